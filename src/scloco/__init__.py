@@ -1,0 +1,1 @@
+from scloco.core import *

@@ -1,0 +1,16 @@
+"""The one way that kernels are compiled: serial, cached on disk and free of the GIL."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile a function whose inputs are finite.
+
+    numba's cache only notices changes in a kernel's own file, so kernels never call across files.
+    """
+    return cast("F", numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))

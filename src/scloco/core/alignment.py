@@ -1,0 +1,52 @@
+"""Renumbering each patch's clusters to match the reference."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from scloco._compile import kernel
+from scloco._typing import Array
+from scloco.learners import NOISE
+
+
+def many_to_one(labels: Array, reference: Array, n_reference: int) -> Array:
+    """Give each cluster the label that it holds the largest share of. Both arrays are patches x cells."""
+    return _renumber(labels, _largest_share(_overlaps(labels, reference, n_reference)))
+
+
+def one_to_one(labels: Array, reference: Array, n_reference: int) -> Array:
+    """Match clusters to labels so that most cells agree. Clusters left over go by their largest share."""
+    overlaps = _overlaps(labels, reference, n_reference)
+    mapping = _largest_share(overlaps)
+    for patch, table in enumerate(overlaps):
+        clusters, matches = linear_sum_assignment(table, maximize=True)
+        mapping[patch, clusters] = matches
+    return _renumber(labels, mapping)
+
+
+Alignment = Callable[[Array, Array, int], Array]
+ALIGNMENTS: dict[str, Alignment] = {"one-to-one": one_to_one, "many-to-one": many_to_one}
+
+
+def _largest_share(overlaps: Array) -> Array:
+    return (overlaps / np.maximum(overlaps.sum(axis=1, keepdims=True), 1)).argmax(axis=2)
+
+
+@kernel
+def _overlaps(labels: Array, reference: Array, n_reference: int) -> Array:
+    counts = np.zeros((len(labels), max(labels.max() + 1, 1), n_reference), np.float32)
+    for b in range(len(labels)):
+        for i in range(labels.shape[1]):
+            if labels[b, i] != NOISE:
+                counts[b, labels[b, i], reference[b, i]] += 1
+    return counts
+
+
+@kernel
+def _renumber(labels: Array, mapping: Array) -> Array:
+    out = np.empty(labels.shape, np.int32)
+    for b in range(len(labels)):
+        for i in range(labels.shape[1]):
+            out[b, i] = NOISE if labels[b, i] == NOISE else mapping[b, labels[b, i]]
+    return out

@@ -1,0 +1,52 @@
+"""The minipatch engine: cluster each patch, align it to the reference, and predict the other cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scloco._typing import Array
+from scloco.core.alignment import Alignment
+from scloco.core.design import Batch
+from scloco.core.sample import Columns
+from scloco.learners import Classifier, Clusterer, Patches
+
+
+def load_patches(columns: Columns, batch: Batch) -> Patches:
+    """Make dense the features that a batch uses, and no others."""
+    used, rows = np.unique(batch.positions, return_inverse=True)
+    values = columns.dense(batch.design.features[used], len(batch.design.reference))
+    return Patches(values, rows.reshape(batch.positions.shape).astype(np.int32), *batch.draw())
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The data and the learners: all that a worker needs, besides a batch."""
+
+    columns: Columns
+    clusterer: Clusterer
+    classifier: Classifier
+    align: Alignment
+
+    @property
+    def compiled(self) -> bool:
+        """Whether patches run without Python, and so are cheap."""
+        return self.clusterer.compiled and self.classifier.compiled
+
+    def label(self, patches: Patches, reference: Array, n_clusters: int) -> Array:
+        """Re-cluster each patch, and express its clusters in the reference's labels."""
+        own = reference[patches.cells]
+        return self.align(self.clusterer.cluster_patches(patches, own), own, n_clusters)
+
+    def predict(self, batch: Batch, *, own_only: bool) -> tuple[Array, Array]:
+        """Return patches x clusters x cells of probabilities, and patches x cells marking held-out cells.
+
+        With `own_only`, the one row of probabilities is that of each cell's reference label.
+        """
+        reference, n_clusters = batch.design.reference, batch.design.n_clusters
+        patches = load_patches(self.columns, batch)
+        labels = self.label(patches, reference, n_clusters)
+        held_out = np.ones((len(batch), len(reference)), bool)
+        np.put_along_axis(held_out, patches.cells, False, axis=1)
+        if own_only:
+            return self.classifier.own_probability(patches, labels, n_clusters, reference)[:, None], held_out
+        return self.classifier.probabilities(patches, labels, n_clusters), held_out

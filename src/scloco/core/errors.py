@@ -1,0 +1,76 @@
+"""How wrong a prediction is. Every error takes labels (cells) and probabilities (cells x clusters)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scloco._messages import check_choice
+from scloco._typing import Array
+
+ErrorFunction = Callable[[Array, Array], Any]
+
+
+def hinge(labels: Array, probabilities: Array) -> Array:
+    """One minus the probability of the cell's label."""
+    return 1 - probabilities[np.arange(len(labels)), labels]
+
+
+def hamming(labels: Array, probabilities: Array) -> Array:
+    """One where the likeliest cluster is not the cell's label."""
+    return (probabilities.argmax(axis=1) != labels).astype(np.float64)
+
+
+def margin(labels: Array, probabilities: Array) -> Array:
+    """The best rival's probability, less that of the cell's label."""
+    own = np.arange(len(labels)), labels
+    rivals = probabilities.copy()
+    rivals[own] = 0
+    return rivals.max(axis=1) - probabilities[own]
+
+
+def negative_ari(labels: Array, probabilities: Array) -> float:
+    """Minus the adjusted Rand index. It has no value for a single cell."""
+    n = probabilities.shape[1]
+    table = np.bincount(labels * n + probabilities.argmax(axis=1), minlength=n * n).reshape(n, n)
+    both, rows, columns, total = (
+        np.sum(count * (count - 1.0)) for count in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
+    )
+    expected = rows * columns / max(total, 1)
+    room = (rows + columns) / 2 - expected
+    return float(-(both - expected) / room) if room else -1.0
+
+
+ERRORS: dict[str, ErrorFunction] = {"hinge": hinge, "hamming": hamming, "margin": margin, "ari": negative_ari}
+
+
+@dataclass(frozen=True)
+class Error:
+    """An error function, shown the clusters in the user's order rather than the engine's."""
+
+    function: ErrorFunction
+    order: Array  #: the engine's number of each of the user's clusters
+    per_cell: bool
+
+    @property
+    def linear(self) -> bool:
+        """Whether the probability of each cell's own label is all that it takes."""
+        return self.function is hinge
+
+    def __call__(self, labels: Array, probabilities: Array) -> Any:
+        return self.function(np.argsort(self.order)[labels], probabilities[:, self.order])
+
+
+def make_error(choice: str | ErrorFunction, clusters: Array) -> Error:
+    """Look an error up, and find out whether it has a value for each cell."""
+    if isinstance(choice, str) or not callable(choice):
+        check_choice("error", choice, ERRORS, "a function of (labels, probabilities)")
+        choice = ERRORS[choice]
+    labels = np.arange(2 * len(clusters)) // 2
+    shape = np.shape(choice(labels, (np.eye(len(clusters))[labels] + 1 / len(clusters)) / 2))
+    if shape not in ((), labels.shape):
+        raise ValueError(
+            f"error must return one number, or one for each cell, not an array of shape {shape}."
+        )
+    return Error(choice, np.argsort(clusters), per_cell=shape != ())

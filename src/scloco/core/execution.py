@@ -1,0 +1,78 @@
+"""Where tasks run: on this machine's threads, or on a dask cluster. Results always come in task order."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _serially(function: Callable[..., R], *args: Any) -> R:
+    # OpenMP's limit belongs to the calling thread, so each task sets its own.
+    with _thread_pools().limit(limits=1, user_api="openmp"):
+        return function(*args)
+
+
+class Executor:
+    """Runs tasks in parallel. Make one with :func:`executing`."""
+
+    def __init__(self, threads: joblib.Parallel, client: Any, progress: tqdm) -> None:
+        self._threads, self._client, self._progress = threads, client, progress
+        self._sent: tuple[object, Any] = (None, None)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Apply a function on local threads."""
+        return self._threads(joblib.delayed(_serially)(function, item) for item in items)
+
+    def map_batches(
+        self, function: Callable[[Any, Any], R], shared: object, batches: Sequence[Any]
+    ) -> list[R]:
+        """Apply ``function(shared, batch)``, on the cluster if there is one. `shared` travels once."""
+        self._progress.total += sum(map(len, batches))
+        if self._client is None:
+            pending = self.map(lambda batch: function(shared, batch), batches)
+        else:
+            if self._sent[0] is not shared:
+                # A copy on every worker outlives the loss of any but the last.
+                self._sent = shared, self._client.scatter([shared], broadcast=True, hash=False)[0]
+            futures = [
+                self._client.submit(_serially, function, self._sent[1], b, pure=False) for b in batches
+            ]
+            pending = (future.result() for future in futures)
+        results = []
+        for batch, result in zip(batches, pending, strict=True):
+            results.append(result)
+            self._progress.update(len(batch))
+        return results
+
+
+@contextmanager
+def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool = False) -> Iterator[Executor]:
+    """Open an executor. Libraries' own threads are off meanwhile, so results do not depend on `n_jobs`."""
+    with (
+        _thread_pools().limit(limits=1),
+        warnings.catch_warnings(),
+        joblib.Parallel(
+            -1 if n_jobs is None else n_jobs, backend="threading", return_as="generator"
+        ) as threads,
+        tqdm(total=0, unit=" patches", leave=False, delay=2, disable=not progress) as bar,
+    ):
+        # Some of thousands of random patches are bound to be degenerate.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes is greater", UserWarning)
+        # joblib reports the tasks that an error or Ctrl-C left behind.
+        warnings.filterwarnings("ignore", r"\d+ tasks .* (not used|cancelled)", UserWarning)
+        yield Executor(threads, client, bar)

@@ -1,0 +1,66 @@
+"""The result of a Cluster LOCO run on arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from scloco._messages import listing, warn
+from scloco._typing import Array
+from scloco.core.limits import MIN_CLUSTER_SIZE
+from scloco.core.sample import Sample
+from scloco.core.scores import OVERALL, Scores
+from scloco.core.stability import SETTLED, TOP
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Importances of the features asked for. Cluster columns follow `sample.clusters`."""
+
+    labels: Array  #: the cluster of every input cell; -1 for none
+    sample: Sample
+    scores: Scores  #: 0 for constant features; NaN for those dropped before the last round
+    rounds: Array  #: the last round that each feature took part in, from 1; 0 for constant ones
+    last_score: Array  #: each feature's overall score in that round
+    settings: dict[str, Any]  #: the options as they were resolved
+    stability: Array  #: clusters; NaN where no patches were drawn
+    checkpoints: Array = field(default_factory=lambda: np.zeros(0, int))  #: patches spent in the last round
+    convergence: Array = field(default_factory=lambda: np.zeros((0, 0)))  #: checkpoints x clusters: stability
+    ensemble: Any = None  #: the engine and the last round's batches, from which new cells can be predicted
+
+
+def spread_scores(scores: Scores, features: Array, sample: Sample) -> Scores:
+    """Put the scores of some features among all of the sample's."""
+    tables = np.zeros((3, len(sample.means), scores.value.shape[1]))
+    tables[:, sample.varying] = np.nan
+    tables[:, :, np.isnan(scores.value).all(axis=0)] = np.nan
+    tables[:, features] = scores.value, scores.patch_se, scores.cell_se
+    return Scores(*tables)
+
+
+def rank_features(rounds: Array, last_score: Array) -> Array:
+    """Rank features from 1: by the round that they reached, then by their score there."""
+    return np.argsort(np.lexsort([-np.nan_to_num(last_score, nan=-np.inf), -rounds])) + 1
+
+
+def warn_about_small(labels: Array, names: Sequence[object]) -> None:
+    """Name the clusters that are too small to score."""
+    sizes = np.bincount(labels[labels >= 0])
+    if small := [names[k] for k in np.flatnonzero((sizes > 0) & (sizes < MIN_CLUSTER_SIZE))]:
+        warn(f"Skipped clusters of fewer than {MIN_CLUSTER_SIZE} cells: {listing(small)}.")
+
+
+def warn_about_scores(scores: Scores, stability: Array, names: Sequence[object]) -> None:
+    """Say what a user should know before reading per-cluster scores. `names` follow the columns."""
+    if np.isnan(scores.value[:, :OVERALL]).all() and np.isfinite(scores.value[:, OVERALL]).any():
+        warn(
+            "This error (like ARI) has no value for a single cell, so there are global importances only. "
+            "For each cluster's markers use error='hinge', 'margin' or 'hamming'."
+        )
+    if unsettled := [names[k] for k in np.flatnonzero(stability < SETTLED)]:
+        warn(
+            f"The top {TOP} did not settle for {listing(unsettled)}: another seed would share as few as "
+            f"{TOP * np.nanmin(stability):.1f} of them. Raise n_patches or, for clusters larger than the "
+            "working sample, the estimator's max_cells."
+        )

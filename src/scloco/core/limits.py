@@ -1,0 +1,18 @@
+"""Sizes past which a call is refused before it computes."""
+
+MAX_CLUSTERS = 500
+MAX_FEATURES = 200_000
+MAX_PATCHES = 1_000_000
+MAX_SPLIT_FEATURES = 2_000
+#: Ward and spectral clustering hold a cells x cells matrix.
+MAX_PAIRWISE_CELLS = 10_000
+#: What one round may keep of its patches until they are scored.
+MAX_ROUND_MEGABYTES = 4_000
+#: Smaller clusters cannot be both learned and tested.
+MIN_CLUSTER_SIZE = 3
+
+
+def check_limit(what: str, value: int, limit: int, cure: str) -> None:
+    """Refuse a size past its limit."""
+    if value > limit:
+        raise ValueError(f"{value:,} {what} exceed the limit of {limit:,}. {cure}")

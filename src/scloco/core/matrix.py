@@ -1,0 +1,75 @@
+"""Reading a cells x features matrix in pieces, whether it is in memory, in a file or in dask."""
+
+from itertools import pairwise, product
+
+import numpy as np
+from scipy import sparse
+
+from scloco._typing import Array, Matrix
+
+#: The most values that one piece holds.
+BLOCK_VALUES = 8_000_000
+# Sparse pieces may span this many times more entries, most of them being zeros.
+_SPARSE_ALLOWANCE = 4
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """Cut `range(length)` into slices of `step`, which is raised to 1 if need be."""
+    step = max(step, 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def blocks(X: Matrix) -> list[tuple[slice, slice]]:
+    """Tile the matrix along the way that it is stored, row by row."""
+    n_rows, n_columns = X.shape
+    if hasattr(X, "dask"):
+        rows, columns = ([slice(a, b) for a, b in pairwise(np.cumsum([0, *c]).tolist())] for c in X.chunks)
+        return list(product(rows, columns))
+    layout = getattr(X, "format", None)
+    entries = BLOCK_VALUES * (_SPARSE_ALLOWANCE if layout else 1)
+    if layout == "csc":
+        return [(slice(0, n_rows), columns) for columns in spans(n_columns, entries // n_rows)]
+    return [(rows, slice(0, n_columns)) for rows in spans(n_rows, entries // n_columns)]
+
+
+def read(X: Matrix, rows: slice, columns: slice) -> Matrix:
+    """Load one block as float32, dense or CSR."""
+    block = X[rows] if columns == slice(0, X.shape[1]) else X[rows, columns]
+    return _standard(block.compute() if hasattr(block, "dask") else block)
+
+
+def take(X: Matrix, rows: Array, columns: Array) -> Matrix:
+    """Load some rows, in any order, and some columns, in rising order, as float32, dense or CSR."""
+    ascending = np.sort(rows)
+    if getattr(X, "format", None) == "csr":
+        part = _standard(X[ascending])
+        part = part if len(columns) == X.shape[1] else part[:, columns]
+    elif isinstance(X, np.ndarray):
+        return _standard(X[np.ix_(rows, columns)])
+    else:
+        bands: dict[int, list[Matrix]] = {}
+        for row_span, column_span in blocks(X):
+            if len(inside := within(ascending, row_span)):
+                piece = read(X, row_span, column_span)[inside][:, within(columns, column_span)]
+                bands.setdefault(row_span.start, []).append(piece)
+        grid = list(bands.values())
+        part = sparse.block_array(grid, format="csr") if sparse.issparse(grid[0][0]) else np.block(grid)
+    return part[np.searchsorted(ascending, rows)]
+
+
+def within(indices: Array, span: slice) -> Array:
+    """Keep the indices that fall in a span, counted from its start."""
+    return indices[(indices >= span.start) & (indices < span.stop)] - span.start
+
+
+def indicator(labels: Array, n_labels: int) -> Array:
+    """Return the cells x labels matrix of zeros and ones."""
+    return (labels[:, None] == np.arange(n_labels)).astype(np.float32)
+
+
+def _standard(block: Matrix) -> Matrix:
+    if not sparse.issparse(block):
+        return np.asarray(block, dtype=np.float32)
+    block = sparse.csr_array(block).astype(np.float32, copy=False)
+    block.sum_duplicates()
+    return block

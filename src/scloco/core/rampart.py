@@ -1,0 +1,123 @@
+"""RAMPART: minipatch rounds that halve the features in play."""
+
+from math import ceil, floor, log2
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from scloco._typing import Array
+from scloco.core.base import check_count
+from scloco.core.minipatch import MinipatchLOCO
+from scloco.core.reference import by_size
+from scloco.core.rounds import PAPER_PATCHES, Round, Rounds
+from scloco.core.sample import Sample
+from scloco.core.scores import OVERALL
+from scloco.learners import Clusterer
+
+
+class RampartLOCO(MinipatchLOCO):
+    """:class:`MinipatchLOCO` in rounds, each dropping the worse half of the features.
+
+    The patches are spent on the features that might be best, so it suits thousands of them. Dropped features
+    have NaN importances, and `ranking_` orders them by the round that they reached.
+
+    Parameters
+    ----------
+    n_top
+        The number of finalists: at least this many are scored. With ``preset="markers"``, each cluster keeps
+        as many of the features that are higher in it, and of those that are lower.
+    n_patches
+        The patches of the last round. Earlier rounds rise from half as many to as many.
+
+    See Also
+    --------
+    MinipatchLOCO : The other parameters, and the attributes.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_top: int = 100,
+        preset: str = "markers",
+        clusterer: Any = None,
+        n_clusters: int | None = None,
+        classifier: Any = None,
+        error: Any = "hinge",
+        alignment: str | None = None,
+        reference: str = "full",
+        n_patches: int | None = None,
+        patch_cells: float | None = None,
+        patch_features: float | None = None,
+        max_cells: int | None = None,
+        n_jobs: int | None = None,
+        client: Any = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_top = n_top
+        super().__init__(
+            preset=preset,
+            clusterer=clusterer,
+            n_clusters=n_clusters,
+            classifier=classifier,
+            error=error,
+            alignment=alignment,
+            reference=reference,
+            n_patches=n_patches,
+            patch_cells=patch_cells,
+            patch_features=patch_features,
+            max_cells=max_cells,
+            n_jobs=n_jobs,
+            client=client,
+            random_state=random_state,
+            verbose=verbose,
+        )
+
+    def check_options(self, *, labelled: bool) -> None:
+        super().check_options(labelled=labelled)
+        check_count("n_top", self.n_top or 0, 1)
+
+    def _settings(self, sample: Sample, *, labelled: bool) -> dict[str, Any]:
+        return super()._settings(sample, labelled=labelled) | {"n_top": self.n_top}
+
+    def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[tuple[Sample, Round]]:
+        features, history = sample.varying, []
+        # Patches of a fixed width need features to leave out.
+        fewest = max(
+            self.n_top, 2 * int(self.patch_features) if isinstance(self.patch_features, Integral) else 2
+        )
+        planned = max(1, floor(log2(len(features))) - ceil(log2(self.n_top)) + 1)
+        budget = self.n_patches or (None if rounds.tuned else PAPER_PATCHES)
+        finished = False
+        while not finished and len(features) > fewest:
+            share = (1 + min(len(history), planned) / planned) / 2
+            outcome = rounds.run(sample, features, budget and max(floor(budget * share), 2), screening=True)
+            history.append((sample, outcome))
+            best_first, places = self._order(outcome, sample, per_cluster=rounds.tuned)
+            n_finalists, half = max(int((places < self.n_top).sum()), fewest), ceil(len(features) / 2)
+            finished = n_finalists >= half
+            features = np.sort(features[best_first[: max(half, n_finalists)]])
+            if recluster is not None:
+                sample = _reclustered(sample, features, recluster, rounds)
+        return [*history, (sample, rounds.run(sample, features, budget))]
+
+    @staticmethod
+    def _order(outcome: Round, sample: Sample, *, per_cluster: bool) -> tuple[Array, Array]:
+        """Order the features by their best place on any list, and return those places too."""
+        value = outcome.scores.value
+        lists = value[:, [OVERALL]]
+        if per_cluster:
+            up = sample.difference[outcome.design.features] > 0
+            lists = np.hstack([lists, *(np.where(side, value[:, :OVERALL], np.nan) for side in (up, ~up))])
+        places = np.argsort(np.argsort(-lists, axis=0, kind="stable"), axis=0)
+        best = np.where(np.isnan(lists), len(lists), places).min(axis=1)
+        return np.lexsort([places[:, 0], best]), best
+
+
+def _reclustered(sample: Sample, features: Array, clusterer: Clusterer, rounds: Rounds) -> Sample:
+    """Cluster again on the surviving features, as the paper does when no labels are given."""
+    labels = by_size(clusterer.cluster(sample.columns.values[features].T, int(rounds.rng.integers(2**31))))
+    # The sample's cells are fixed, so a clustering that calls some of them noise cannot be the reference.
+    usable = labels.min() >= 0 and labels.max() > 0
+    return sample.relabelled(labels, rounds.executor) if usable else sample

@@ -1,0 +1,168 @@
+"""The working sample: the cells that patches are drawn from and judged on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from scloco._typing import Array, Matrix
+from scloco.core.execution import Executor
+from scloco.core.limits import MAX_CLUSTERS, MAX_FEATURES, MIN_CLUSTER_SIZE, check_limit
+from scloco.core.matrix import indicator, spans, take
+
+MAX_CELLS = 4_000
+#: However many clusters share the sample, each may bring this many cells.
+MIN_CELLS_PER_CLUSTER = 40
+# Dense values handled at a time when summing: few enough to stay in cache.
+_CHUNK_VALUES = 500_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Features x cells, sparse if the input was. Adjustments that would fill it in are applied on reading."""
+
+    values: Matrix
+    scale: Array | None = None  #: a factor for each feature
+    batches: Array | None = None  #: each cell's batch
+    offsets: Array | None = None  #: features x batches, subtracted before scaling
+
+    @classmethod
+    def from_rows(cls, X: Matrix) -> "Columns":
+        """Transpose a cells x features matrix."""
+        return cls(sparse.csr_array(X.T) if sparse.issparse(X) else np.ascontiguousarray(X.T))
+
+    def dense(self, features: Array, n_cells: int | None = None) -> Array:
+        """Return some features of the first `n_cells` cells."""
+        block = self.values[features]
+        if n_cells is not None and n_cells < block.shape[1]:
+            block = block[:, :n_cells]
+        block = block.toarray() if sparse.issparse(block) else np.ascontiguousarray(block)
+        if self.offsets is not None and self.batches is not None:
+            block -= self.offsets[features][:, self.batches[:n_cells]]
+        if self.scale is not None:
+            block *= self.scale[features, None]
+        return block
+
+    def moments(self, features: Array, weights: Array, executor: Executor) -> tuple[Array, Array]:
+        """Return ``values @ weights`` and ``values**2 @ weights`` for some features."""
+        weights = weights.astype(np.float64)
+
+        def of_chunk(span: slice) -> Array:
+            block = self.dense(features[span]).astype(np.float64)
+            return np.stack([block @ weights, np.square(block, out=block) @ weights])
+
+        chunks = spans(len(features), _CHUNK_VALUES // len(weights))
+        first, second = np.concatenate(list(executor.map(of_chunk, chunks)), axis=1)
+        return first, second
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Cells in an order that takes one from each cluster in turn, so that any prefix is balanced.
+
+    Clusters are numbered by their first cell, so that renaming them changes no result.
+    """
+
+    columns: Columns
+    cells: Array  #: rows of the input
+    labels: Array  #: int32, numbering `clusters`
+    clusters: Array  #: the input's label of each cluster
+    sizes: Array  #: each cluster's size in the input
+    means: Array  #: features x clusters
+    variances: Array  #: features x clusters
+
+    @cached_property
+    def varying(self) -> Array:
+        """The features that are not constant."""
+        spread = self.variances.mean(axis=1) + self.means.var(axis=1)
+        return np.flatnonzero(spread > 1e-12 * (self.means**2).mean(axis=1))
+
+    @cached_property
+    def difference(self) -> Array:
+        """Features x clusters: the mean in the cluster, less that in all other cells."""
+        overall = self.means @ self.sizes / self.sizes.sum()
+        return (self.means - overall[:, None]) / np.maximum(1 - self.sizes / self.sizes.sum(), 1e-12)
+
+    def relabelled(self, labels: Array, executor: Executor) -> "Sample":
+        """The same cells in other clusters, numbered from 0."""
+        sizes = np.bincount(labels)
+        means, variances = _cluster_moments(self.columns, labels, executor)
+        labels, clusters = labels.astype(np.int32), np.arange(len(sizes))
+        return replace(self, labels=labels, clusters=clusters, sizes=sizes, means=means, variances=variances)
+
+
+def share_evenly(total: int, capacity: Array) -> Array:
+    """Share `total` out as evenly as the capacities allow."""
+    shares = np.zeros(len(capacity), np.int64)
+    for served, index in enumerate(np.argsort(capacity, kind="stable")):
+        shares[index] = min(capacity[index], (total - shares.sum()) // (len(capacity) - served))
+    return shares
+
+
+def rank_within(labels: Array) -> Array:
+    """Number each cluster's cells from 0, in the order that they come."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def scorable_clusters(labels: Array) -> Array:
+    """Return the clusters that are large enough, in the order of their first cells."""
+    found, first, sizes = np.unique(labels[labels >= 0], return_index=True, return_counts=True)
+    check_limit(
+        "clusters", len(found), MAX_CLUSTERS, "Explain a coarser clustering, or one lineage at a time."
+    )
+    large = sizes >= MIN_CLUSTER_SIZE
+    return found[large][np.argsort(first[large])]
+
+
+def draw_sample(
+    X: Matrix,
+    labels: Array,
+    features: Array,
+    batches: Array | None,
+    max_cells: int | None,
+    seed: int,
+    executor: Executor,
+) -> Sample:
+    """Load up to `max_cells` cells (None: all), evenly from the clusters, with batch effects removed."""
+    check_limit("genes", len(features), MAX_FEATURES, "Choose fewer with mask_var.")
+    clusters = scorable_clusters(labels)
+    numbering = np.full(labels.max() + 2, -1, np.int32)  # the last entry serves the label -1
+    numbering[clusters] = np.arange(len(clusters))
+    cells = np.random.default_rng(seed).permutation(np.flatnonzero(numbering[labels] >= 0))
+    own = numbering[labels[cells]]
+    sizes, ranks = np.bincount(own), rank_within(own)
+    budget = len(cells) if max_cells is None else max(max_cells, MIN_CELLS_PER_CLUSTER * len(clusters))
+    chosen = np.flatnonzero(ranks < share_evenly(budget, sizes)[own])
+    chosen = chosen[np.lexsort([own[chosen], ranks[chosen]])]
+    cells, own = cells[chosen], own[chosen]
+
+    columns = Columns.from_rows(take(X, cells, features))
+    if batches is not None:
+        columns = _without_batch_effects(columns, own, np.unique(batches[cells], return_inverse=True)[1])
+    return Sample(columns, cells, own, clusters, sizes, *_cluster_moments(columns, own, executor))
+
+
+def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tuple[Array, Array]:
+    counts = np.bincount(labels)
+    sums, squares = columns.moments(
+        np.arange(columns.values.shape[0]), indicator(labels, len(counts)), executor
+    )
+    return sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
+
+
+def _without_batch_effects(columns: Columns, labels: Array, batches: Array) -> Columns:
+    """Fit value = cluster effect + batch effect, for each feature, and take the batch effects off.
+
+    Only differences between batches within a cluster count as batch effects. What cannot be told from a
+    cluster effect stays, which is what the pseudo-inverse's shortest solution does.
+    """
+    in_batch = indicator(batches, batches.max() + 1).astype(np.float64)
+    in_cluster = indicator(labels, labels.max() + 1).astype(np.float64)
+    contrast = in_batch - (in_cluster.T @ in_batch / in_cluster.sum(axis=0)[:, None])[labels]
+    offsets = columns.values @ contrast @ np.linalg.pinv(contrast.T @ contrast, rcond=1e-9, hermitian=True)
+    offsets -= (offsets @ in_batch.mean(axis=0))[:, None]
+    return replace(columns, batches=batches, offsets=offsets.astype(np.float32))

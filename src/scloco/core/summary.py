@@ -1,0 +1,69 @@
+"""The one pass over every cell: each cluster's means and fractions expressing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from scloco._compile import kernel
+from scloco._typing import Array, Matrix
+from scloco.core.execution import Executor
+from scloco.core.matrix import blocks, indicator, read
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Sums over the labelled cells. A feature that holds NaN or infinity has a sum that is not finite."""
+
+    sizes: Array  #: clusters
+    sums: Array  #: clusters x features
+    nonzero: Array  #: clusters x features
+    lowest: float
+    highest: float
+    integral: bool  #: whether every value is a whole number
+
+    def pooled(self, clusters: Array) -> tuple[Array, Array]:
+        """Return the mean and the non-zero fraction of some clusters' cells together."""
+        size = self.sizes[clusters].sum()
+        return self.sums[clusters].sum(axis=0) / size, self.nonzero[clusters].sum(axis=0) / size
+
+
+def summarise(X: Matrix, labels: Array, executor: Executor) -> Summary:
+    """Stream over a matrix of any kind. Cells with a negative label are left out."""
+    sizes = np.bincount(labels[labels >= 0])
+    labels = labels.astype(np.int32)
+
+    def summarise_block(span: tuple[slice, slice]) -> tuple[Array, Array, float, float, bool]:
+        block, own = read(X, *span), labels[span[0]]
+        if sparse.issparse(block):
+            values = block.data
+            sums, nonzero = np.zeros((2, len(sizes), block.shape[1]))
+            _accumulate(block.indptr.astype(np.int64), block.indices, values, own, sums, nonzero)
+        else:
+            values = block
+            members = sparse.csr_array(indicator(own, len(sizes)).T, dtype=np.float64)
+            sums, nonzero = members @ block, members @ (block != 0)
+        extremes = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
+        return sums, nonzero, *extremes, bool((values == np.rint(values)).all())
+
+    sums, nonzero = np.zeros((2, len(sizes), X.shape[1]))
+    lowest, highest, integral = 0.0, 0.0, True
+    tiles = blocks(X)
+    for (_, columns), part in zip(tiles, executor.map(summarise_block, tiles), strict=True):
+        with np.errstate(invalid="ignore"):  # infinities of both signs
+            sums[:, columns] += part[0]
+        nonzero[:, columns] += part[1]
+        lowest, highest, integral = min(lowest, part[2]), max(highest, part[3]), integral and part[4]
+    return Summary(sizes, sums, nonzero, float(lowest), float(highest), integral)
+
+
+@kernel
+def _accumulate(
+    indptr: Array, indices: Array, values: Array, labels: Array, sums: Array, nonzero: Array
+) -> None:
+    for cell in range(len(labels)):
+        if labels[cell] >= 0:
+            total, count = sums[labels[cell]], nonzero[labels[cell]]
+            for entry in range(indptr[cell], indptr[cell + 1]):
+                total[indices[entry]] += values[entry]
+                count[indices[entry]] += values[entry] != 0

@@ -1,0 +1,58 @@
+"""Clusterers and classifiers behind one protocol, and the names that users choose them by."""
+
+from typing import Any
+
+from sklearn.ensemble import RandomForestClassifier
+
+from scloco._messages import check_choice
+from scloco.learners.adapters import SklearnClassifier, SklearnClusterer
+from scloco.learners.centroid import Centroid
+from scloco.learners.graph import Leiden, Spectral
+from scloco.learners.kmeans import KMeans
+from scloco.learners.protocol import NOISE, Classifier, Clusterer, Patches
+from scloco.learners.tree import Tree
+from scloco.learners.ward import Ward
+
+__all__ = ["NOISE", "Classifier", "Clusterer", "Patches", "make_classifier", "make_clusterer"]
+
+
+def make_clusterer(
+    choice: Any, n_clusters: int | None, n_reference: int | None = None, *, warm: bool = False
+) -> Clusterer:
+    """Build a clusterer. Named ones look for `n_clusters`, or else as many as the reference has."""
+    if not isinstance(choice, str):
+        _check_instance("clusterer", choice, "fit", "fit_predict")
+        own = getattr(choice, "n_clusters", getattr(choice, "n_components", None))
+        if n_clusters not in (None, own):
+            raise ValueError(
+                f"n_clusters={n_clusters} cannot apply to {choice!r}, whose settings are never overwritten. "
+                "Set the number on the clusterer itself."
+            )
+        return SklearnClusterer(choice)
+    check_choice("clusterer", choice, ["kmeans", "ward", "spectral", "leiden"], "a scikit-learn clusterer")
+    if choice == "leiden":
+        if n_clusters is not None:
+            raise ValueError("Leiden finds its own number of clusters: leave n_clusters out.")
+        return Leiden()
+    wanted = n_clusters or n_reference
+    if wanted is None:
+        raise ValueError(f"Without labels, clusterer={choice!r} needs n_clusters. 'leiden' finds its own.")
+    if choice == "kmeans":
+        return KMeans(wanted, warm=warm and wanted == n_reference)
+    return Ward(wanted) if choice == "ward" else Spectral(wanted)
+
+
+def make_classifier(choice: Any, temperature: float) -> Classifier:
+    """Build a classifier. `temperature` is the centroid classifier's, in the data's squared units."""
+    if not isinstance(choice, str):
+        _check_instance("classifier", choice, "predict", "predict_proba")
+        return SklearnClassifier(choice)
+    check_choice("classifier", choice, ["centroid", "tree", "forest"], "a scikit-learn classifier")
+    if choice == "forest":
+        return SklearnClassifier(RandomForestClassifier())
+    return Centroid(temperature) if choice == "centroid" else Tree()
+
+
+def _check_instance(role: str, choice: Any, *methods: str) -> None:
+    if isinstance(choice, type) or not any(hasattr(choice, method) for method in methods):
+        raise TypeError(f"{role} must be a name or an instance with {' or '.join(methods)}, not {choice!r}.")

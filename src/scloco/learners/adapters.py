@@ -1,0 +1,69 @@
+"""scikit-learn estimators as learners."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from scloco._typing import Array, Matrix
+from scloco.learners.protocol import NOISE, Classifier, Clusterer, Patches
+
+
+def _seeded_clone(estimator: Any, seed: int) -> Any:
+    """Copy an estimator, and fill in the seeds that the user left open, nested ones too."""
+    copy = clone(estimator, safe=False)
+    if hasattr(copy, "get_params"):
+        unset = [name for name, value in copy.get_params().items() if value is None]
+        copy.set_params(**{name: seed for name in unset if name.split("__")[-1] == "random_state"})
+    return copy
+
+
+@dataclass(frozen=True)
+class SklearnClusterer(Clusterer):
+    """Anything with `fit_predict`, or with `fit` and then `labels_` or `predict`."""
+
+    estimator: Any
+
+    def cluster(self, X: Matrix, seed: int) -> Array:
+        # Most clusterers refuse sparse input, and mixtures lose their covariances in single precision.
+        X = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
+        model = _seeded_clone(self.estimator, seed)
+        if hasattr(model, "fit_predict"):
+            found = model.fit_predict(X)
+        else:
+            model.fit(X)
+            found = model.labels_ if hasattr(model, "labels_") else model.predict(X)
+        found = np.asarray(found)
+        labels = np.full(len(found), NOISE)
+        labels[found >= 0] = np.unique(found[found >= 0], return_inverse=True)[1]
+        return labels
+
+
+@dataclass(frozen=True)
+class SklearnClassifier(Classifier):
+    """Any classifier. Without `predict_proba`, the predicted class gets probability 1."""
+
+    estimator: Any
+
+    def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
+        n_cells = patches.values.shape[1]
+        out = np.zeros((len(patches), n_classes, n_cells), np.float32)
+        for b, seed in enumerate(patches.seeds):
+            known = labels[b] != NOISE
+            classes, y = np.unique(labels[b, known], return_inverse=True)
+            if len(classes) == 0:
+                out[b] = 1 / n_classes
+            elif len(classes) == 1:  # many classifiers refuse a single class
+                out[b, classes[0]] = 1
+            else:
+                X = patches.values[patches.features[b]].T.astype(np.float64)
+                model = _seeded_clone(self.estimator, int(seed))
+                model.fit(X[patches.cells[b, known]], y)
+                if hasattr(model, "predict_proba"):
+                    out[b, classes] = model.predict_proba(X).T
+                else:
+                    out[b, classes[model.predict(X)], np.arange(n_cells)] = 1
+        # A patch of constant values leaves naive Bayes, for one, with no opinion.
+        return np.nan_to_num(out, copy=False, nan=1 / n_classes)

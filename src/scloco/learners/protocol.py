@@ -1,0 +1,60 @@
+"""What the engine asks of a clusterer and of a classifier."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from scloco._typing import Array, Matrix
+
+#: The label of a cell that belongs to no cluster. No classifier learns from it.
+NOISE = -1
+
+
+@dataclass(frozen=True)
+class Patches:
+    """A batch of equally shaped patches. Learners take whole batches so that compiled ones skip Python."""
+
+    values: Array  #: float32, features x cells: the features that the batch uses, in all cells
+    features: Array  #: int32, patches x patch features: rows of `values`
+    cells: Array  #: int32, patches x patch cells: columns of `values`
+    seeds: Array  #: one for each patch
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def block(self, patch: int) -> Array:
+        """One patch, as cells x features."""
+        return np.ascontiguousarray(self.values[np.ix_(self.features[patch], self.cells[patch])].T)
+
+
+class Clusterer(ABC):
+    """Numbers clusters from 0, in any order and any number."""
+
+    compiled = False
+
+    @abstractmethod
+    def cluster(self, X: Matrix, seed: int) -> Array:
+        """Label the rows of a dense or sparse matrix."""
+
+    def cluster_patches(self, patches: Patches, reference: Array) -> Array:
+        """Label each patch's cells. `reference` has the result's shape and may serve as a starting point."""
+        labels = [self.cluster(patches.block(b), int(seed)) for b, seed in enumerate(patches.seeds)]
+        return np.array(labels, dtype=np.int32)
+
+
+class Classifier(ABC):
+    """Learns each patch's labels from the patch, then predicts every cell.
+
+    A class that a patch lacks gets probability 0. A patch of nothing but noise gives all classes the same.
+    """
+
+    compiled = False
+
+    @abstractmethod
+    def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
+        """Return float32, patches x classes x cells."""
+
+    def own_probability(self, patches: Patches, labels: Array, n_classes: int, target: Array) -> Array:
+        """Return the probability of each cell's `target` class alone: patches x cells."""
+        return self.probabilities(patches, labels, n_classes)[:, target, np.arange(len(target))]
