@@ -25,8 +25,17 @@ def one_to_one(labels: Array, reference: Array, n_reference: int) -> Array:
     return _renumber(labels, mapping)
 
 
+def inherited(labels: Array, reference: Array, n_reference: int) -> Array:
+    """Let each cluster of a warm start keep the label that it grew from, which is steadier than matching."""
+    return labels
+
+
 Alignment = Callable[[Array, Array, int], Array]
-ALIGNMENTS: dict[str, Alignment] = {"one-to-one": one_to_one, "many-to-one": many_to_one}
+ALIGNMENTS: dict[str, Alignment] = {
+    "one-to-one": one_to_one,
+    "many-to-one": many_to_one,
+    "inherited": inherited,
+}
 
 
 def _largest_share(overlaps: Array) -> Array:

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d, vali
 
 from scloco._messages import check_choice
 from scloco._typing import Array, Matrix
-from scloco.core.alignment import ALIGNMENTS
 from scloco.core.errors import make_error
 from scloco.core.execution import Executor, executing
 from scloco.core.explanation import Explanation, rank_features, warn_about_scores, warn_about_small
@@ -20,7 +19,7 @@ from scloco.core.limits import MAX_CLUSTERS, MIN_CLUSTER_SIZE, check_limit
 from scloco.core.presets import PRESETS, Preset
 from scloco.core.sample import MAX_CELLS, Sample, draw_sample, scorable_clusters
 from scloco.core.scores import OVERALL
-from scloco.learners import make_classifier, make_clusterer
+from scloco.learners import Clusterer, make_classifier, make_clusterer
 
 
 def resolve_seed(rng: Any) -> int:
@@ -121,7 +120,8 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         :meta private:
         """
         check_choice("preset", self.preset, PRESETS)
-        check_choice("alignment", self._alignment, ALIGNMENTS)
+        if self.alignment is not None:
+            check_choice("alignment", self.alignment, ["one-to-one", "many-to-one"], "None")
         check_count("n_clusters", self.n_clusters, 1)
         check_limit("clusters", self.n_clusters or 0, MAX_CLUSTERS, "Lower n_clusters.")
         check_count("max_cells", self.max_cells, 2 * MIN_CLUSTER_SIZE)
@@ -134,9 +134,8 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
     def _preset(self) -> Preset:
         return PRESETS[self.preset]
 
-    @property
-    def _alignment(self) -> str:
-        return self._preset.alignment if self.alignment is None else self.alignment
+    def _alignment(self, clusterer: Clusterer) -> str:
+        return self.alignment or ("inherited" if clusterer.warm else self._preset.alignment)
 
     @property
     def _classifier(self) -> Any:
@@ -161,14 +160,14 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
             raise ValueError(f"Importances need two features that vary, and there are {len(sample.varying)}.")
         return sample
 
-    def _settings(self, sample: Sample, *, labelled: bool) -> dict[str, Any]:
+    def _settings(self, sample: Sample, clusterer: Clusterer, *, labelled: bool) -> dict[str, Any]:
         return {
             "preset": self.preset,
             "clusterer": self._clusterer(labelled=labelled),
             "n_clusters": self.n_clusters or len(sample.clusters),
             "classifier": self._classifier,
             "error": self.error,
-            "alignment": self._alignment,
+            "alignment": self._alignment(clusterer),
             "n_cells": len(sample.cells),
         }
 

@@ -66,9 +66,11 @@ def as_count(size: float, total: int) -> int:
 def plan_batches(design: Design, n_patches: int, rng: np.random.Generator, *, compiled: bool) -> list[Batch]:
     """Draw the features of `n_patches` patches and cut them into batches, whatever the number of threads."""
     n_features, width = len(design.features), design.patch_features
-    # A deck is one shuffle of the features. Uniform patches are the first hand of a deck each.
-    hands = n_features // width if design.balanced else 1
-    decks = [rng.choice(n_features, hands * width, replace=False) for _ in range(ceil(n_patches / hands))]
+    # A deck is one shuffle of the features, its last hand filled up from its first. Uniform patches are
+    # the first hand of a deck each.
+    hands = ceil(n_features / width) if design.balanced else 1
+    dealt = np.arange(hands * width) % n_features
+    decks = [rng.permutation(n_features)[dealt] for _ in range(ceil(n_patches / hands))]
     positions = np.array(decks, dtype=np.int32).reshape(-1, width)[:n_patches]
     fitting = BLOCK_VALUES // (len(design.reference) * max(width, design.n_clusters))
     size = min(fitting, _COMPILED_BATCH if compiled else _PYTHON_BATCH)

@@ -51,7 +51,8 @@ class MinipatchLOCO(BaseLOCO):
         ``"hinge"``, ``"hamming"``, ``"margin"``, ``"ari"``, or ``f(labels, probabilities)`` returning one error
         for each observation or one in all. Labels index the columns of the probabilities, as in `classes_`.
     alignment
-        How a patch's clusters are matched to the reference: ``"one-to-one"`` or ``"many-to-one"``.
+        How a patch's clusters are matched to the reference: ``"one-to-one"`` or ``"many-to-one"``. By
+        default the preset's, except that k-means started from the reference keeps the labels that it started from.
     reference
         Where labels come from without `y`: one clustering of the ``"full"`` data, or the ``"consensus"`` of
         the patches.
@@ -146,11 +147,13 @@ class MinipatchLOCO(BaseLOCO):
             labels = self._find_labels(X, features, batches, seed, executor)
         sample = self._draw_sample(X, labels, features, batches, seed, executor)
         scale = background_scale(sample) if tuned else np.ones(len(features), np.float32)
+        choice = self._clusterer(labelled=True)
+        clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=tuned)
         engine = Engine(
             replace(sample.columns, scale=scale),
-            make_clusterer(self._clusterer(labelled=True), self.n_clusters, len(sample.clusters), warm=tuned),
+            clusterer,
             make_classifier(self._classifier, TEMPERATURE * within_cluster_variance(sample, scale)),
-            ALIGNMENTS[self._alignment],
+            ALIGNMENTS[self._alignment(clusterer)],
         )
         rounds = self._rounds(engine, seed, executor, tuned=tuned)
         rounds.check_budget(sample, self.n_patches)
@@ -164,7 +167,7 @@ class MinipatchLOCO(BaseLOCO):
         if final_sample is not sample:
             labels = np.full(X.shape[0], NOISE)
             labels[sample.cells] = final_sample.labels
-        settings = self._settings(final_sample, labelled=True) | {
+        settings = self._settings(final_sample, clusterer, labelled=True) | {
             "reference_clusterer": None if labelled else self._clusterer(labelled=False),
             "consensus": self.reference == "consensus",
             "n_patches": final.checkpoints[-1],
@@ -223,7 +226,9 @@ class MinipatchLOCO(BaseLOCO):
         if self.reference == "full":
             return cluster_cells(X, features, clusterer, seed, executor, reduce=self._preset.tuned)
         sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, None, seed, executor)
-        engine = Engine(sample.columns, clusterer, make_classifier("tree", 1), ALIGNMENTS[self._alignment])
+        engine = Engine(
+            sample.columns, clusterer, make_classifier("tree", 1), ALIGNMENTS[self._alignment(clusterer)]
+        )
         # With no labels to balance on, and every cell to cover, these patches are the paper's.
         rounds = self._rounds(engine, seed, executor, tuned=False)
         design = rounds.design(sample, sample.varying)

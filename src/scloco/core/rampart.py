@@ -78,8 +78,8 @@ class RampartLOCO(MinipatchLOCO):
         super().check_options(labelled=labelled)
         check_count("n_top", self.n_top or 0, 1)
 
-    def _settings(self, sample: Sample, *, labelled: bool) -> dict[str, Any]:
-        return super()._settings(sample, labelled=labelled) | {"n_top": self.n_top}
+    def _settings(self, sample: Sample, clusterer: Clusterer, *, labelled: bool) -> dict[str, Any]:
+        return super()._settings(sample, clusterer, labelled=labelled) | {"n_top": self.n_top}
 
     def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[tuple[Sample, Round]]:
         features, history = sample.varying, []

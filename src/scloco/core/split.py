@@ -86,7 +86,7 @@ class SplitLOCO(BaseLOCO):
     ) -> Explanation:
         cost = f"Split would fit {len(features) + 1:,} classifiers, one without each gene. {_CURE}"
         check_limit("genes for Split", len(features), MAX_SPLIT_FEATURES, cost)
-        labelled, align = labels is not None, ALIGNMENTS[self._alignment]
+        labelled = labels is not None
         if labels is None:
             sample = draw_sample(
                 X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor
@@ -122,7 +122,7 @@ class SplitLOCO(BaseLOCO):
         if n_clusters < 2:
             raise ValueError("The clusterer found fewer than two clusters in half of the samples.")
         if labelled:
-            learned = align(learned, sample.labels[train.cells], n_clusters)
+            learned = ALIGNMENTS[self._alignment(clusterer)](learned, sample.labels[train.cells], n_clusters)
 
         started = perf_counter()
         classifier = make_classifier(self._classifier, within_cluster_variance(sample))
@@ -132,7 +132,9 @@ class SplitLOCO(BaseLOCO):
             warn(
                 f"Split fits {len(everything) + 1:,} classifiers, about {minutes:.1f} minutes on one core. {_CURE}"
             )
-        found = align(found, whole.argmax(axis=0).astype(np.int32)[test.cells], n_clusters)
+        found = ALIGNMENTS[self._alignment(clusterer)](
+            found, whole.argmax(axis=0).astype(np.int32)[test.cells], n_clusters
+        )
         if labels is None:
             own = np.empty(len(sample.cells), int)
             own[train.cells], own[test.cells] = learned, found
@@ -159,7 +161,10 @@ class SplitLOCO(BaseLOCO):
             value, se = (table[:, [*sample.clusters, OVERALL]] for table in (value, se))
         scores = spread_scores(Scores(value, np.zeros_like(se), se), scored, sample)
         reached = np.isin(np.arange(len(features)), scored).astype(int)
-        settings, stability = self._settings(sample, labelled=labelled), np.full(len(sample.clusters), np.nan)
+        settings, stability = (
+            self._settings(sample, clusterer, labelled=labelled),
+            np.full(len(sample.clusters), np.nan),
+        )
         return Explanation(labels, sample, scores, reached, scores.value[:, OVERALL], settings, stability)
 
 

@@ -22,10 +22,10 @@ class Summary:
     highest: float
     integral: bool  #: whether every value is a whole number
 
-    def pooled(self, clusters: Array) -> tuple[Array, Array]:
-        """Return the mean and the non-zero fraction of some clusters' cells together."""
-        size = self.sizes[clusters].sum()
-        return self.sums[clusters].sum(axis=0) / size, self.nonzero[clusters].sum(axis=0) / size
+    def pooled(self, pools: Array) -> Array:
+        """Return (means, non-zero fractions) x features x pools, from pools x clusters of zeros and ones."""
+        with np.errstate(invalid="ignore"):  # features outside the mask need not be finite
+            return np.stack([(pools @ table).T for table in (self.sums, self.nonzero)]) / (pools @ self.sizes)
 
 
 def summarise(X: Matrix, labels: Array, executor: Executor) -> Summary:

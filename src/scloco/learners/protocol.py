@@ -32,6 +32,8 @@ class Clusterer(ABC):
     """Numbers clusters from 0, in any order and any number."""
 
     compiled = False
+    #: Whether patches start from the reference partition, so that each cluster descends from one label.
+    warm = False
 
     @abstractmethod
     def cluster(self, X: Matrix, seed: int) -> Array:

@@ -1,0 +1,147 @@
+"""Several rankings of the same clusters, side by side."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+
+from scloco import _store
+from scloco._messages import listing
+from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
+from scloco.get._tables import ranked_markers
+
+KnownMarkers: TypeAlias = Mapping[str, Collection[str]] | None
+#: In rank-biased overlap, each rank weighs this much of the one before it.
+PERSISTENCE = 0.9
+
+
+def compare(
+    adata: AnnData,
+    groups: Groups = None,
+    *,
+    key: str = "cluster_loco",
+    other: str | Sequence[str] = "rank_genes_groups",
+    n_genes: int = 10,
+    known_markers: KnownMarkers = None,
+    gene_symbols: str | None = None,
+    summary: bool = False,
+) -> pd.DataFrame:
+    """Join stored rankings by rank, since their scores are on different scales.
+
+    Parameters
+    ----------
+    adata, groups, gene_symbols
+        As in :func:`markers`.
+    key, other
+        Results in `.uns`, made on the same `groupby`: scloco's, or those of `rank_genes_groups`.
+    n_genes
+        The length of each top list.
+    known_markers
+        Genes (names or symbols) by cell type. A cluster that is among the keys has its own genes as known; for
+        any other, such as a numbered one, all of the genes count.
+    summary
+        Whether to return each cluster's agreement instead of its genes.
+
+    Returns
+    -------
+    A row for each cluster and gene in any top list: `group`, `gene`, ``rank_<key>`` and ``score_<key>`` for each
+    result (NaN if it does not rank the gene), `shared` (in every top list) and, if given, `known`.
+
+    With `summary`, a row for each cluster and each of `other`: `group`, `other`, `overlap` (the genes in both top
+    lists), `rbo` (rank-biased overlap, from 0 to 1) and, if given, `known` and `known_other` (the known markers
+    in each top list).
+    """
+    check_n_genes(n_genes)
+    results = load_comparable(adata, key, other)
+    common = [group for group in results[0].groups if any(group in stored.groups for stored in results[1:])]
+    rank_columns, tables = [f"rank_{stored.key}" for stored in results], {}
+    for group in choose_groups(groups, common):
+        rankings = [_ranking(adata, stored, group).add_suffix(f"_{stored.key}") for stored in results]
+        top = pd.Index(
+            [gene for ranking in rankings for gene in ranking.index[:n_genes]], name="gene"
+        ).unique()
+        table = pd.concat([ranking.reindex(top) for ranking in rankings], axis=1).astype(float).reset_index()
+        tables[group] = table.assign(shared=(table[rank_columns] <= n_genes).all(axis=1))
+    table = with_symbols(adata, stack_groups(tables), gene_symbols)
+    if known_markers is not None:
+        table["known"] = _known(table, known_markers)
+    return _summarise(table, [stored.key for stored in results], n_genes) if summary else table
+
+
+def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> list[_store.Stored]:
+    """Load results, and refuse those that do not describe the same clusters."""
+    keys = list(dict.fromkeys([key, *([other] if isinstance(other, str) else other)]))
+    if len(keys) < 2:
+        raise ValueError(f"Name a result other than {key!r} to compare it with.")
+    first, *rest = (_store.load(adata, name, ours=False) for name in keys)
+    groupby = first.params["groupby"]
+    for stored in rest:
+        cure = f"Run it again on {groupby!r}"
+        if not stored.ours:
+            cure += (
+                f": sc.tl.rank_genes_groups(adata, {groupby!r}, method='wilcoxon', key_added={stored.key!r})"
+            )
+        if stored.params["groupby"] != groupby:
+            raise ValueError(
+                f"{key!r} was made on {groupby!r}, but {stored.key!r} on {stored.params['groupby']!r}. {cure}."
+            )
+        if not set(stored.groups) & set(first.groups):
+            raise ValueError(
+                f"{key!r} ranks {listing(first.groups)}, but {stored.key!r} ranks {listing(stored.groups)}. {cure}."
+            )
+    return [first, *rest]
+
+
+def rank_biased_overlap(first: pd.Series, second: pd.Series, depth: int) -> float:
+    """Average the share of genes in common at each depth, the top weighing most. Equal lists give 1."""
+    depths = np.arange(1, depth + 1)
+    in_both = (np.maximum(first, second).to_numpy()[:, None] <= depths).sum(axis=0)
+    return float(np.average(in_both / depths, weights=PERSISTENCE**depths))
+
+
+def _ranking(adata: AnnData, stored: _store.Stored, group: str) -> pd.DataFrame:
+    """Return `rank` and `score`, indexed by gene."""
+    if group not in stored.groups:
+        genes, scores = [], []
+    elif stored.ours:
+        table = ranked_markers(stored, group, "up")
+        genes, scores = table["gene"], table["importance"]
+    else:
+        table = sc.get.rank_genes_groups_df(adata, group, key=stored.key).dropna(subset="names")
+        genes, scores = table["names"], table["scores"]
+    return pd.DataFrame(
+        {"rank": np.arange(1, len(genes) + 1), "score": np.asarray(scores)}, index=list(genes)
+    )
+
+
+def _known(table: pd.DataFrame, known_markers: Mapping[str, Collection[str]]) -> list[bool]:
+    known = {
+        str(name): {genes} if isinstance(genes, str) else set(genes) for name, genes in known_markers.items()
+    }
+    anywhere = set().union(*known.values())
+    rows = zip(table["group"], table["gene"], table.get("gene_id", table["gene"]), strict=True)
+    return [not known.get(group, anywhere).isdisjoint(names) for group, *names in rows]
+
+
+def _summarise(table: pd.DataFrame, keys: list[str], n_genes: int) -> pd.DataFrame:
+    rows = []
+    for group, genes in table.groupby("group", observed=False):
+        ours = genes[f"rank_{keys[0]}"]
+        for other in keys[1:]:
+            theirs = genes[f"rank_{other}"]
+            overlap = int(((ours <= n_genes) & (theirs <= n_genes)).sum())
+            row = {
+                "group": group,
+                "other": other,
+                "overlap": overlap,
+                "rbo": rank_biased_overlap(ours, theirs, n_genes),
+            }
+            if "known" in genes:
+                row["known"], row["known_other"] = (
+                    int(genes["known"][r <= n_genes].sum()) for r in (ours, theirs)
+                )
+            rows.append(row)
+    return pd.DataFrame(rows)

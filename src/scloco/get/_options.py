@@ -1,0 +1,53 @@
+"""Options that all tables and plots share."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TypeAlias
+
+import pandas as pd
+from anndata import AnnData
+
+from scloco._messages import as_names, listing
+
+Groups: TypeAlias = str | int | Sequence[str | int] | None
+
+
+def choose_groups(groups: Groups, known: list[str]) -> list[str]:
+    """Return the groups asked for, in the order asked for; None is all."""
+    everything = groups is None or (isinstance(groups, str) and groups == "all" and groups not in known)
+    return known if everything else as_names("groups", groups, known)
+
+
+def check_n_genes(n_genes: int | None) -> None:
+    """Refuse a length that would be read as a slice from the end."""
+    if n_genes is not None and (not isinstance(n_genes, Integral) or n_genes < 1):
+        raise ValueError(
+            f"n_genes must be 1 or more, not {n_genes!r}. For lower genes there is direction='down'."
+        )
+
+
+def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None) -> pd.DataFrame:
+    """Put symbols in the `gene` column, and the stored names in `gene_id`. A gene with no symbol keeps its name."""
+    if gene_symbols is None:
+        return table
+    sources = [adata.var] if adata.raw is None else [adata.var, adata.raw.var]
+    columns = [var[gene_symbols].astype(object) for var in sources if gene_symbols in var]
+    if not columns:
+        raise KeyError(
+            f"No column {gene_symbols!r} in .var. The columns are: {listing(adata.var.columns, 30)}."
+        )
+    symbols = pd.concat(columns).dropna()
+    symbols = symbols[symbols != ""].astype(str)
+    symbols = symbols[~symbols.index.duplicated()].to_dict()
+    table = table.copy()
+    table.insert(table.columns.get_loc("gene") + 1, "gene_id", table["gene"])
+    table["gene"] = [symbols.get(gene, gene) for gene in table["gene"]]
+    return table
+
+
+def stack_groups(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Stack one table for each group under a categorical `group` column, which lists empty groups too."""
+    stacked = pd.concat(tables.values(), ignore_index=True)
+    names = [group for group, table in tables.items() for _ in range(len(table))]
+    stacked.insert(0, "group", pd.Categorical(names, categories=list(tables)))
+    return stacked

@@ -1,0 +1,10 @@
+"""Plots of stored results. Each returns its axes unless it shows them."""
+
+from scloco.pl._clusters import clusters
+from scloco.pl._compare import compare
+from scloco.pl._convergence import convergence
+from scloco.pl._heatmap import heatmap
+from scloco.pl._rank_scatter import rank_scatter
+from scloco.pl._ranking import importance, ranking
+
+__all__ = ["clusters", "compare", "convergence", "heatmap", "importance", "rank_scatter", "ranking"]

@@ -1,0 +1,109 @@
+"""The paper's baselines on an AnnData."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from scloco import _store
+from scloco._messages import check_choice
+from scloco._typing import Array
+from scloco.baselines import BASELINES
+from scloco.core.base import check_count, resolve_seed
+from scloco.core.execution import executing
+from scloco.core.explanation import warn_about_small
+from scloco.core.limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
+from scloco.core.matrix import take
+from scloco.core.scores import Scores
+from scloco.core.summary import summarise
+from scloco.tl._expression import choose_expression
+from scloco.tl._grouping import Grouping, read_grouping
+from scloco.tl._output import check_destination, finish, log_start
+from scloco.tl._tables import Ranking, mean_differences, tabulate
+
+
+def baseline_importance(
+    adata: AnnData,
+    groupby: str | None = None,
+    *,
+    method: str,
+    n_clusters: int | None = None,
+    groups: str | int | Sequence[str | int] = "all",
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    mask_var: str | Array | None = None,
+    key_added: str | None = None,
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Rank genes by one of the methods that the Cluster LOCO paper compares with.
+
+    The chosen genes of all labelled cells are loaded into memory; sparse data stays sparse.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    groupby
+        The column of `.obs` to explain: its clusters' means stand in for the method's own centres (IMPACC
+        takes only their number). With None, the method clusters the cells itself.
+    method
+        ``"pbfi"``, ``"fcm_shap"``, ``"permutation"``, ``"lrp"`` or ``"impacc"`` (global importances only).
+    n_clusters
+        How many clusters to find. It is needed without `groupby`, and refused with it.
+    groups, layer, use_raw, mask_var, rng, copy
+        As in :func:`cluster_loco`.
+    key_added
+        The name of the result; by default the method's.
+
+    Returns
+    -------
+    None or, with `copy`, the copy. It sets the slots that :func:`cluster_loco` does, with NaN for standard
+    errors and p-values, and no cluster audit.
+    """
+    check_choice("method", method, BASELINES)
+    key = method if key_added is None else key_added
+    check_destination(adata, key, copy=copy)
+    if (groupby is None) == (n_clusters is None):
+        raise ValueError("Give either groupby, to explain your clusters, or n_clusters, to find that many.")
+    check_count("n_clusters", n_clusters, 2)
+    check_limit("clusters", n_clusters or 0, min(MAX_CLUSTERS, adata.n_obs), "Lower n_clusters.")
+    expression, seed = choose_expression(adata, layer, use_raw, mask_var), resolve_seed(rng)
+    grouping = None if groupby is None else read_grouping(adata, groupby)
+    labels = np.zeros(adata.n_obs, int) if grouping is None else grouping.labels
+    if grouping is not None:
+        selection, n_clusters = grouping.select(groups, "rest"), len(grouping.names)
+    cells = np.flatnonzero(labels >= 0)
+    if method == "impacc":
+        check_limit(
+            "cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first."
+        )
+    started = log_start(method, adata, expression, grouping)
+
+    with executing() as executor:
+        summary = summarise(expression.X, labels, executor)
+        expression.check_values(summary)
+        X = take(expression.X, cells, expression.features)
+        given = None if grouping is None else labels[cells]
+        found = BASELINES[method](X, n_clusters, given, np.random.default_rng(seed))
+        if grouping is None:
+            grouping = Grouping.numbered(found.labels)
+            selection, summary = (
+                grouping.select(groups, "rest"),
+                summarise(expression.X, found.labels, executor),
+            )
+    warn_about_small(grouping.labels, grouping.names)
+
+    spread = X.max(axis=0) - X.min(axis=0)
+    varying = np.ravel(spread.toarray() if sparse.issparse(spread) else spread) > 0
+    value = np.column_stack([found.by_cluster[:, selection.reported], found.overall]) * varying[:, None]
+    unknown = np.full(value.shape, np.nan)
+    difference = mean_differences(expression, selection, summary)
+    ranking = Ranking(Scores(value, unknown, unknown), varying.astype(int), found.overall, difference)
+    column = _store.clusters_column(key) if groupby is None else groupby
+    params = {"groupby": column, "method": method, "n_clusters": n_clusters, "rng": seed}
+    result = tabulate(expression, selection, summary, ranking, None, params)
+    result = replace(result, found_labels=grouping.categorical() if groupby is None else None)
+    return finish(adata, key, result, started, copy=copy)

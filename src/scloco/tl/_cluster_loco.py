@@ -1,0 +1,215 @@
+"""Cluster LOCO on an AnnData."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scanpy import settings
+
+from scloco import _store
+from scloco._typing import Array
+from scloco.core.audit import SLICE_SEPARATION, audit_clusters, cell_confidence
+from scloco.core.base import BaseLOCO, resolve_seed
+from scloco.core.execution import executing
+from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
+from scloco.core.sample import MAX_CELLS, draw_sample
+from scloco.core.stability import SETTLED
+from scloco.core.summary import summarise
+from scloco.tl._contrasts import combine, explain_contrasts
+from scloco.tl._evidence import Evidence
+from scloco.tl._expression import choose_expression
+from scloco.tl._grouping import Grouping, read_batches, read_grouping, warn_about_lone_batches
+from scloco.tl._methods import build_estimator, method_name, storable
+from scloco.tl._output import check_destination, finish, log_start
+from scloco.tl._tables import mean_differences, tabulate
+
+
+def cluster_loco(
+    adata: AnnData,
+    groupby: str | None = None,
+    *,
+    method: str | BaseLOCO = "rampart",
+    preset: str = "markers",
+    groups: str | int | Sequence[str | int] = "all",
+    reference: str | int | Sequence[str | int] = "rest",
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    mask_var: str | Array | None = None,
+    batch_key: str | None = None,
+    clusterer: Any = None,
+    n_clusters: int | None = None,
+    classifier: Any = None,
+    error: str | Callable[[Array, Array], Any] = "hinge",
+    n_top: int = 100,
+    n_patches: int | None = None,
+    patch_cells: float | None = None,
+    patch_genes: float | None = None,
+    confidence: bool = False,
+    key_added: str = "cluster_loco",
+    n_jobs: int | None = None,
+    client: Any = None,
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Rank genes by how much worse cluster labels generalise to held-out cells without them.
+
+    Use it in place of :func:`scanpy.tl.rank_genes_groups`, on log-normalised values. It also checks which
+    clusters are more than slices of one population, and its p-values take that into account.
+
+    Parameters
+    ----------
+    adata
+        Its matrix may be dense, sparse, backed or a dask array.
+    groupby
+        The column of `.obs` to explain. Cells without a label are left out. With None, the cells are clustered
+        first: by Leiden, unless `clusterer` or `n_clusters` says otherwise.
+    method
+        ``"rampart"`` (rounds of minipatches that halve the genes), ``"mp"`` (one round, which scores every
+        gene), ``"split"`` (for a few genes), or a configured estimator such as :class:`~scloco.RampartLOCO`.
+    preset
+        ``"markers"``, or ``"paper"`` for the published recipe.
+    groups
+        The clusters to report. It changes no score.
+    reference
+        What each cluster is told from: ``"rest"``, one cluster or several.
+    layer, use_raw
+        The matrix. By default `.raw` if there is one and no layer is named, as in scanpy.
+    mask_var
+        The genes to score: a boolean array, or the name of such a column of `.var`.
+    batch_key
+        A column of `.obs`. Differences between batches within a cluster are removed before scoring and testing.
+    clusterer
+        What re-clusters each patch: ``"kmeans"``, ``"ward"``, ``"spectral"``, ``"leiden"`` or a scikit-learn
+        clusterer. By default the preset's.
+    n_clusters
+        How many clusters a named clusterer looks for. By default as many as `groupby` has.
+    classifier
+        What carries a patch's clusters to held-out cells: ``"centroid"``, ``"tree"``, ``"forest"`` or a
+        scikit-learn classifier. By default the preset's.
+    error
+        ``"hinge"``, ``"hamming"``, ``"margin"``, ``"ari"`` (global importances only), or
+        ``f(labels, probabilities)`` returning an error for each cell.
+    n_top
+        RAMPART's finalists, globally and for each cluster. Other genes get no importance.
+    n_patches
+        The patches of the last round. By default, as many as each cluster's top 10 needs to settle.
+    patch_cells, patch_genes
+        The size of a patch, as counts or as shares. By default chosen from the data.
+    confidence
+        Whether to write each cell's held-out probability of its own label to `.obs`.
+    key_added
+        The name of the result.
+    n_jobs
+        Threads; by default one for each core. The result does not depend on it.
+    client
+        A :class:`distributed.Client` on which to run the patches.
+    rng
+        A seed or a generator.
+    copy
+        Whether to return a copy instead of writing to `adata`.
+
+    Returns
+    -------
+    None or, with `copy`, the copy. With ``key = key_added``, it sets:
+
+    `.uns[key]`
+        Each cluster's ranking in the layout of `rank_genes_groups`, the cluster audit, and the parameters.
+    `.varm[key]`
+        Importances, genes x groups.
+    `.var[key]`, `.var[key + "_se"]`, `.var[key + "_rank"]`
+        The global importance, its standard error, and its rank from 1.
+    `.var[key + "_group"]`, `.var[key + "_group_importance"]`
+        The cluster that the gene matters most to, and its importance there.
+    `.obs[key + "_clusters"]`
+        The labels that were found, without `groupby`.
+    `.obs[key + "_confidence"]`
+        With `confidence`.
+
+    Examples
+    --------
+    >>> adata = sc.datasets.pbmc68k_reduced()
+    >>> scloco.tl.cluster_loco(adata, "louvain")
+    >>> scloco.get.markers(adata, n_genes=10)
+    >>> sc.pl.rank_genes_groups_dotplot(adata, key="cluster_loco", n_genes=3)
+    """
+    check_destination(adata, key_added, copy=copy)
+    estimator = build_estimator(
+        method,
+        preset=preset,
+        clusterer=clusterer,
+        n_clusters=n_clusters,
+        classifier=classifier,
+        error=error,
+        n_top=n_top,
+        n_patches=n_patches,
+        patch_cells=patch_cells,
+        patch_genes=patch_genes,
+        n_jobs=n_jobs,
+        client=client,
+        rng=rng,
+    )
+    estimator.check_options(labelled=groupby is not None)
+    expression = choose_expression(adata, layer, use_raw, mask_var)
+    X, features, seed = expression.X, expression.features, resolve_seed(estimator.random_state)
+    grouping = None if groupby is None else read_grouping(adata, groupby)
+    labels = np.zeros(adata.n_obs, int) if grouping is None else grouping.labels
+    batches = None if batch_key is None else read_batches(adata, batch_key, labels)
+    if grouping is not None:
+        selection = grouping.select(groups, reference)
+    started = log_start("Cluster LOCO", adata, expression, grouping)
+
+    with executing(estimator.n_jobs, estimator.client, progress=settings.verbosity > 0) as executor:
+
+        def explain(labels: Array | None) -> Explanation:
+            return estimator.explain(X, labels, features, batches, seed, executor)
+
+        summary = summarise(X, labels, executor)
+        expression.check_values(summary)
+        first = None
+        if grouping is None:
+            first = explain(None)
+            grouping = Grouping.numbered(first.labels)
+            selection, summary = grouping.select(groups, reference), summarise(X, first.labels, executor)
+        warn_about_small(grouping.labels, grouping.names)
+        if batches is not None:
+            warn_about_lone_batches(selection, batches)
+        runs = explain_contrasts(selection, explain, first)
+        ranking, convergence = combine(selection, runs)
+        if batches is None:  # the working sample's means are only needed where they are corrected
+            ranking = replace(ranking, difference=mean_differences(expression, selection, summary))
+
+        sample = runs[0].sample
+        if selection.reference is not None or estimator.preset != "markers":
+            sample = draw_sample(X, grouping.labels, features, batches, MAX_CELLS, seed, executor)
+        evidence = Evidence(selection, sample, audit_clusters(sample, seed))
+        pvalues = evidence.pvalues(ranking.difference > 0, executor)
+        per_cell = (
+            cell_confidence(evidence.audit, sample, X, grouping.labels, features, executor)
+            if confidence
+            else None
+        )
+
+    params = storable((first or runs[0]).settings) | {
+        "groupby": _store.clusters_column(key_added) if groupby is None else groupby,
+        "method": "cluster_loco",
+        "algorithm": method_name(estimator),
+        "mask_var": mask_var if mask_var is None or isinstance(mask_var, str) else "array",
+        "batch_key": batch_key,
+        "corr_method": "benjamini-hochberg",
+        "min_separation": SLICE_SEPARATION,
+        "min_stability": SETTLED,
+        "rng": seed,
+    }
+    result = replace(
+        tabulate(expression, selection, summary, ranking, pvalues, params),
+        convergence=convergence,
+        clusters=evidence.names,
+        audit=evidence.table(),
+        found_labels=grouping.categorical() if groupby is None else None,
+        confidence=per_cell,
+    )
+    warn_about_scores(ranking.scores, convergence.get("stability", np.zeros(0)), selection.names)
+    evidence.log()
+    return finish(adata, key_added, result, started, copy=copy)

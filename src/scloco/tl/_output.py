@@ -1,0 +1,47 @@
+"""The start and the end of a tool's call: its log, and the AnnData that it writes to."""
+
+from datetime import datetime
+
+from anndata import AnnData
+from scanpy import logging as logg
+
+from scloco import _store
+from scloco.tl._expression import Expression
+from scloco.tl._grouping import Grouping
+
+
+def log_start(what: str, adata: AnnData, expression: Expression, grouping: Grouping | None) -> datetime:
+    """Say what is about to be read."""
+    missing = 0 if grouping is None else int((grouping.labels < 0).sum())
+    clusters = "clusters to be found" if grouping is None else f"{len(grouping.names)} clusters"
+    started = logg.info(
+        f"computing {what} on {expression.name}: {adata.n_obs - missing:,} cells, "
+        f"{len(expression.features):,} genes, {clusters}"
+    )
+    if missing:
+        logg.warning(f"left out {missing:,} cells that have no label")
+    return started
+
+
+def finish(
+    adata: AnnData, key: str, result: _store.Result, started: datetime, *, copy: bool
+) -> AnnData | None:
+    """Write the result, to a copy if asked."""
+    if copy:
+        adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+    slots = _store.write(adata, key, result)
+    logg.info("    finished: added " + ", ".join(slots), time=started)
+    return adata if copy else None
+
+
+def check_destination(adata: AnnData, key: str, *, copy: bool) -> None:
+    """Refuse, before computing, what could not be written afterwards."""
+    if not isinstance(adata, AnnData):
+        raise TypeError(
+            f"Expected an AnnData, not a {type(adata).__name__}. For arrays, use scloco.RampartLOCO."
+        )
+    _store.check_key(adata, key)
+    if adata.isbacked and adata.is_view and not copy:
+        raise ValueError(
+            "A view of a backed AnnData cannot be written to. Pass copy=True, or call .to_memory()."
+        )
