@@ -12,7 +12,7 @@ from scloco.core.matrix import BLOCK_VALUES, spans
 from scloco.core.sample import share_evenly
 
 # Batches are short, so that Ctrl-C is heard and threads finish together.
-_COMPILED_BATCH = 128
+_COMPILED_BATCH = 250
 _PYTHON_BATCH = 4
 
 
@@ -72,7 +72,9 @@ def plan_batches(design: Design, n_patches: int, rng: np.random.Generator, *, co
     dealt = np.arange(hands * width) % n_features
     decks = [rng.permutation(n_features)[dealt] for _ in range(ceil(n_patches / hands))]
     positions = np.array(decks, dtype=np.int32).reshape(-1, width)[:n_patches]
-    fitting = BLOCK_VALUES // (len(design.reference) * max(width, design.n_clusters))
+    # Both a batch's features, made dense, and its probabilities have to fit in a block.
+    rows = BLOCK_VALUES // len(design.reference)
+    fitting = rows // max(design.n_clusters, width if n_features > rows else 1)
     size = min(fitting, _COMPILED_BATCH if compiled else _PYTHON_BATCH)
     return [Batch(design, positions[span], int(rng.integers(2**63))) for span in spans(n_patches, size)]
 

@@ -22,9 +22,10 @@ class Embedding:
     loadings: Array  #: features x components
     centred: Array  #: features x cells
 
-    def scores(self, chosen: Array | slice = slice(None)) -> Array:
-        """Place the sample's cells, by all of the embedding's features or by some."""
-        return (self.centred[chosen].T @ self.loadings[chosen]).astype(np.float64)
+    def scores(self, without: Array | None = None) -> Array:
+        """Place the sample's cells, leaving out some of the sample's features if asked."""
+        used = ~np.isin(self.features, [] if without is None else without)
+        return (self.centred.T @ (self.loadings * used[:, None])).astype(np.float64)
 
     def project(self, X: Matrix, features: Array, executor: Executor) -> Array:
         """Place every row of a matrix of any kind. `features` are the columns that the sample was made of."""

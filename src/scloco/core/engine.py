@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scloco._compile import kernel
 from scloco._typing import Array
 from scloco.core.alignment import Alignment
+from scloco.core.columns import Columns
 from scloco.core.design import Batch
-from scloco.core.sample import Columns
 from scloco.learners import Classifier, Clusterer, Patches
 
 
@@ -45,8 +46,16 @@ class Engine:
         reference, n_clusters = batch.design.reference, batch.design.n_clusters
         patches = load_patches(self.columns, batch)
         labels = self.label(patches, reference, n_clusters)
-        held_out = np.ones((len(batch), len(reference)), bool)
-        np.put_along_axis(held_out, patches.cells, False, axis=1)
+        held_out = _held_out(patches.cells, len(reference))
         if own_only:
             return self.classifier.own_probability(patches, labels, n_clusters, reference)[:, None], held_out
         return self.classifier.probabilities(patches, labels, n_clusters), held_out
+
+
+@kernel
+def _held_out(cells: Array, n_cells: int) -> Array:
+    held_out = np.ones((len(cells), n_cells), np.bool_)
+    for b in range(len(cells)):
+        for cell in cells[b]:
+            held_out[b, cell] = False
+    return held_out

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
@@ -29,13 +30,13 @@ def _serially(function: Callable[..., R], *args: Any) -> R:
 class Executor:
     """Runs tasks in parallel. Make one with :func:`executing`."""
 
-    def __init__(self, threads: joblib.Parallel, client: Any, progress: tqdm) -> None:
+    def __init__(self, threads: ThreadPoolExecutor, client: Any, progress: tqdm) -> None:
         self._threads, self._client, self._progress = threads, client, progress
         self._sent: tuple[object, Any] = (None, None)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Apply a function on local threads."""
-        return self._threads(joblib.delayed(_serially)(function, item) for item in items)
+        return self._threads.map(partial(_serially, function), items)
 
     def map_batches(
         self, function: Callable[[Any, Any], R], shared: object, batches: Sequence[Any]
@@ -62,17 +63,19 @@ class Executor:
 @contextmanager
 def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool = False) -> Iterator[Executor]:
     """Open an executor. Libraries' own threads are off meanwhile, so results do not depend on `n_jobs`."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs must be a number of threads, or None or -1 for one on each core.")
+    with joblib.parallel_config("threading"):
+        threads = ThreadPoolExecutor(joblib.effective_n_jobs(n_jobs or -1))
     with (
         _thread_pools().limit(limits=1),
         warnings.catch_warnings(),
-        joblib.Parallel(
-            -1 if n_jobs is None else n_jobs, backend="threading", return_as="generator"
-        ) as threads,
-        tqdm(total=0, unit=" patches", leave=False, delay=2, disable=not progress) as bar,
+        tqdm(total=0, unit=" patches", leave=False, delay=2, mininterval=0.5, disable=not progress) as bar,
     ):
         # Some of thousands of random patches are bound to be degenerate.
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes is greater", UserWarning)
-        # joblib reports the tasks that an error or Ctrl-C left behind.
-        warnings.filterwarnings("ignore", r"\d+ tasks .* (not used|cancelled)", UserWarning)
-        yield Executor(threads, client, bar)
+        try:
+            yield Executor(threads, client, bar)
+        finally:  # after an error or Ctrl-C, wait only for the tasks that have begun
+            threads.shutdown(cancel_futures=True)

@@ -11,6 +11,7 @@ from scloco._messages import check_choice
 from scloco._typing import Array, Matrix
 from scloco.core.alignment import ALIGNMENTS
 from scloco.core.base import BaseLOCO, check_count
+from scloco.core.columns import Columns
 from scloco.core.design import Batch, plan_batches
 from scloco.core.engine import Engine, load_patches
 from scloco.core.execution import Executor, executing
@@ -19,7 +20,7 @@ from scloco.core.limits import MAX_PATCHES, check_limit
 from scloco.core.matrix import spans, take
 from scloco.core.reference import cluster_cells, consensus_labels
 from scloco.core.rounds import Round, Rounds
-from scloco.core.sample import MAX_CELLS, Columns, Sample, draw_sample
+from scloco.core.sample import MAX_CELLS, Sample, draw_sample
 from scloco.core.scaling import background_scale, within_cluster_variance
 from scloco.core.scores import OVERALL
 from scloco.core.stability import top_overlap
@@ -146,7 +147,7 @@ class MinipatchLOCO(BaseLOCO):
         if labels is None:
             labels = self._find_labels(X, features, batches, seed, executor)
         sample = self._draw_sample(X, labels, features, batches, seed, executor)
-        scale = background_scale(sample) if tuned else np.ones(len(features), np.float32)
+        scale = background_scale(sample) if tuned else sample.columns.scale
         choice = self._clusterer(labelled=True)
         clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=tuned)
         engine = Engine(

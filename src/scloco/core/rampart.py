@@ -110,9 +110,12 @@ class RampartLOCO(MinipatchLOCO):
         if per_cluster:
             up = sample.difference[outcome.design.features] > 0
             lists = np.hstack([lists, *(np.where(side, value[:, :OVERALL], np.nan) for side in (up, ~up))])
-        places = np.argsort(np.argsort(-lists, axis=0, kind="stable"), axis=0)
-        best = np.where(np.isnan(lists), len(lists), places).min(axis=1)
-        return np.lexsort([places[:, 0], best]), best
+        best = np.full(len(value), len(value))
+        for scores in lists.T:
+            listed = np.flatnonzero(~np.isnan(scores))
+            listed = listed[np.argsort(-scores[listed])]
+            best[listed] = np.minimum(best[listed], np.arange(len(listed)))
+        return np.lexsort([-value[:, OVERALL], best]), best
 
 
 def _reclustered(sample: Sample, features: Array, clusterer: Clusterer, rounds: Rounds) -> Sample:

@@ -16,7 +16,7 @@ from scloco.core.limits import MAX_PAIRWISE_CELLS, MAX_ROUND_MEGABYTES, check_li
 from scloco.core.regression import RegressionScorer
 from scloco.core.sample import Sample
 from scloco.core.scores import OVERALL, Scorer, Scores
-from scloco.core.stability import TARGET, top_overlap
+from scloco.core.stability import good_enough, top_overlap
 
 PAPER_SHARE = 0.2
 PAPER_PATCHES = 5_000
@@ -112,7 +112,7 @@ class Rounds:
                 up = np.column_stack([sample.difference[features] > 0, np.ones(len(features), bool)])
                 overlap = top_overlap(scores.value, scores.patch_se, up)
                 convergence.append(overlap[:OVERALL])
-                if n_patches is None and not (overlap < TARGET).any():
+                if n_patches is None and good_enough(overlap):
                     break
         if unscored := int(np.isnan(scores.value[:, OVERALL]).sum()):
             warn(

@@ -4,57 +4,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from scloco._typing import Array, Matrix
+from scloco.core.columns import Columns
 from scloco.core.execution import Executor
 from scloco.core.limits import MAX_CLUSTERS, MAX_FEATURES, MIN_CLUSTER_SIZE, check_limit
-from scloco.core.matrix import indicator, spans, take
+from scloco.core.matrix import indicator, take
 
 MAX_CELLS = 4_000
 #: However many clusters share the sample, each may bring this many cells.
 MIN_CELLS_PER_CLUSTER = 40
-# Dense values handled at a time when summing: few enough to stay in cache.
-_CHUNK_VALUES = 500_000
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Features x cells, sparse if the input was. Adjustments that would fill it in are applied on reading."""
-
-    values: Matrix
-    scale: Array | None = None  #: a factor for each feature
-    batches: Array | None = None  #: each cell's batch
-    offsets: Array | None = None  #: features x batches, subtracted before scaling
-
-    @classmethod
-    def from_rows(cls, X: Matrix) -> "Columns":
-        """Transpose a cells x features matrix."""
-        return cls(sparse.csr_array(X.T) if sparse.issparse(X) else np.ascontiguousarray(X.T))
-
-    def dense(self, features: Array, n_cells: int | None = None) -> Array:
-        """Return some features of the first `n_cells` cells."""
-        block = self.values[features]
-        if n_cells is not None and n_cells < block.shape[1]:
-            block = block[:, :n_cells]
-        block = block.toarray() if sparse.issparse(block) else np.ascontiguousarray(block)
-        if self.offsets is not None and self.batches is not None:
-            block -= self.offsets[features][:, self.batches[:n_cells]]
-        if self.scale is not None:
-            block *= self.scale[features, None]
-        return block
-
-    def moments(self, features: Array, weights: Array, executor: Executor) -> tuple[Array, Array]:
-        """Return ``values @ weights`` and ``values**2 @ weights`` for some features."""
-        weights = weights.astype(np.float64)
-
-        def of_chunk(span: slice) -> Array:
-            block = self.dense(features[span]).astype(np.float64)
-            return np.stack([block @ weights, np.square(block, out=block) @ weights])
-
-        chunks = spans(len(features), _CHUNK_VALUES // len(weights))
-        first, second = np.concatenate(list(executor.map(of_chunk, chunks)), axis=1)
-        return first, second
 
 
 @dataclass(frozen=True)
@@ -148,9 +107,7 @@ def draw_sample(
 
 def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tuple[Array, Array]:
     counts = np.bincount(labels)
-    sums, squares = columns.moments(
-        np.arange(columns.values.shape[0]), indicator(labels, len(counts)), executor
-    )
+    sums, squares, _ = columns.moments(np.arange(columns.values.shape[0]), labels, len(counts), executor)
     return sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
 
 

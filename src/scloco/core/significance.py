@@ -1,6 +1,7 @@
 """p-values that survive double dipping. docs/clusters.md states the null hypothesis and the assumptions."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse, special
@@ -30,12 +31,17 @@ def population_tests(
     # Dealt by variance, so that each fold takes an equal part of what defines the clusters.
     by_variance = sample.varying[np.argsort(-sample.means[sample.varying].var(axis=1), kind="stable")]
     folds = [np.sort(by_variance[fold::GENE_FOLDS]) for fold in range(min(GENE_FOLDS, len(by_variance)))]
-    detected = np.array([_detected(sample, tested) for tested in folds])
-    for tested, own in zip(folds, detected, strict=True):
-        scores = audit.embedding.scores(~np.isin(audit.embedding.features, tested))
-        cluster = Discriminant.fit(scores, sample.labels, len(population)).decision(scores).argmax(axis=1)
+    detected = np.array(list(executor.map(partial(_detected, sample), folds)))
+
+    def predict_without(tested: Array) -> Array:
+        scores = audit.embedding.scores(without=tested)
+        return population[
+            Discriminant.fit(scores, sample.labels, len(population)).decision(scores).argmax(axis=1)
+        ]
+
+    for tested, own, predicted in zip(folds, detected, executor.map(predict_without, folds), strict=True):
         depth = np.log1p(detected.sum(axis=0) - own)
-        groups = _Groups.measure(sample, tested, population[cluster], len(heads), depth, executor)
+        groups = _Groups.measure(sample, tested, predicted, len(heads), depth, executor)
         for column, (target, reference) in enumerate(contrasts):
             others = np.setdiff1d(population[reference], population[target])
             statistic, freedom = groups.compare(population[[target]], others)
@@ -70,10 +76,7 @@ class _Groups:
         members = indicator(labels, n_groups).astype(np.float64)
         sizes, depth = members.sum(axis=0), depth - depth.mean()
         depths, depth_squares = depth @ members, depth**2 @ members
-        first, second = sample.columns.moments(
-            features, np.hstack([members, members * depth[:, None]]), executor
-        )
-        sums, products, squares = first[:, :n_groups], first[:, n_groups:], second[:, :n_groups]
+        sums, squares, products = sample.columns.moments(features, labels, n_groups, executor, depth)
 
         filled = np.maximum(sizes, 1)
         depth_scatter = (depth_squares - depths**2 / filled).sum()

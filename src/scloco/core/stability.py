@@ -5,12 +5,19 @@ import numpy as np
 from scloco._typing import Array
 
 TOP = 10
-#: The automatic budget stops once every cluster reaches this.
-TARGET = 0.95
+#: The automatic budget stops at this mean over the clusters, if all have settled. Two genes that tie for the
+#: last place keep a cluster at 0.95 for ever, so no single one is asked for as much.
+TARGET = 0.97
 #: A cluster below this is reported as not settled.
 SETTLED = 0.9
 _CONTENDERS = 50
 _REPLAYS = 200
+
+
+def good_enough(overlap: Array) -> bool:
+    """Whether more patches would be wasted. Columns that were not scored do not count."""
+    known = overlap[np.isfinite(overlap)]
+    return bool(len(known) and known.mean() >= TARGET and known.min() >= (SETTLED + TARGET) / 2)
 
 
 def top_overlap(value: Array, noise: Array, up: Array) -> Array:

@@ -1,4 +1,8 @@
-"""An unpruned Gini decision tree, compiled for patches."""
+"""An unpruned Gini decision tree, compiled for patches.
+
+A node is a range of rows in `keys`, a table whose column j lists the node's cells in the order of feature j.
+Scanning it row by row tries the splits of all features at once, on vector registers.
+"""
 
 import numpy as np
 
@@ -7,6 +11,9 @@ from scloco._typing import Array
 from scloco.learners.protocol import Classifier, Patches
 
 _LEAF = -1
+# A key holds a cell's number in the patch in its low half, and the rank of its value, ties equal, in the high.
+_HALF = np.uint32(16)
+_LOW = np.uint32(0xFFFF)
 
 
 class Tree(Classifier):
@@ -15,56 +22,79 @@ class Tree(Classifier):
     compiled = True
 
     def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
-        order = np.argsort(patches.values, axis=1).astype(np.int32)  # once for the whole batch
+        order = np.argsort(patches.values, axis=1).astype(np.uint32)  # once for the whole batch
         return _fit_predict(patches.values, order, patches.features, patches.cells, labels, n_classes)
 
 
 @kernel
-def _best_split(
-    values: Array, features: Array, ordered: Array, start: int, stop: int, label_of: Array, counts: Array
-) -> tuple[int, int]:
-    """Return the feature and the first position on the right of the purest split, or `_LEAF`."""
-    n, all_squares = stop - start, 0
-    for k in range(len(counts)):
-        all_squares += counts[k] * counts[k]
-    if all_squares == n * n:
-        return _LEAF, 0
-    left = np.empty(len(counts), np.int64)
-    best, best_feature, best_position = -1.0, _LEAF, 0
+def _sort_patch(values: Array, order: Array, features: Array, known: Array, keys: Array) -> None:
+    """Fill `keys` by picking the patch's cells out of each feature's order."""
+    number = np.zeros(values.shape[1], np.uint32)  # in the patch, from 1
+    for i in range(len(known)):
+        number[known[i]] = i + 1
+    picked = np.empty(len(known) + 1, np.uint32)
     for j in range(len(features)):
-        row, cells = values[features[j]], ordered[j, start:stop]
-        left[:] = 0
-        left_squares, crossed, previous = 0, 0, row[cells[0]]
-        for i in range(1, n):
-            k = label_of[cells[i - 1]]
-            left_squares += 2 * left[k] + 1
-            crossed += counts[k]
-            left[k] += 1
-            value = row[cells[i]]
-            # Purity is the sum, over both sides, of squared class counts / size; compared undivided.
-            purity = float(left_squares * n + (all_squares - 2 * crossed) * i)
-            if (purity > best * (i * (n - i))) & (value > previous):
-                best, best_feature, best_position = purity / (i * (n - i)) + 1e-9, j, start + i
-            previous = value
-        if best >= n:  # both sides are pure
-            break
-    return best_feature, best_position
+        row, filled = np.uint32(features[j]), np.uint64(0)
+        for i in range(order.shape[1]):
+            picked[filled] = order[row, i]
+            filled += np.uint64(number[order[row, i]] > 0)
+        rank, previous = 0, values[row, picked[0]]
+        for i in range(len(known)):
+            rank += values[row, picked[i]] > previous
+            previous = values[row, picked[i]]
+            keys[i, j] = (rank << _HALF) | (number[picked[i]] - 1)
 
 
 @kernel
-def _partition(ordered: Array, start: int, stop: int, goes_left: Array, spare: Array) -> None:
-    """Move the left child's cells first in every feature's order, keeping both children sorted."""
-    for j in range(len(ordered)):
-        cells = ordered[j, start:stop]
-        n_left, n_right = np.uint64(0), np.uint64(0)
-        for i in range(len(cells)):
-            cell = cells[i]
-            cells[n_left] = spare[n_right] = cell
-            n_left += np.uint64(goes_left[cell])
-            n_right += np.uint64(1) - np.uint64(goes_left[cell])
-        right = cells[n_left:]
-        for i in range(len(right)):
-            right[i] = spare[i]
+def _best_split(keys: Array, label_of: Array, counts: Array, work: Array) -> tuple[int, int]:
+    """Return the feature and the size of the left side of a node's purest split, or `_LEAF`.
+
+    Purity is the sum, over both sides, of the squared class counts divided by the side's size.
+    """
+    f, (n, m) = np.float32, keys.shape
+    present = np.flatnonzero(counts)
+    if len(present) == 1:
+        return _LEAF, 0
+    work[: 7 + len(present)] = 0
+    best, where, labels, left_squares, right_squares = work[0], work[1], work[2], work[3], work[4]
+    same, totals = work[5], work[6]
+    right_squares[:] = (counts * counts).sum()
+    for i in range(n - 1):
+        for j in range(m):
+            labels[j] = label_of[keys[i, j] & _LOW]
+            totals[j] = counts[np.uint32(labels[j])]
+        for slot in range(len(present)):
+            label, left = f(present[slot]), work[7 + slot]
+            for j in range(len(left)):
+                moved = f(labels[j] == label)
+                same[j] += moved * left[j]
+                left[j] += moved
+        per_left, per_right = f(1 / (i + 1)), f(1 / (n - i - 1))
+        for j in range(m):
+            left_squares[j] += f(2) * same[j] + f(1)
+            right_squares[j] -= f(2) * (totals[j] - same[j]) - f(1)
+            same[j] = 0
+            distinct = f((keys[i, j] | _LOW) < keys[i + 1, j])
+            purity = (left_squares[j] * per_left + right_squares[j] * per_right) * distinct
+            where[j] += f(purity > best[j]) * (f(i + 1) - where[j])
+            best[j] = max(best[j], purity)
+    feature = np.argmax(best)
+    return (feature if best[feature] > 0 else _LEAF), int(where[feature])
+
+
+@kernel
+def _partition(keys: Array, feature: int, n_left: int, goes_left: Array, out: Array) -> None:
+    """Write the left child's rows first, keeping every column of both children sorted."""
+    u = np.uint64
+    for i in range(len(keys)):
+        goes_left[keys[i, feature] & _LOW] = i < n_left
+    for j in range(keys.shape[1]):
+        left, right = u(0), u(n_left)
+        for i in range(len(keys)):
+            side = u(goes_left[keys[i, j] & _LOW])
+            out[right + side * (left - right), j] = keys[i, j]  # without a branch, which would be a coin toss
+            left += side
+            right += u(1) - side
 
 
 @kernel
@@ -73,44 +103,39 @@ def _fit_predict(
 ) -> Array:
     n_cells, n, m = values.shape[1], cells.shape[1], features.shape[1]
     out = np.zeros((len(cells), n_classes, n_cells), np.float32)
-    ordered, spare = np.empty((m, n + 1), np.uint32), np.empty(n, np.uint32)
-    label_of, flag = np.empty(n_cells, np.uint32), np.empty(n_cells, np.uint8)
-    span, counts = np.empty((2 * n, 2), np.int64), np.empty((2 * n, n_classes), np.int64)
-    row_of, child, threshold = np.empty(2 * n, np.int64), np.empty(2 * n, np.int64), np.empty(2 * n)
+    # A node's children are written to the other of two tables.
+    tables, goes_left = np.empty((2, n, m), np.uint32), np.empty(n, np.uint8)
+    work, counts = (
+        np.empty((7 + n_classes, -(-m // 64) * 64), np.float32),
+        np.empty((2 * n, n_classes), np.int64),
+    )
+    table_of, starts, stops, row_of, child = np.zeros((5, 2 * n), np.int64)
+    threshold = np.empty(2 * n)
     for b in range(len(cells)):
-        flag[:] = 0
-        n_known = 0
-        for i in range(n):
-            if labels[b, i] >= 0:
-                label_of[cells[b, i]], flag[cells[b, i]] = labels[b, i], 1
-                n_known += 1
-        if n_known == 0:
+        usable = np.flatnonzero(labels[b] >= 0)
+        if len(usable) == 0:
             out[b] = 1 / n_classes
             continue
-        for j in range(m):
-            filled, source, target = np.uint64(0), order[features[b, j]], ordered[j]
-            for i in range(n_cells):
-                target[filled] = source[i]
-                filled += np.uint64(flag[np.uint32(source[i])])
+        known, label_of = cells[b][usable], labels[b][usable].astype(np.float32)
+        _sort_patch(values, order, features[b], known, tables[0])
 
-        span[0, 0], span[0, 1] = 0, n_known
-        node, n_nodes = 0, 1
+        stops[0], node, n_nodes = len(known), 0, 1
         while node < n_nodes:
-            start, stop = span[node, 0], span[node, 1]
+            start, stop, table = starts[node], stops[node], table_of[node]
+            keys = tables[table, start:stop]
             counts[node] = 0
-            for i in range(start, stop):
-                counts[node, label_of[ordered[0, i]]] += 1
-            j, middle = _best_split(values, features[b], ordered, start, stop, label_of, counts[node])
+            for i in range(len(keys)):
+                counts[node, int(label_of[keys[i, 0] & _LOW])] += 1
+            j, n_left = _best_split(keys, label_of, counts[node], work)
             row_of[node] = _LEAF
             if j != _LEAF:
-                row = values[features[b, j]]
                 row_of[node], child[node] = features[b, j], n_nodes
-                threshold[node] = row[ordered[j, middle - 1]] / 2.0 + row[ordered[j, middle]] / 2.0
-                for i in range(start, stop):
-                    flag[ordered[j, i]] = i < middle
-                _partition(ordered, start, stop, flag, spare)
-                span[n_nodes, 0], span[n_nodes, 1] = start, middle
-                span[n_nodes + 1, 0], span[n_nodes + 1, 1] = middle, stop
+                below, above = known[keys[n_left - 1, j] & _LOW], known[keys[n_left, j] & _LOW]
+                threshold[node] = values[features[b, j], below] / 2.0 + values[features[b, j], above] / 2.0
+                _partition(keys, j, n_left, goes_left, tables[1 - table, start:stop])
+                starts[n_nodes], stops[n_nodes + 1] = start, stop
+                stops[n_nodes] = starts[n_nodes + 1] = start + n_left
+                table_of[n_nodes] = table_of[n_nodes + 1] = 1 - table
                 n_nodes += 2
             node += 1
 
@@ -119,5 +144,5 @@ def _fit_predict(
             while row_of[node] != _LEAF:
                 node = child[node] + (values[row_of[node], i] > threshold[node])
             for k in range(n_classes):
-                out[b, k, i] = counts[node, k] / (span[node, 1] - span[node, 0])
+                out[b, k, i] = counts[node, k] / (stops[node] - starts[node])
     return out

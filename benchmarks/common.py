@@ -1,0 +1,73 @@
+"""What the benchmark scripts share: their arguments, the real data sets, and measuring."""
+
+import argparse
+import threading
+import time
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import scanpy as sc
+
+DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "cellbench_5cl", "osmfish", "paul15_240genes"]
+
+
+def run(description, **parts):
+    """Run the parts named on the command line, or all. Each takes the data folder."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that benchmarks/README.md describes")
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
+    arguments = parser.parse_args()
+    sc.settings.verbosity = 0
+    warnings.simplefilter("ignore")
+    for name in arguments.parts or parts:
+        print(f"\n## {name}\n", flush=True)
+        parts[name](arguments.data)
+
+
+def show(table, digits=3, **options):
+    print(pd.DataFrame(table).round(digits).to_markdown(**options), end="\n\n", flush=True)
+
+
+def normalised(adata):
+    adata = adata.copy()
+    sc.pp.filter_genes(adata, min_cells=3)
+    sc.pp.normalize_total(adata, target_sum=1e4)
+    sc.pp.log1p(adata)
+    return adata
+
+
+def counts(folder, name):
+    adata = sc.read_h5ad(folder / f"{name}.h5ad")
+    return adata[adata.obs["cell_type"].notna()].copy()
+
+
+def load(folder, name):
+    """Labelled cells, genes seen in three of them, log1p of counts per 10,000."""
+    return normalised(counts(folder, name))
+
+
+def wilcoxon(adata, groupby="cell_type"):
+    sc.tl.rank_genes_groups(adata, groupby, method="wilcoxon")
+
+
+def seconds(function, *args, **kwargs):
+    started = time.perf_counter()
+    function(*args, **kwargs)
+    return time.perf_counter() - started
+
+
+def seconds_and_gigabytes(function, *args, **kwargs):
+    """Time a call, and return the peak resident memory of the process before it and during it."""
+    process, done = psutil.Process(), threading.Event()
+    readings = [process.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.02):
+            readings.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    taken = seconds(function, *args, **kwargs)
+    done.set()
+    return taken, readings[0] / 1e9, max(readings) / 1e9

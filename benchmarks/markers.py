@@ -1,0 +1,145 @@
+"""Marker quality and stability, beside scanpy's methods and COSG."""
+
+import warnings
+from itertools import combinations
+
+import cosg
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from common import DATASETS, load, normalised, run, seconds, show
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.model_selection import train_test_split
+
+import scloco
+
+N_SPLITS = 5
+WITH_PANGLAODB = DATASETS[:3]
+HOUSEKEEPING = r"(?i)^(?:RP[LS]\d+[AXYL]?\d?$|RPLP\d$|RPSA$|MT-)"
+
+
+def scanpy_method(name):
+    return lambda adata, seed: sc.tl.rank_genes_groups(adata, "cell_type", method=name, key_added="top")
+
+
+def ours(**options):
+    return lambda adata, seed: scloco.tl.cluster_loco(
+        adata, "cell_type", rng=seed, key_added="top", **options
+    )
+
+
+METHODS = {
+    "scloco": ours(),
+    "wilcoxon": scanpy_method("wilcoxon"),
+    "t-test": scanpy_method("t-test"),
+    "logreg": scanpy_method("logreg"),
+    "cosg": lambda adata, seed: cosg.cosg(adata, groupby="cell_type", key_added="top", n_genes_user=10),
+    # The paper's PBMC settings; its default of 20% x 20% takes over ten minutes a run on whole transcriptomes.
+    "paper": lambda adata, seed: ours(
+        preset="paper",
+        n_patches=1000,
+        patch_cells=min(300, adata.n_obs // 2),
+        patch_genes=min(100, adata.n_vars // 5),
+    )(adata, seed),
+}
+
+
+def datasets(folder):
+    """Yield each data set, without types of under ten cells, and the genes known for its types."""
+    panglaodb = pd.read_csv(folder / "markers/panglaodb_human.csv")
+    label_map = pd.read_csv(folder / "markers/label_map.csv")
+    for name in [*DATASETS, "pbmc68k_reduced", "planted"]:
+        known = {
+            row.cell_type: set(panglaodb["gene"][panglaodb["cell_type"].isin(row.panglaodb_types.split("|"))])
+            for row in label_map[label_map["dataset"] == name].itertuples()
+        }
+        if name == "pbmc68k_reduced":
+            adata = sc.datasets.pbmc68k_reduced().raw.to_adata()
+            adata.obs["cell_type"] = adata.obs["bulk_labels"]
+        elif name == "planted":
+            adata = normalised(scloco.datasets.planted_markers((800, 400, 200, 100, 50, 25), 5000))
+            known = {group: set(genes.index) for group, genes in adata.var.groupby("marker_of")}
+        else:
+            adata = load(folder, name)
+        sizes = adata.obs["cell_type"].value_counts()
+        yield name, adata[adata.obs["cell_type"].isin(sizes.index[sizes >= 10])].copy(), known
+
+
+def top_genes(method, adata, seed=0):
+    adata = adata.copy()
+    taken = seconds(METHODS[method], adata, seed)
+    names = adata.uns["top"]["names"]
+    return {group: list(names[group][:10]) for group in adata.obs["cell_type"].cat.categories}, taken
+
+
+def split(adata, share, seed):
+    parts = train_test_split(
+        np.arange(adata.n_obs), train_size=share, stratify=adata.obs["cell_type"], random_state=seed
+    )
+    return [adata[np.sort(part)] for part in parts]
+
+
+def held_out_f1(train, test, top, n):
+    genes = sorted({gene for ranked in top.values() for gene in ranked[:n]})
+    model = LogisticRegression(max_iter=500).fit(train[:, genes].to_df(), train.obs["cell_type"])
+    return f1_score(test.obs["cell_type"], model.predict(test[:, genes].to_df()), average="macro")
+
+
+def overlap(first, second):
+    return np.mean([len(set(first[group]) & set(second[group])) for group in first])
+
+
+def quality(folder):
+    rows = []
+    for name, adata, known in datasets(folder):
+        for method in METHODS:
+            for seed in range(N_SPLITS):
+                train, test = split(adata, 0.6, seed)
+                top, taken = top_genes(method, train, seed)
+                shares = [len(set(top[group]) & genes) / 10 for group, genes in known.items()]
+                row = {"known": np.mean(shares) if shares else np.nan}
+                row |= {f"F1, {n}": held_out_f1(train, test, top, n) for n in (1, 3, 10)}
+                row["ribo, mito"] = pd.Series(np.ravel(list(top.values()))).str.contains(HOUSEKEEPING).mean()
+                if seed == 0:
+                    row["halves"] = overlap(*(top_genes(method, half)[0] for half in split(adata, 0.5, seed)))
+                rows.append({"data": name, "method": method, **row, "seconds": taken})
+    table = pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean()
+    show(table.loc[WITH_PANGLAODB].groupby("method", sort=False).mean())
+    for measure in table:
+        print(measure, end="\n\n")
+        show(table[measure].unstack(sort=False).dropna())
+
+
+def seeds(folder):
+    rows = {}
+    for name, adata, _ in datasets(folder):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            tops = [top_genes("scloco", adata, seed)[0] for seed in range(4)]
+        rows[name] = {
+            "scloco": np.mean([overlap(*pair) for pair in combinations(tops, 2)]),
+            "runs of 4 that warned": sum("did not settle" in str(warning.message) for warning in caught),
+            "paper": overlap(*(top_genes("paper", adata, seed)[0] for seed in range(2))),
+        }
+    show(pd.DataFrame(rows).T, 2)
+
+
+def batches(folder):
+    """Plant in pbmc3k a gene that only follows a batch, which holds 90% of the B cells and 10% of the others."""
+    adata, rng = load(folder, "pbmc3k"), np.random.default_rng(0)
+    second = rng.random(adata.n_obs) < np.where(adata.obs["cell_type"] == "B cells", 0.9, 0.1)
+    adata.obs["batch"] = second.astype(str)
+    X = adata.X.tolil()
+    X[:, 0] = np.log1p(rng.poisson(5 * second) * 4)[:, None]
+    adata.X, tops = X.tocsr(), {}
+    for batch_key in (None, "batch"):
+        scloco.tl.cluster_loco(adata, "cell_type", batch_key=batch_key)
+        ranked = list(adata.uns["cluster_loco"]["names"]["B cells"])
+        tops[batch_key] = set(ranked[:10])
+        print(f"batch_key={batch_key}: the planted gene is at rank {ranked.index(adata.var_names[0]) + 1}")
+    print(f"{len(tops[None] & tops['batch'])} of the other nine top genes stay")
+
+
+if __name__ == "__main__":
+    run(__doc__, quality=quality, seeds=seeds, batches=batches)

@@ -1,0 +1,130 @@
+"""The paper's experiments, run with scloco."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from common import run, show
+from sklearn.preprocessing import scale
+
+import scloco
+from scloco.baselines import BASELINES
+
+N_SEEDS = 3
+FIGURE = Path(__file__).parents[1] / "docs/images/figure2.png"
+
+
+def pbmc(folder):
+    adata = sc.datasets.pbmc68k_reduced()
+    adata.obs["theirs"] = pd.read_csv(folder / "paper/pbmc68k_reference_labels.csv", index_col=0)["cluster"]
+    theirs = pd.read_csv(folder / "paper/pbmc68k_mp_by_cluster.csv", index_col=0)
+    options = {"n_patches": 5000, "patch_cells": 300, "patch_genes": 100}
+    scloco.tl.cluster_loco(adata, "theirs", method="mp", preset="paper", use_raw=False, **options)
+    ours = pd.DataFrame(adata.varm["cluster_loco"], index=adata.var_names, columns=theirs.columns)
+    shared = {k: len(ours[k].nlargest(10).index.intersection(theirs[k].nlargest(10).index)) for k in theirs}
+    table = pd.DataFrame({"shared of 10": shared, "top score, ours / theirs": ours.max() / theirs.max()})
+    show(table.T, 2)
+    print("Clusters 0, 3, 4, 5, 6, 7:", table.loc[list("034567")].mean().round(2).to_dict())
+    print("CD34+:", *ours["5"].nlargest(10).index)
+
+
+def figure1(folder):
+    X = np.load(folder / "paper/figure1.npz")["X"].astype(float)
+    rows = []
+    for seed in range(10):
+        split = scloco.SplitLOCO(preset="paper", clusterer="spectral", n_clusters=3, random_state=seed)
+        rows.append(["Split, spectral", *split.fit(X).feature_importances_])
+        for name in ["permutation", "fcm_shap", "lrp", "pbfi"]:
+            rows.append([name, *BASELINES[name](X, 3, None, np.random.default_rng(seed)).overall])
+    table = pd.DataFrame(rows, columns=["method", "X1", "X2", "X3", "X4", "X5"])
+    table["X1, X2 above noise"] = table[["X1", "X2"]].min(axis=1) > table[["X4", "X5"]].max(axis=1)
+    show(table.groupby("method", sort=False).mean())
+
+
+def estimator(kind, **options):
+    return lambda X, seed: (
+        -kind(clusterer="kmeans", n_clusters=7, random_state=seed, **options).fit(X).ranking_
+    )
+
+
+def baseline(name):
+    return lambda X, seed: BASELINES[name](X, 7, None, np.random.default_rng(seed)).overall
+
+
+METHODS = {
+    "RAMPART": estimator(scloco.RampartLOCO),
+    "MP": estimator(scloco.MinipatchLOCO),
+    "Split": estimator(scloco.SplitLOCO),
+    **{name: baseline(name) for name in BASELINES},
+}
+# A hundred-tree forest for each feature: at 200 features, three seeds of one table cell take over ten minutes.
+SPLIT_FEATURES = 20
+
+
+def figure2(folder):
+    rows = []
+    for regime in ["easier", "harder"]:
+        for family in ["gaussian", "moons", "gamma"]:
+            for p in [20, 200, 1000]:
+                for seed in range(N_SEEDS):
+                    X, _, signal = scloco.datasets.sparse_signal(family, p, regime=regime, rng=seed)
+                    for method, score in METHODS.items():
+                        if method != "Split" or p <= SPLIT_FEATURES:
+                            # The columns are shuffled, so ties favour neither signal nor noise.
+                            hits = np.isin(np.argsort(-score(scale(X), seed))[:10], signal).mean()
+                            rows.append(
+                                {"panel": f"{family}, {regime}", "p": p, "method": method, "hits": hits}
+                            )
+    hits = pd.DataFrame(rows).groupby(["panel", "method", "p"], sort=False)["hits"].mean()
+    cells = hits.groupby(["panel", "method"], sort=False).agg(
+        lambda rates: " / ".join(f"{r:.2f}" for r in rates)
+    )
+    show(cells.unstack("panel", sort=False), disable_numparse=True)
+    draw_figure2(hits)
+
+
+def draw_figure2(hits):
+    figure, axes = plt.subplots(2, 3, figsize=(10, 5.5), sharex=True, sharey=True, layout="constrained")
+    colours = ["#000000", "#0072B2", "#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#999933"]
+    for ax, panel in zip(axes.flat, hits.index.unique("panel"), strict=True):
+        for offset, (method, colour, marker) in enumerate(zip(METHODS, colours, "osD^v<>x", strict=True)):
+            rates = hits[panel, method]
+            ax.plot(
+                np.arange(len(rates)) + (offset - 3.5) / 25,
+                rates,
+                marker=marker,
+                color=colour,
+                label=method,
+                lw=1,
+            )
+        ax.set_title(panel)
+        ax.set_xticks(range(3), hits.index.unique("p"))
+    figure.supxlabel("features")
+    figure.supylabel("share of the signal in the top 10")
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.savefig(FIGURE, dpi=90)
+
+
+def correlated(folder):
+    X, rows = scloco.datasets.correlated_pair().X, {}
+    methods = {
+        "Split, tree": scloco.SplitLOCO(classifier="tree", n_clusters=2),
+        "Split, forest": scloco.SplitLOCO(n_clusters=2),
+        "MP, paper": scloco.MinipatchLOCO(preset="paper", n_clusters=2),
+        "MP, default": scloco.MinipatchLOCO(n_clusters=2),
+    }
+    for name, method in methods.items():
+        pair, alone = (method.fit(data).feature_importances_ for data in (X, X[:, 1:]))
+        rows[name] = {
+            "first": pair[0],
+            "second": pair[1],
+            "best noise": pair[2:].max(),
+            "without its twin": alone[0],
+        }
+    show(pd.DataFrame(rows).T)
+
+
+if __name__ == "__main__":
+    run(__doc__, pbmc=pbmc, figure1=figure1, correlated=correlated, figure2=figure2)

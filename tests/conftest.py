@@ -1,0 +1,57 @@
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import pytest
+import scanpy as sc
+from helpers import planted, run
+from hypothesis import settings
+
+import scloco
+
+mpl.use("agg")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def adata():
+    """Three types, with five planted markers each among 120 genes."""
+    return planted()
+
+
+@pytest.fixture(scope="session")
+def clean():
+    """The result on `adata`, which untidy forms of it must give too. Not to be changed."""
+    return run(planted())
+
+
+@pytest.fixture(scope="session")
+def _pbmc():
+    adata = sc.datasets.pbmc68k_reduced()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("scloco.core.explanation.SETTLED", 0)
+        scloco.tl.cluster_loco(adata, "bulk_labels")
+    sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
+    return adata
+
+
+@pytest.fixture
+def pbmc(_pbmc):
+    """Real cells with a result of ours and one of Wilcoxon's. Four labels contain a slash."""
+    return _pbmc.copy()
+
+
+@pytest.fixture
+def log(caplog):
+    """What scanpy's logger says, at verbosity "info"."""
+    logger, verbosity = sc.settings._root_logger, sc.settings.verbosity
+    sc.settings.verbosity = 2
+    logger.addHandler(caplog.handler)
+    yield caplog
+    logger.removeHandler(caplog.handler)
+    sc.settings.verbosity = verbosity

@@ -1,0 +1,66 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+
+import scloco
+from scloco.learners import Patches
+
+KEY = "cluster_loco"
+
+
+def planted(sizes=(90, 70, 50), n_genes=120, n_markers=5, **options):
+    adata = scloco.datasets.planted_markers(sizes, n_genes, n_markers=n_markers, **options)
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    return adata
+
+
+def run(adata, groupby="cell_type", **options):
+    """Run on a small budget, on which the tail of a top 10 need not settle."""
+    if options.get("method", "rampart") in ("rampart", "mp"):
+        options.setdefault("n_patches", 600)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The top 10 did not settle")
+        copy = scloco.tl.cluster_loco(adata, groupby, **options)
+    return adata if copy is None else copy
+
+
+def top(adata, n=5, **options):
+    table = scloco.get.markers(adata, n_genes=n, **options)
+    return {group: set(genes) for group, genes in table.groupby("group", observed=False)["gene"]}
+
+
+def truth(adata):
+    return {group: set(genes.index) for group, genes in adata.var.groupby("marker_of", observed=True)}
+
+
+def assert_same_result(first, second, **options):
+    pd.testing.assert_frame_equal(scloco.get.markers(first), scloco.get.markers(second), **options)
+
+
+def refused(adata, match, error=ValueError, groupby="cell_type", **options):
+    """Check that a call is refused, and that it writes nothing."""
+    before = repr(adata)
+    with pytest.raises(error, match=match):
+        run(adata, groupby, **options)
+    assert repr(adata) == before
+
+
+def blobs(sizes=(40, 40, 40), n_noise=7, seed=0):
+    """Cluster k is raised in feature k."""
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(seed).normal(size=(len(y), len(sizes) + n_noise))
+    X[np.arange(len(y)), y] += 8
+    return X, y
+
+
+def random_patches(X, n_patches, n_cells, n_features, seed=0):
+    rng = np.random.default_rng(seed)
+    cells, features = (
+        np.array([rng.permutation(total)[:size] for _ in range(n_patches)], np.int32)
+        for total, size in zip(X.shape, (n_cells, n_features), strict=True)
+    )
+    return Patches(np.ascontiguousarray(X.T, np.float32), features, cells, np.arange(n_patches))

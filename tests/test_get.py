@@ -1,0 +1,63 @@
+"""Tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from helpers import KEY
+
+import scloco
+from scloco.get._compare import rank_biased_overlap
+
+
+def test_markers_export_as_one_table(pbmc, tmp_path):
+    table = scloco.get.markers(pbmc, n_genes=4, pval_cutoff=0.01)
+    table.to_csv(tmp_path / "markers.csv", index=False)
+    loaded = pd.read_csv(tmp_path / "markers.csv")
+    assert loaded.notna().all(axis=None)
+    assert loaded["pval_adj"].max() < 0.01
+    assert loaded["group"].value_counts().max() == 4
+    assert loaded.groupby("group")["importance"].is_monotonic_decreasing.all()
+
+
+def test_compare_holds_both_top_lists(pbmc):
+    table = scloco.get.compare(pbmc, "CD56+ NK", n_genes=5).set_index("gene")
+    tops = {key: list(pbmc.uns[key]["names"]["CD56+ NK"][:5]) for key in (KEY, "rank_genes_groups")}
+    for key, genes in tops.items():
+        assert list(table[f"rank_{key}"].nsmallest(5).index) == genes
+    assert set(table.index[table["shared"]]) == set(tops[KEY]) & set(tops["rank_genes_groups"])
+
+
+def test_the_summary_counts_known_markers(pbmc):
+    first, second = pbmc.uns[KEY]["names"]["CD34+"][0], pbmc.uns[KEY]["names"]["CD19+ B"][0]
+    pbmc.uns["same"] = pbmc.uns[KEY]
+    known = {"CD34+": [first, second], "CD19+ B": ["absent"]}
+    summary = scloco.get.compare(pbmc, other="same", known_markers=known, summary=True).set_index("group")
+    assert summary.loc["CD34+", ["overlap", "rbo", "known", "known_other"]].tolist() == [10, 1, 1, 1]
+    assert summary.loc["CD19+ B", "known"] == 0
+
+
+def test_rank_biased_overlap():
+    swapped = rank_biased_overlap(pd.Series([1, 2, 3, np.nan]), pd.Series([2, 1, np.nan, 3]), 3)
+    assert swapped == pytest.approx((0 + 0.9 * 1 + 0.81 * 2 / 3) / (1 + 0.9 + 0.81))
+
+
+def test_other_groupings_are_refused_and_missing_results_explained(pbmc):
+    sc.tl.rank_genes_groups(pbmc, "louvain")
+    with pytest.raises(ValueError, match=r"'bulk_labels'.*'louvain'.*Run it again"):
+        scloco.get.compare(pbmc)
+    del pbmc.uns["rank_genes_groups"]
+    with pytest.raises(KeyError, match=r"sc\.tl\.rank_genes_groups\(adata, .*bulk_labels"):
+        scloco.pl.compare(pbmc)
+
+
+@pytest.mark.parametrize("table", [scloco.get.markers, scloco.get.importances, scloco.get.compare])
+def test_gene_symbols_may_repeat_or_be_missing(pbmc, table):
+    symbols = pd.Series(pbmc.var_names.str.lower(), pbmc.var_names)
+    symbols[["NKG7", "GNLY", "CD79A"]] = ["twin", "twin", None]
+    pbmc.var["symbol"] = symbols.astype("category")
+    named, plain = table(pbmc, gene_symbols="symbol"), table(pbmc)
+    assert list(named["gene_id"]) == list(plain["gene"])
+    assert list(named["gene"]) == list(symbols.fillna("CD79A")[plain["gene"]])
+    with pytest.raises(KeyError, match="'symbol'"):
+        table(pbmc, gene_symbols="symbols")

@@ -1,0 +1,142 @@
+"""What the plots show, and that it can be read."""
+
+from itertools import combinations
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import scanpy as sc
+from helpers import KEY, planted, run
+from matplotlib.colors import to_hex
+from matplotlib.text import Text
+
+import scloco
+
+PLOTS = scloco.pl.__all__
+
+
+def texts(artist):
+    return [text.get_text() for text in artist.findobj(Text)]
+
+
+def rows(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+@pytest.fixture(scope="module", params=[3, 40])
+def crowded(request):
+    adata = planted([25] * request.param, 300, n_markers=4)
+    names = [f"CD4+/CD45RA+/CD25- naïve $\\T$ subset {k}" for k in range(request.param)]
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(names)
+    adata.var_names = [f"ENSG{k:011}$_^$" for k in range(300)]
+    sc.tl.rank_genes_groups(adata, "cell_type", method="wilcoxon")
+    return run(adata, n_patches=4000)
+
+
+@pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
+@pytest.mark.parametrize("name", PLOTS)
+def test_labels_stay_text_and_neither_overlap_nor_clip(crowded, name, monkeypatch):
+    before, boxes, draw = dict(mpl.rcParams), {}, Text.draw
+    getattr(scloco.pl, name)(crowded, show=False)
+    assert dict(mpl.rcParams) == before
+
+    def record(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text():
+            boxes[text] = Text.get_window_extent(text, renderer).padded(-0.5)
+
+    monkeypatch.setattr(Text, "draw", record)
+    (figure := plt.gcf()).canvas.draw()
+    assert any("$\\T$" in text.get_text() for text in boxes)
+    assert [t for t, box in boxes.items() if figure.bbox.count_contains(box.corners()) < 4] == []
+    assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
+
+
+def test_compare_lists_links_and_highlights(pbmc):
+    table = scloco.get.compare(pbmc, "CD56+ NK")
+    (ax,) = scloco.pl.compare(pbmc, "CD56+ NK", known_markers={"NK": ["GNLY"]}, show=False)
+    placed = sorted((*text.get_position(), text.get_text()) for text in ax.texts)
+    ours, theirs = (list(pbmc.uns[key]["names"]["CD56+ NK"][:10]) for key in (KEY, "rank_genes_groups"))
+    assert [text for *_, text in placed] == ["Cluster LOCO", *ours, "Wilcoxon", *theirs]
+    links = {tuple(line.get_ydata()[1:]) for line in ax.lines[1:]}
+    assert links == set(table[table["shared"]].filter(regex="^rank_").itertuples(index=False, name=None))
+    assert {text.get_text() for text in ax.texts if text.get_bbox_patch()} == {"GNLY"}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_compare_takes_any_number_of_results(pbmc):
+    sc.tl.rank_genes_groups(pbmc, "bulk_labels", method="logreg", key_added="logreg")
+    scloco.tl.baseline_importance(pbmc, "bulk_labels", method="lrp")
+    axes = scloco.pl.compare(pbmc, other=["rank_genes_groups", "logreg", "lrp"], ncols=5, show=False)
+    assert {"Cluster LOCO", "Wilcoxon", "logreg", "LRP", pbmc.uns["logreg"]["names"][0][0]} <= set(
+        texts(axes[0])
+    )
+    assert axes[0].get_gridspec().get_geometry() == (2, 5)
+
+
+def test_ranking_draws_importances_errors_and_directions_in_the_clusters_colour(pbmc):
+    table, ax = scloco.get.markers(pbmc, "CD56+ NK", n_genes=15, direction="both"), plt.gca()
+    assert scloco.pl.ranking(pbmc, "CD56+ NK", n_genes=15, direction="both", ax=ax, show=False) == [ax]
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], table["importance"])
+    lengths = [np.ptp(line[:, 0]) for line in ax.collections[0].get_segments()]
+    np.testing.assert_allclose(lengths, 2 * table["se"], rtol=1e-4)
+    assert rows(ax) == list(table["gene"] + table["direction"].map({"up": " ↑", "down": " ↓"}))
+    colour = pbmc.uns["bulk_labels_colors"][pbmc.obs["bulk_labels"].cat.categories.get_loc("CD56+ NK")]
+    assert to_hex(ax.patches[0].get_facecolor()) == to_hex(colour)
+    with pytest.raises(ValueError, match="ax takes one panel"):
+        scloco.pl.ranking(pbmc, ax=ax)
+
+
+def test_importance_names_the_cluster_that_each_gene_serves(pbmc):
+    table, ax = scloco.get.importances(pbmc, n_genes=25), scloco.pl.importance(pbmc, show=False)
+    assert rows(ax) == list(table["gene"])
+    assert [text.get_text() for text in ax.texts] == list(table["group"])
+    assert len({bar.get_facecolor() for bar in ax.patches}) == table["group"].nunique()
+
+
+def test_heatmap_shows_signed_importances(pbmc):
+    ax = scloco.pl.heatmap(pbmc, scale=False, show=False)
+    values, genes = ax.images[0].get_array(), pbmc.var_names.get_indexer(rows(ax))
+    np.testing.assert_allclose(np.abs(values), pbmc.varm[KEY][genes].clip(0))
+    assert values.min() < 0 < values[0, 0]
+
+
+def test_rank_scatter_names_the_largest_disagreement(pbmc):
+    table = scloco.get.compare(pbmc, "CD34+", n_genes=20).set_index("gene").filter(regex="^rank_").dropna()
+    (ax,) = scloco.pl.rank_scatter(pbmc, "CD34+", show=False)
+    points = {tuple(point) for point in np.round(10 ** ax.collections[0].get_offsets().data)}
+    assert set(table.iloc[:, ::-1].itertuples(index=False, name=None)) <= points
+    assert np.log(table.iloc[:, 0] / table.iloc[:, 1]).abs().idxmax() in texts(ax)
+
+
+def test_clusters_frames_the_merges(pbmc):
+    audit, (confusion, gaps) = scloco.get.clusters(pbmc), scloco.pl.clusters(pbmc, show=False)
+    order = [label.get_text() for label in confusion.get_xticklabels()]
+    np.testing.assert_allclose(np.diag(confusion.images[0].get_array()), audit["accuracy"][order])
+    assert sum(frame.get_width() for frame in confusion.patches) == (~audit["supported"]).sum() > 0
+    np.testing.assert_allclose(sorted(bar.get_width() for bar in gaps.patches), sorted(audit["separation"]))
+
+
+def test_convergence_draws_each_clusters_course(pbmc):
+    ax = scloco.pl.convergence(pbmc, show=False)
+    drawn = np.column_stack([line.get_ydata() for line in ax.lines[:-1]])
+    np.testing.assert_array_equal(drawn, pbmc.uns[KEY]["convergence"]["course"])
+
+
+@pytest.mark.parametrize("name", sorted(set(PLOTS) - {"clusters", "convergence"}))
+def test_gene_symbols(pbmc, name):
+    pbmc.var["symbol"] = "s:" + pbmc.var_names
+    getattr(scloco.pl, name)(pbmc, gene_symbols="symbol", show=False)
+    shown = {text.split(" ")[0] for text in texts(plt.gcf())}
+    assert shown & set(pbmc.var["symbol"])
+    assert not shown & set(pbmc.var_names)
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_showing_returns_nothing(clean, name, monkeypatch):
+    shown, adata = [], clean.copy()
+    sc.tl.rank_genes_groups(adata, "cell_type")
+    monkeypatch.setattr(plt, "show", lambda: shown.append(name))
+    assert getattr(scloco.pl, name)(adata) is None
+    assert shown == [name]
