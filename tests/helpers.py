@@ -41,10 +41,10 @@ def assert_same_result(first, second, **options):
     pd.testing.assert_frame_equal(scloco.get.markers(first), scloco.get.markers(second), **options)
 
 
-def refused(adata, match, error=ValueError, groupby="cell_type", **options):
+def refused(adata, match, kind=ValueError, groupby="cell_type", **options):
     """Check that a call is refused, and that it writes nothing."""
     before = repr(adata)
-    with pytest.raises(error, match=match):
+    with pytest.raises(kind, match=match):
         run(adata, groupby, **options)
     assert repr(adata) == before
 

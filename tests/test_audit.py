@@ -28,7 +28,7 @@ def significant(adata, key=KEY, group=None):
     return set(sc.get.rank_genes_groups_df(adata, group, key=key, pval_cutoff=0.05)["names"])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(8))
 def test_slices_of_one_population_have_no_markers(seed, log):
     adata = planted([400], 300, n_markers=1, rng=seed)
     adata.obs["slice"] = slices(adata, 4)
@@ -88,13 +88,12 @@ def test_the_test_is_the_more_cautious_of_two_t_tests_after_removing_depth():
     np.testing.assert_allclose(groups.compare([1], [0])[0], gap / np.sqrt(variance), rtol=1e-4)
 
 
-def test_separation_is_d_prime():
+def test_a_cut_has_no_valley_and_a_gap_has():
     points = np.random.default_rng(0).normal(size=(20_000, 5))
-    assert separation(points[points[:, 0] < 0], points[points[:, 0] > 0]) == pytest.approx(
-        SLICE_SEPARATION, abs=0.05
-    )
-    assert separation(points[::2], points[1::2] + [0, 4, 0, 0, 0]) == pytest.approx(4, abs=0.1)
-    assert separation(points[:10], points[10:20]) < 1.5
+    cut = separation(points[points[:, 0] < 0], points[points[:, 0] > 0])
+    assert cut == (pytest.approx(SLICE_SEPARATION, abs=0.05), False)
+    assert separation(points[::2], points[1::2] + np.eye(5)[1] * 3) == (pytest.approx(3, abs=0.1), True)
+    assert separation(points[:10], points[10:20]).d_prime < 1.5
 
 
 @pytest.mark.parametrize("max_cells", [None, 120])

@@ -93,7 +93,8 @@ def test_each_finds_clusters_and_signal_dense_or_sparse(name):
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_each_is_stored_in_our_layout(name):
-    adata = planted()
+    adata = planted((200, 150, 100), n_markers=12)
+    adata = adata[:, adata.X.getnnz(axis=0) > 100].copy()  # standardised, rare genes would be outliers
     scloco.tl.baseline_importance(adata, "cell_type", method=name)
     scloco.tl.baseline_importance(adata, "cell_type", method="pbfi", key_added="other")
     assert adata.var["marker_of"].notna()[scloco.get.importances(adata, key=name, n_genes=3)["gene"]].all()

@@ -43,10 +43,11 @@ def server(tmp_path, monkeypatch):
         registry["datasets"][name]["files"][0].update(url=url, sha256=sha256)
     (tmp_path / "registry.yaml").write_text(yaml.safe_dump(registry))
     monkeypatch.setattr(_registry, "REGISTRY", tmp_path / "registry.yaml")
-    monkeypatch.setattr(sc.settings, "datasetdir", server.folder)
+    previous, sc.settings.datasetdir = sc.settings.datasetdir, server.folder
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
+    sc.settings.datasetdir = previous
     server.shutdown()
     server.server_close()
 

@@ -62,9 +62,10 @@ class TestEveryEstimator:
         np.testing.assert_array_equal(first.cluster_importances_, second.cluster_importances_[:, ::-1])
 
     def test_threads_change_nothing_and_seeds_do(self, estimator):
+        noisy = X + np.random.default_rng(1).normal(0, 3, X.shape)
         settings = [{"n_jobs": 1}, {"n_jobs": 3}, {"random_state": 1}]
         one, three, other = (
-            clone(estimator).set_params(**s).fit(X, y).feature_importances_se_ for s in settings
+            clone(estimator).set_params(**s).fit(noisy, y).feature_importances_ for s in settings
         )
         np.testing.assert_array_equal(one, three)
         assert not np.array_equal(one, other, equal_nan=True)
@@ -118,7 +119,7 @@ def shapes():
 @pytest.mark.parametrize("preset", ["markers", "paper"])
 def test_every_patch_is_clustered_at_the_size_asked_for(shapes, preset):
     wide, labels = blobs(n_noise=37)
-    options = {"n_top": 7, "n_patches": 80, "patch_cells": 70, "patch_features": 3}
+    options = {"n_top": 7, "n_patches": 250, "patch_cells": 70, "patch_features": 3}
     fitted = RampartLOCO(preset=preset, clusterer=Spy(), **options).fit(wide, labels)
     assert set(shapes) == {(70, 3)}
     assert len(shapes) == fitted._explanation.settings["round_patches"].sum()

@@ -169,7 +169,11 @@ class TestMatrices:
         with pytest.warns(UserWarning, match="log-normalised values are expected"):
             run(adata)
         assert np.isfinite(scloco.get.markers(adata)["logfoldchange"]).all()
-        assert all(len(genes & truth(adata)[group]) >= 4 for group, genes in top(adata).items())
+        best = scloco.get.markers(adata, "type 0").iloc[0]
+        gene = adata[:, best["gene"]].X.toarray().astype(float)
+        assert best["logfoldchange"] == pytest.approx(
+            (gene[:90].mean() - gene[90:].mean()) / np.log(2), rel=1e-5
+        )
 
     @pytest.mark.parametrize("log1p", [{}, {"base": None}, {"base": 2}])
     @pytest.mark.parametrize("reference", ["rest", "type 1"])

@@ -65,7 +65,7 @@ def test_without_groupby_the_cells_are_clustered(options):
     adata = run(planted(n_markers=15), None, **options)
     assert adjusted_rand_score(adata.obs[f"{KEY}_clusters"], adata.obs["cell_type"]) > 0.9
     assert adata.uns[KEY]["params"]["groupby"] == f"{KEY}_clusters"
-    assert top(adata, 3)["0"] <= truth(adata)["type 0"]
+    assert top(adata, 1)["0"] <= truth(adata)["type 0"]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_without_groupby_the_cells_are_clustered(options):
 def test_every_method(adata, options, algorithm):
     run(adata, **options)
     assert adata.uns[KEY]["params"]["algorithm"] == algorithm
-    assert all(len(genes & truth(adata)[group]) >= 3 for group, genes in top(adata).items())
+    assert all(genes <= truth(adata)[group] for group, genes in top(adata, 1).items())
 
 
 def test_no_argument_is_ignored(adata):

@@ -75,13 +75,14 @@ def test_a_reloaded_result_is_whole_and_works_in_scanpy(pbmc, reload):
     "plot", ["", "_dotplot", "_heatmap", "_matrixplot", "_stacked_violin", "_tracksplot", "_violin"]
 )
 def test_scanpys_plots_show_our_genes(pbmc, plot):
-    getattr(sc.pl, f"rank_genes_groups{plot}")(pbmc, key=KEY, n_genes=1, show=False)
+    getattr(sc.pl, f"rank_genes_groups{plot}")(pbmc, ["CD34+"], key=KEY, n_genes=3, show=False)
     texts = {text.get_text() for number in plt.get_fignums() for text in plt.figure(number).findobj(Text)}
-    assert set(pbmc.uns[KEY]["names"][0]) <= texts
+    assert set(pbmc.uns[KEY]["names"]["CD34+"][:3]) <= texts
 
 
-def test_odd_labels_and_every_option_save(adata, reload):
-    names = ["a/b: c", "$5 to $\\x", "Glía ß"]
+def test_odd_labels_and_every_option_save(adata, reload, request):
+    # zarr's compressors cannot write a field name with a colon, in scanpy's results either.
+    names = ["a/b c" if "zarr" in request.node.name else "a/b: c", "$5 to $\\x", "Glía ß"]
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(names)
     options = {"clusterer": KMeans(2), "error": lambda z, q: 1 - q[np.arange(len(z)), z], "n_patches": 100}
     run(adata, reference=names[:1], mask_var=np.ones(120, bool), confidence=True, rng=2**80, **options)

@@ -39,7 +39,10 @@ ALIGNMENTS: dict[str, Alignment] = {
 
 
 def _largest_share(overlaps: Array) -> Array:
-    return (overlaps / np.maximum(overlaps.sum(axis=1, keepdims=True), 1)).argmax(axis=2)
+    n_patches, _, n_reference = overlaps.shape
+    # Ties go to each label in turn: else the first would win every patch that cannot tell it from others.
+    turn = (np.arange(n_reference) + np.arange(n_patches)[:, None, None]) % n_reference / n_reference
+    return (overlaps / np.maximum(overlaps.sum(axis=1, keepdims=True), 1) - 1e-9 * turn).argmax(axis=2)
 
 
 @kernel

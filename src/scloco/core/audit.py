@@ -52,7 +52,7 @@ def audit_clusters(sample: Sample, seed: int) -> Audit:
     mistakes = confusion - np.diag(np.full(n_clusters, np.inf))
     rival = np.lexsort([_centre_distances(scores, labels), -mistakes])[:, 0]
     gaps = np.array(
-        [separation(scores[labels == k], scores[labels == other]) for k, other in enumerate(rival)]
+        [separation(scores[labels == k], scores[labels == other]).d_prime for k, other in enumerate(rival)]
     )
     return Audit(
         embedding, probabilities, confusion, rival, gaps, _merge_slices(scores, labels, rival, sample.sizes)
@@ -82,8 +82,10 @@ def _merge_slices(scores: Array, labels: Array, rival: Array, sizes: Array) -> A
     """Join the least separated pair of groups, measure again, and stop when every pair has a gap."""
 
     @cache
-    def gap(first: tuple[int, ...], second: tuple[int, ...]) -> float:
-        return separation(scores[np.isin(labels, first)], scores[np.isin(labels, second)])
+    def gap(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[bool, float]:
+        d_prime, valley = separation(scores[np.isin(labels, first)], scores[np.isin(labels, second)])
+        # A clean cut can pass the threshold by chance, but it runs through the densest part.
+        return valley and d_prime >= SLICE_SEPARATION, d_prime
 
     population = np.arange(len(sizes))
     while len(heads := np.unique(population)) > 1:
@@ -94,8 +96,8 @@ def _merge_slices(scores: Array, labels: Array, rival: Array, sizes: Array) -> A
             *zip(group, group[rival], strict=True),
             *((a, b) for a, row in enumerate(nearest) for b in row),
         ]
-        least, a, b = min((gap(*sorted([members[a], members[b]])), a, b) for a, b in pairs if a != b)
-        if least >= SLICE_SEPARATION:
+        (real, _), a, b = min((gap(*sorted([members[a], members[b]])), a, b) for a, b in pairs if a != b)
+        if real:
             break
         joined = np.flatnonzero((group == a) | (group == b))
         population[joined] = joined[sizes[joined].argmax()]

@@ -1,6 +1,7 @@
 """Linear discriminants on a few principal components."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -51,8 +52,15 @@ def held_out_probabilities(scores: Array, labels: Array, n_classes: int) -> Arra
     return softmax(decisions, axis=1)
 
 
-def separation(first: Array, second: Array) -> float:
-    """Return d': the gap between two groups' held-out cells on their discriminant, in standard deviations."""
+class Separation(NamedTuple):
+    """How two groups' held-out cells lie along their discriminant."""
+
+    d_prime: float  #: the distance between the means, in standard deviations
+    valley: bool  #: whether cells are scarcer midway than around the means, the groups weighing the same
+
+
+def separation(first: Array, second: Array) -> Separation:
+    """Measure the gap between two groups of cells x components."""
     scores, labels = np.vstack([first, second]), np.repeat([0, 1], [len(first), len(second)])
     position = np.empty(len(labels))
     for held, model in _fold_models(scores, labels, 2):
@@ -60,4 +68,9 @@ def separation(first: Array, second: Array) -> float:
         position[held] = model.decision(scores[held]) @ [-1, 1] / (length or 1)
     low, high = position[labels == 0], position[labels == 1]
     spread = np.sqrt((low.var(ddof=1) + high.var(ddof=1)) / 2)
-    return float(max(high.mean() - low.mean(), 0) / max(spread, 1e-9))
+    distance = max(high.mean() - low.mean(), 0)
+    at_low, midway, at_high = (
+        sum(np.mean(np.abs(side - centre) <= distance / 4) for side in (low, high))
+        for centre in np.linspace(low.mean(), high.mean(), 3)
+    )
+    return Separation(float(distance / max(spread, 1e-9)), bool(midway < (at_low + at_high) / 2))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from scloco._messages import check_choice
@@ -211,6 +212,11 @@ class MinipatchLOCO(BaseLOCO):
         """Return the likeliest of `classes_` for new rows."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags()  # asked of anything that has predict_proba
+        return tags
 
     def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[tuple[Sample, Round]]:
         """Run the rounds, and return each with the labelled sample that it explained."""

@@ -10,6 +10,9 @@ from scloco._typing import Array, Matrix
 from scloco.core.execution import Executor
 from scloco.core.matrix import blocks, indicator, read
 
+# So many values of each block are enough to tell counts and scaled data from log values.
+_GLIMPSE = 100_000
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -18,7 +21,7 @@ class Summary:
     sizes: Array  #: clusters
     sums: Array  #: clusters x features
     nonzero: Array  #: clusters x features
-    lowest: float
+    lowest: float  #: like the next two, of a sample of the values
     highest: float
     integral: bool  #: whether every value is a whole number
 
@@ -43,8 +46,9 @@ def summarise(X: Matrix, labels: Array, executor: Executor) -> Summary:
             values = block
             members = sparse.csr_array(indicator(own, len(sizes)).T, dtype=np.float64)
             sums, nonzero = members @ block, members @ (block != 0)
-        extremes = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-        return sums, nonzero, *extremes, bool((values == np.rint(values)).all())
+        glimpse = np.ravel(values)[:: values.size // _GLIMPSE + 1]
+        glimpse = glimpse[np.isfinite(glimpse)]
+        return sums, nonzero, glimpse.min(initial=0), glimpse.max(initial=0), bool((glimpse % 1 == 0).all())
 
     sums, nonzero = np.zeros((2, len(sizes), X.shape[1]))
     lowest, highest, integral = 0.0, 0.0, True

@@ -73,7 +73,7 @@ def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, m
                 f"Gene names repeat: {listing(names[names.duplicated()].unique(), 5)}. "
                 "Call adata.var_names_make_unique() first, and before setting .raw."
             )
-    features = np.flatnonzero(_mask(adata, source.var, mask_var))
+    features = np.flatnonzero(_mask(adata, in_memory(source.var), mask_var))
     if len(features) < 2:
         raise ValueError(
             f"Importances need at least two genes, and mask_var or the matrix leaves {len(features)}."
@@ -82,12 +82,17 @@ def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, m
     return Expression(X, source.var_names, features, use_raw, layer, np.e if base is None else float(base))
 
 
+def in_memory(table: Any) -> pd.DataFrame:
+    """Load `.obs` or `.var`, which anndata's lazy reader leaves on disk."""
+    return table if isinstance(table, pd.DataFrame) else table.to_memory()
+
+
 def _mask(adata: AnnData, var: pd.DataFrame, mask_var: Any) -> Array:
     """Align a mask to the matrix's genes by name, since `.raw` may have more than `.var`."""
     if mask_var is None:
         return np.ones(len(var), bool)
     if isinstance(mask_var, str):
-        table = adata.var if mask_var in adata.var else var
+        table = in_memory(adata.var) if mask_var in adata.var else var
         if mask_var not in table:
             raise KeyError(
                 f"No column {mask_var!r} in .var. The columns are: {listing(adata.var.columns, 30)}."

@@ -12,6 +12,7 @@ from scloco._messages import as_names, listing, warn
 from scloco._typing import Array
 from scloco.core.limits import MIN_CLUSTER_SIZE
 from scloco.core.sample import scorable_clusters
+from scloco.tl._expression import in_memory
 
 
 @dataclass(frozen=True)
@@ -142,11 +143,11 @@ def _column(adata: AnnData, name: str) -> pd.Series:
         )
     if name not in adata.obs:
         raise KeyError(f"No column {name!r} in .obs. The columns are: {listing(adata.obs.columns, 30)}.")
-    column = adata.obs[name]
+    column = in_memory(adata.obs[[name]])[name]
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         sizes = column.value_counts()
         if (sizes.index.to_numpy(float) % 1).any() or (len(sizes) > 20 and sizes.median() < MIN_CLUSTER_SIZE):
-            discrete = adata.obs.select_dtypes(exclude="number").columns
+            discrete = in_memory(adata.obs).select_dtypes(exclude="number").columns
             raise ValueError(
                 f".obs[{name!r}] looks continuous ({len(sizes):,} values). If they are labels, make the column "
                 f"categorical. Columns of labels: {listing(discrete, 30)}."
