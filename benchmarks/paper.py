@@ -57,10 +57,11 @@ METHODS = {
     "RAMPART": estimator(scloco.RampartLOCO),
     "MP": estimator(scloco.MinipatchLOCO),
     "Split": estimator(scloco.SplitLOCO),
+    "Split, tree": estimator(scloco.SplitLOCO, classifier="tree"),
     **{name: baseline(name) for name in BASELINES},
 }
-# A hundred-tree forest for each feature: at 200 features, three seeds of one table cell take over ten minutes.
-SPLIT_FEATURES = 20
+# Split fits a classifier for each feature, which takes too long beyond these sizes.
+MOST_FEATURES = {"Split": 20, "Split, tree": 200}
 
 
 def figure2(folder):
@@ -71,7 +72,7 @@ def figure2(folder):
                 for seed in range(N_SEEDS):
                     X, _, signal = scloco.datasets.sparse_signal(family, p, regime=regime, rng=seed)
                     for method, score in METHODS.items():
-                        if method != "Split" or p <= SPLIT_FEATURES:
+                        if p <= MOST_FEATURES.get(method, p):
                             # The columns are shuffled, so ties favour neither signal nor noise.
                             hits = np.isin(np.argsort(-score(scale(X), seed))[:10], signal).mean()
                             rows.append(
@@ -87,12 +88,22 @@ def figure2(folder):
 
 def draw_figure2(hits):
     figure, axes = plt.subplots(2, 3, figsize=(10, 5.5), sharex=True, sharey=True, layout="constrained")
-    colours = ["#000000", "#0072B2", "#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#999933"]
+    colours = [
+        "#000000",
+        "#0072B2",
+        "#56B4E9",
+        "#332288",
+        "#E69F00",
+        "#009E73",
+        "#CC79A7",
+        "#D55E00",
+        "#999933",
+    ]
     for ax, panel in zip(axes.flat, hits.index.unique("panel"), strict=True):
-        for offset, (method, colour, marker) in enumerate(zip(METHODS, colours, "osD^v<>x", strict=True)):
+        for offset, (method, colour, marker) in enumerate(zip(METHODS, colours, "osDd^v<>x", strict=True)):
             rates = hits[panel, method]
             ax.plot(
-                np.arange(len(rates)) + (offset - 3.5) / 25,
+                np.arange(len(rates)) + (offset - 4) / 25,
                 rates,
                 marker=marker,
                 color=colour,

@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import blobs, planted, top, truth
 from scipy import sparse, stats
@@ -93,14 +94,25 @@ def test_each_finds_clusters_and_signal_dense_or_sparse(name):
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_each_is_stored_in_our_layout(name):
-    adata = planted((200, 150, 100), n_markers=12)
-    adata = adata[:, adata.X.getnnz(axis=0) > 100].copy()  # standardised, rare genes would be outliers
+    adata = planted()
     scloco.tl.baseline_importance(adata, "cell_type", method=name)
     scloco.tl.baseline_importance(adata, "cell_type", method="pbfi", key_added="other")
-    assert adata.var["marker_of"].notna()[scloco.get.importances(adata, key=name, n_genes=3)["gene"]].all()
+    np.testing.assert_allclose(
+        adata.var[name],
+        baseline(name, adata.X, adata.obs["cell_type"].cat.codes.to_numpy()).overall,
+        1e-5,
+        1e-12,
+    )
     assert np.isnan(adata.varm[name]).all() == (name == "impacc")
     assert np.isnan(adata.uns[name]["pvals"]["type 0"]).all()
-    assert (scloco.get.compare(adata, key=name, other="other", summary=True)["overlap"] >= 3).all()
+    listed = (
+        scloco.get.compare(adata, "type 0", key=name, other="other")
+        .set_index("gene")[f"score_{name}"]
+        .dropna()
+    )
+    stored = adata.var[name] if name == "impacc" else pd.Series(adata.varm[name][:, 0], adata.var_names)
+    np.testing.assert_allclose(listed, stored[listed.index], 1e-6)
+    assert len(listed) >= 10
     assert len(scloco.pl.compare(adata, key=name, other="other", show=False)) == 3
 
 

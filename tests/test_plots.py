@@ -91,7 +91,8 @@ def test_ranking_draws_importances_errors_and_directions_in_the_clusters_colour(
 def test_importance_names_the_cluster_that_each_gene_serves(pbmc):
     table, ax = scloco.get.importances(pbmc, n_genes=25), scloco.pl.importance(pbmc, show=False)
     assert rows(ax) == list(table["gene"])
-    assert [text.get_text() for text in ax.texts] == list(table["group"])
+    assert [text.get_text()[2:] for text in ax.texts] == list(table["group"])
+    assert ax.texts[list(table["gene"]).index("LYZ")].get_text() == "↑ Dendritic"
     assert len({bar.get_facecolor() for bar in ax.patches}) == table["group"].nunique()
 
 

@@ -114,6 +114,7 @@ def _entry(result: Result) -> dict[str, Any]:
     scores = result.by_gene["importance"][:, None] if np.isnan(importance).all() else importance
     candidates = np.where(np.isnan(importance) | (result.by_group["direction"] == 0), -np.inf, importance)
     best = candidates.max(axis=1)
+    direction_there = result.by_group["direction"][np.arange(len(best)), candidates.argmax(axis=1)]
     dtypes = {"direction": np.int8, "pvals": np.float64, "pvals_adj": np.float64}
     entry = {
         "format_version": FORMAT_VERSION,
@@ -130,6 +131,7 @@ def _entry(result: Result) -> dict[str, Any]:
             **result.by_gene,
             "group": np.where(np.isfinite(best), candidates.argmax(axis=1), -1),
             "group_importance": np.where(np.isfinite(best), best, np.nan),
+            "group_direction": np.where(np.isfinite(best), direction_there, 0).astype(np.int8),
         },
     }
     if result.convergence:
@@ -146,7 +148,7 @@ def _records(table: Array, fields: list[str], dtype: Any) -> Array:
 
 
 def _gene_table(entry: Mapping[str, Any]) -> pd.DataFrame:
-    columns = {name: entry["genes"][name] for name in [*_VAR_SUFFIXES, "round"]}
+    columns = {name: entry["genes"][name] for name in [*_VAR_SUFFIXES, "group_direction", "round"]}
     columns["group"] = pd.Categorical.from_codes(columns["group"], entry["names"].dtype.names)
     return pd.DataFrame(columns, index=pd.Index(entry["genes"]["name"], name="gene"))
 

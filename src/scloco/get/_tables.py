@@ -93,15 +93,16 @@ def importances(
     Returns
     -------
     The columns `gene`, `rank`, `importance` (NaN for genes that RAMPART dropped), `se`, `group` (the cluster that
-    the gene matters most to), `group_importance`, and `round` (the last that it took part in).
+    the gene matters most to), `group_importance` and `direction` (there: a gene can matter by its absence),
+    and `round` (the last that it took part in).
     """
     check_n_genes(n_genes)
     table = (
         _store.load(adata, key).genes().dropna(subset="rank").sort_values("rank").iloc[:n_genes].reset_index()
     )
-    table = table[["gene", "rank", "importance", "se", "group", "group_importance", "round"]].astype(
-        {"rank": int}
-    )
+    table["direction"] = table["group_direction"].map({1: "up", -1: "down"})
+    table = table[["gene", "rank", "importance", "se", "group", "group_importance", "direction", "round"]]
+    table = table.astype({"rank": int})
     return with_symbols(adata, table, gene_symbols)
 
 

@@ -65,8 +65,10 @@ def _draw(ax: Axes, log_ranks: pd.DataFrame, n_labels: int, side: float) -> None
     unranked = 1.25 * decades
     points = log_ranks.fillna(unranked).to_numpy()
     lead = points[:, 0] - points[:, 1]
-    named = np.argsort(-np.abs(lead), kind="stable")[:n_labels]
-    named = named[np.abs(lead[named]) >= np.log10(2) - 1e-9]
+    gaps = pd.Series(np.abs(lead)).loc[lambda gap: gap >= np.log10(2) - 1e-9]
+    # The two sides of the diagonal take turns, largest gaps first.
+    turns = gaps.groupby(lead[gaps.index] > 0).rank(method="first", ascending=False)
+    named = turns.sort_values(kind="stable").index[:n_labels].to_numpy()
     colours = np.full(len(points), "#BBBBBB")
     colours[named] = np.where(lead[named] > 0, _canvas.BLUE, _canvas.ORANGE)
 

@@ -10,6 +10,8 @@ from scloco import _store, get
 from scloco.get._options import Groups
 from scloco.pl import _canvas
 
+_ARROWS = {"up": "↑", "down": "↓"}
+
 
 def ranking(
     adata: AnnData,
@@ -52,7 +54,7 @@ def ranking(
             down = (genes["direction"] == "down").to_numpy()
             fills = ["white" if lower else colours[group] for lower in down]
             labels = [
-                f"{gene} {'↓' if lower else '↑'}" for gene, lower in zip(genes["gene"], down, strict=True)
+                f"{gene} {_ARROWS[way]}" for gene, way in zip(genes["gene"], genes["direction"], strict=True)
             ]
             _bars(panel, genes, labels, n_rows, color=fills or None, edgecolor=colours[group])
             if genes.empty:
@@ -72,6 +74,8 @@ def importance(
 ) -> Axes | None:
     """Draw the global ranking with one standard error, coloured by the cluster that each gene matters most to.
 
+    An arrow says whether the gene is higher or lower in that cluster.
+
     Parameters
     ----------
     adata, key, n_genes, gene_symbols
@@ -87,12 +91,18 @@ def importance(
         subset="importance"
     )
     colours = _canvas.cluster_colours(adata, _store.load(adata, key))
-    served = ["" if pd.isna(group) else group for group in table["group"]]
+    served = list(
+        (table["direction"].map(_ARROWS).astype(object) + " " + table["group"].astype(object)).fillna("")
+    )
     with _canvas.style():
         width = 3.2 + _canvas.text_width(table["gene"]) + _canvas.text_width(served)
         ax = _canvas.one_panel(ax, width, _canvas.ROW * len(table) + 1)
         _bars(
-            ax, table, list(table["gene"]), len(table), color=[colours.get(g, _canvas.GREY) for g in served]
+            ax,
+            table,
+            list(table["gene"]),
+            len(table),
+            color=[colours.get(g, _canvas.GREY) for g in table["group"]],
         )
         for row, group in enumerate(served):
             ax.text(1.02, row, group, va="center", transform=ax.get_yaxis_transform())
