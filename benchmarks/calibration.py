@@ -55,9 +55,7 @@ def nulls(folder):
     real, rows = cell_type_counts(folder), []
     for null in (shuffled, negative_binomial, copula):
         for seed in range(N_DATASETS):
-            adata = normalised(
-                sc.AnnData(sparse.csr_matrix(null(real, np.random.default_rng(seed)), dtype="f"))
-            )
+            adata = normalised(sc.AnnData(sparse.csr_matrix(null(real, np.random.default_rng(seed)), dtype="f")))
             leiden(adata, scale=seed % 2 == 0)
             wilcoxon(adata, "leiden")
             # Neither the audit nor the p-values depend on the patches, so a small budget will do.
@@ -68,10 +66,7 @@ def nulls(folder):
                 "supported": audit["supported"].sum(),
                 "largest d'": audit["separation"].max(),
             }
-            row |= {
-                "scloco": significant(adata, "cluster_loco"),
-                "Wilcoxon": significant(adata, "rank_genes_groups"),
-            }
+            row |= {"scloco": significant(adata, "cluster_loco"), "Wilcoxon": significant(adata, "rank_genes_groups")}
             rows.append({"null": null.__name__, **row})
     by_null = pd.DataFrame(rows).groupby("null", sort=False)
     show(by_null.mean().assign(**{"largest d'": by_null["largest d'"].max()}), 2)
@@ -123,18 +118,10 @@ def merges(folder):
     print(f"{len(merge_into)} clusters: ARI {adjusted_rand_score(truth, adata.obs['leiden']):.2f}")
     print(f"{merged.nunique()} groups: ARI {adjusted_rand_score(truth, merged):.2f}\n")
     majority = pd.crosstab(adata.obs["leiden"], truth).idxmax(axis=1)
-    pvalues = (
-        sc.get.rank_genes_groups_df(adata, None, key="cluster_loco")
-        .query("names == 'CD3D'")
-        .set_index("group")
-    )
+    pvalues = sc.get.rank_genes_groups_df(adata, None, key="cluster_loco").query("names == 'CD3D'").set_index("group")
     table = pd.DataFrame({"group": merge_into, "type": majority, "CD3D": pvalues["pvals_adj"]})
     by_group = table.groupby("group")
-    print(
-        pd.DataFrame(
-            {"pieces": by_group.size(), "of": by_group["type"].agg(set), "CD3D p": by_group["CD3D"].max()}
-        )
-    )
+    print(pd.DataFrame({"pieces": by_group.size(), "of": by_group["type"].agg(set), "CD3D p": by_group["CD3D"].max()}))
 
 
 def standard_errors(folder):
@@ -147,17 +134,8 @@ def standard_errors(folder):
     ratio = np.sqrt(by_gene["patch_se"].apply(lambda se: (se**2).mean())) / by_gene["importance"].std()
     always = by_gene.size() == len(runs)
     for what, chosen in {"top 10": always & (by_gene["rank"].mean() <= 10), "all finalists": always}.items():
-        print(
-            f"{what}: patch_se / spread has quartiles {ratio[chosen].quantile([0.25, 0.5, 0.75]).round(2).tolist()}"
-        )
+        print(f"{what}: patch_se / spread has quartiles {ratio[chosen].quantile([0.25, 0.5, 0.75]).round(2).tolist()}")
 
 
 if __name__ == "__main__":
-    run(
-        __doc__,
-        nulls=nulls,
-        partial_null=partial_null,
-        power=power,
-        merges=merges,
-        standard_errors=standard_errors,
-    )
+    run(__doc__, nulls=nulls, partial_null=partial_null, power=power, merges=merges, standard_errors=standard_errors)

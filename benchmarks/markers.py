@@ -24,9 +24,7 @@ def scanpy_method(name):
 
 
 def ours(**options):
-    return lambda adata, seed: scloco.tl.cluster_loco(
-        adata, "cell_type", rng=seed, key_added="top", **options
-    )
+    return lambda adata, seed: scloco.tl.cluster_loco(adata, "cell_type", rng=seed, key_added="top", **options)
 
 
 METHODS = {
@@ -37,10 +35,7 @@ METHODS = {
     "cosg": lambda adata, seed: cosg.cosg(adata, groupby="cell_type", key_added="top", n_genes_user=10),
     # The paper's PBMC settings; its default of 20% x 20% takes over ten minutes a run on whole transcriptomes.
     "paper": lambda adata, seed: ours(
-        preset="paper",
-        n_patches=1000,
-        patch_cells=min(300, adata.n_obs // 2),
-        patch_genes=min(100, adata.n_vars // 5),
+        preset="paper", n_patches=1000, patch_cells=min(300, adata.n_obs // 2), patch_genes=min(100, adata.n_vars // 5)
     )(adata, seed),
 }
 

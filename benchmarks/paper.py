@@ -44,9 +44,7 @@ def figure1(folder):
 
 
 def estimator(kind, **options):
-    return lambda X, seed: (
-        -kind(clusterer="kmeans", n_clusters=7, random_state=seed, **options).fit(X).ranking_
-    )
+    return lambda X, seed: -kind(clusterer="kmeans", n_clusters=7, random_state=seed, **options).fit(X).ranking_
 
 
 def baseline(name):
@@ -75,41 +73,20 @@ def figure2(folder):
                         if p <= MOST_FEATURES.get(method, p):
                             # The columns are shuffled, so ties favour neither signal nor noise.
                             hits = np.isin(np.argsort(-score(scale(X), seed))[:10], signal).mean()
-                            rows.append(
-                                {"panel": f"{family}, {regime}", "p": p, "method": method, "hits": hits}
-                            )
+                            rows.append({"panel": f"{family}, {regime}", "p": p, "method": method, "hits": hits})
     hits = pd.DataFrame(rows).groupby(["panel", "method", "p"], sort=False)["hits"].mean()
-    cells = hits.groupby(["panel", "method"], sort=False).agg(
-        lambda rates: " / ".join(f"{r:.2f}" for r in rates)
-    )
+    cells = hits.groupby(["panel", "method"], sort=False).agg(lambda rates: " / ".join(f"{r:.2f}" for r in rates))
     show(cells.unstack("panel", sort=False), disable_numparse=True)
     draw_figure2(hits)
 
 
 def draw_figure2(hits):
     figure, axes = plt.subplots(2, 3, figsize=(10, 5.5), sharex=True, sharey=True, layout="constrained")
-    colours = [
-        "#000000",
-        "#0072B2",
-        "#56B4E9",
-        "#332288",
-        "#E69F00",
-        "#009E73",
-        "#CC79A7",
-        "#D55E00",
-        "#999933",
-    ]
+    colours = ["#000000", "#0072B2", "#56B4E9", "#332288", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#999933"]
     for ax, panel in zip(axes.flat, hits.index.unique("panel"), strict=True):
         for offset, (method, colour, marker) in enumerate(zip(METHODS, colours, "osDd^v<>x", strict=True)):
             rates = hits[panel, method]
-            ax.plot(
-                np.arange(len(rates)) + (offset - 4) / 25,
-                rates,
-                marker=marker,
-                color=colour,
-                label=method,
-                lw=1,
-            )
+            ax.plot(np.arange(len(rates)) + (offset - 4) / 25, rates, marker=marker, color=colour, label=method, lw=1)
         ax.set_title(panel)
         ax.set_xticks(range(3), hits.index.unique("p"))
     figure.supxlabel("features")
@@ -128,12 +105,7 @@ def correlated(folder):
     }
     for name, method in methods.items():
         pair, alone = (method.fit(data).feature_importances_ for data in (X, X[:, 1:]))
-        rows[name] = {
-            "first": pair[0],
-            "second": pair[1],
-            "best noise": pair[2:].max(),
-            "without its twin": alone[0],
-        }
+        rows[name] = {"first": pair[0], "second": pair[1], "best noise": pair[2:].max(), "without its twin": alone[0]}
     show(pd.DataFrame(rows).T)
 
 

@@ -57,17 +57,12 @@ def pbmc3k(folder):
 
     rows = []
     for seed in range(9):
-        row = {
-            "Wilcoxon": seconds(wilcoxon, adata),
-            "one thread": seconds(default, adata, rng=seed, n_jobs=1),
-        }
+        row = {"Wilcoxon": seconds(wilcoxon, adata), "one thread": seconds(default, adata, rng=seed, n_jobs=1)}
         with (
             mock.patch.object(_cluster_loco, "audit_clusters", timed(_cluster_loco.audit_clusters)),
             mock.patch.object(_evidence, "population_tests", timed(_evidence.population_tests)),
         ):
-            rows.append(
-                row | {"scloco": seconds(default, adata, rng=seed), "audit and p-values": sum(evidence[-2:])}
-            )
+            rows.append(row | {"scloco": seconds(default, adata, rng=seed), "audit and p-values": sum(evidence[-2:])})
     times = pd.DataFrame(rows)
     times["scloco / Wilcoxon"] = times["scloco"] / times["Wilcoxon"]
     times["one thread / two"] = times["one thread"] / times["scloco"]
@@ -85,9 +80,7 @@ def authors(folder):
     from sklearn.tree import DecisionTreeClassifier
 
     X = sc.datasets.pbmc68k_reduced().X
-    ours = scloco.MinipatchLOCO(
-        preset="paper", n_clusters=10, n_patches=5000, patch_cells=300, patch_features=100
-    )
+    ours = scloco.MinipatchLOCO(preset="paper", n_clusters=10, n_patches=5000, patch_cells=300, patch_features=100)
     ours.fit(X)
     theirs = ClusterLOCOMP(10, 5000, AgglomerativeClustering(10), DecisionTreeClassifier())
     times, scored = [seconds(ours.fit, X) for _ in range(2)], {}
@@ -114,9 +107,7 @@ def cells(folder):
     from illico import asymptotic_wilcoxon
 
     def illico(adata):
-        asymptotic_wilcoxon(
-            adata, is_log1p=True, group_keys="cell_type", reference=None, n_threads=os.cpu_count()
-        )
+        asymptotic_wilcoxon(adata, is_log1p=True, group_keys="cell_type", reference=None, n_threads=os.cpu_count())
 
     small, rows = resampled(folder, 2000), {}
     default(small), wilcoxon(small), illico(small)

@@ -17,11 +17,7 @@ from scloco.core.significance import _Groups
 
 
 def slices(adata, n):
-    return (
-        KMeans(n, random_state=0)
-        .fit_predict(PCA(5, random_state=0).fit_transform(adata.X.toarray()))
-        .astype(str)
-    )
+    return KMeans(n, random_state=0).fit_predict(PCA(5, random_state=0).fit_transform(adata.X.toarray())).astype(str)
 
 
 def significant(adata, key=KEY, group=None):

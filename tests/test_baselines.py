@@ -62,22 +62,14 @@ def test_shap_over_all_orders_is_exact():
             steps = np.tril(np.ones((6, 5)), -1)[:, np.argsort(order)] * X[cell]
             pull = 1 / cdist(steps, centres_of(X), "sqeuclidean")
             expected[order, i] += np.diff(pull[:, y[cell]] / pull.sum(axis=1)) / len(orders)
-    np.testing.assert_allclose(
-        shap_values(X[[0, 40]].T.copy(), centres_of(X), y[[0, 40]], orders), expected, atol=1e-9
-    )
+    np.testing.assert_allclose(shap_values(X[[0, 40]].T.copy(), centres_of(X), y[[0, 40]], orders), expected, atol=1e-9)
 
 
 def test_impaccs_parts():
     np.testing.assert_allclose(anova(X, y), stats.f_oneway(*(X[y == k] for k in range(3))).pvalue, rtol=1e-6)
-    rng, (drawn, together), confusion = (
-        np.random.default_rng(0),
-        np.zeros((2, 20, 20), np.uint16),
-        np.zeros(20),
-    )
+    rng, (drawn, together), confusion = (np.random.default_rng(0), np.zeros((2, 20, 20), np.uint16), np.zeros(20))
     for _ in range(15):
-        _count_pairs(
-            rng.permutation(20)[:8], rng.integers(2, size=8, dtype=np.int32), drawn, together, confusion
-        )
+        _count_pairs(rng.permutation(20)[:8], rng.integers(2, size=8, dtype=np.int32), drawn, together, confusion)
     consensus = together / np.maximum(drawn, 1)
     np.testing.assert_allclose(confusion, (consensus * (1 - consensus)).sum(axis=1), atol=1e-9)
 
@@ -98,18 +90,11 @@ def test_each_is_stored_in_our_layout(name):
     scloco.tl.baseline_importance(adata, "cell_type", method=name)
     scloco.tl.baseline_importance(adata, "cell_type", method="pbfi", key_added="other")
     np.testing.assert_allclose(
-        adata.var[name],
-        baseline(name, adata.X, adata.obs["cell_type"].cat.codes.to_numpy()).overall,
-        1e-5,
-        1e-12,
+        adata.var[name], baseline(name, adata.X, adata.obs["cell_type"].cat.codes.to_numpy()).overall, 1e-5, 1e-12
     )
     assert np.isnan(adata.varm[name]).all() == (name == "impacc")
     assert np.isnan(adata.uns[name]["pvals"]["type 0"]).all()
-    listed = (
-        scloco.get.compare(adata, "type 0", key=name, other="other")
-        .set_index("gene")[f"score_{name}"]
-        .dropna()
-    )
+    listed = scloco.get.compare(adata, "type 0", key=name, other="other").set_index("gene")[f"score_{name}"].dropna()
     stored = adata.var[name] if name == "impacc" else pd.Series(adata.varm[name][:, 0], adata.var_names)
     np.testing.assert_allclose(listed, stored[listed.index], 1e-6)
     assert len(listed) >= 10

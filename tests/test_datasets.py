@@ -58,8 +58,7 @@ def test_the_registry_is_complete():
         assert entry["license"]
         assert entry["citation"]
         assert all(
-            re.fullmatch("[0-9a-f]{64}", f["sha256"]) and f["url"].startswith("https://")
-            for f in entry["files"]
+            re.fullmatch("[0-9a-f]{64}", f["sha256"]) and f["url"].startswith("https://") for f in entry["files"]
         )
 
 

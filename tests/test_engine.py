@@ -96,9 +96,7 @@ def test_default_is_the_documented_formula(error):
         held_out = ~np.isin(np.arange(len(X)), rows)
         incidence[b, columns], losses[b] = 1, [loss[held_out & (z == k)].mean() for k in range(3)]
     coefficients = np.linalg.lstsq(incidence, -losses, rcond=None)[0]
-    expected = np.array(
-        [row - np.delete(coefficients, j, axis=0).mean(axis=0) for j, row in enumerate(coefficients)]
-    )
+    expected = np.array([row - np.delete(coefficients, j, axis=0).mean(axis=0) for j, row in enumerate(coefficients)])
     np.testing.assert_allclose(fitted.cluster_importances_, expected, atol=2e-4)
     np.testing.assert_allclose(fitted.feature_importances_, expected @ np.bincount(z) / len(z), atol=2e-4)
 
@@ -106,10 +104,7 @@ def test_default_is_the_documented_formula(error):
 @pytest.mark.parametrize("n_patches", [120, 4000])
 def test_regression_estimates_with_less_without_and_its_own_error(n_patches):
     """With 120 patches there are too few to regress on every feature."""
-    rng, design = (
-        np.random.default_rng(0),
-        Design(np.zeros(4, np.int32), 1, np.arange(60), 6, 2, balanced=True),
-    )
+    rng, design = (np.random.default_rng(0), Design(np.zeros(4, np.int32), 1, np.arange(60), 6, 2, balanced=True))
     gains, runs = np.append([3, 2, 1], np.zeros(57)), []
     for _ in range(60):
         positions = np.concatenate([b.positions for b in plan_batches(design, n_patches, rng, compiled=True)])
@@ -153,9 +148,7 @@ def test_split_is_the_papers_formula():
 
     changes = np.array([loss(np.delete(np.arange(5), j)) - loss(np.arange(5)) for j in range(5)])
     np.testing.assert_allclose(fitted.feature_importances_, changes.mean(axis=1), atol=1e-6)
-    np.testing.assert_allclose(
-        fitted.feature_importances_se_, changes.std(axis=1, ddof=1) / np.sqrt(45), atol=1e-6
-    )
+    np.testing.assert_allclose(fitted.feature_importances_se_, changes.std(axis=1, ddof=1) / np.sqrt(45), atol=1e-6)
 
 
 @given(st.integers(0, 10_000), st.integers(1, 5))
@@ -173,10 +166,7 @@ def test_one_to_one_is_the_best_matching(seed, n_found):
 
 @pytest.mark.parametrize("align", [alignment.one_to_one, alignment.many_to_one])
 def test_extra_clusters_join_their_label_and_noise_stays_noise(align):
-    found, reference = (
-        np.array([[3, 3, 0, 2, 2, 1, -1]], np.int32),
-        np.array([[0, 0, 0, 1, 1, 1, 1]], np.int32),
-    )
+    found, reference = (np.array([[3, 3, 0, 2, 2, 1, -1]], np.int32), np.array([[0, 0, 0, 1, 1, 1, 1]], np.int32))
     assert align(found, reference, 2).tolist() == [[0, 0, 0, 1, 1, 1, -1]]
 
 
@@ -193,17 +183,13 @@ def test_errors(seed, name):
 
 
 @given(st.integers(3, 60), st.integers(1, 20), st.integers(1, 6))
-def test_decks_deal_every_feature_about_equally_and_rare_clusters_are_in_every_patch(
-    n_features, width, n_decks
-):
+def test_decks_deal_every_feature_about_equally_and_rare_clusters_are_in_every_patch(n_features, width, n_decks):
     width, labels = min(width, n_features - 1), np.repeat([0, 1, 2], [200, 50, 6]).astype(np.int32)
     design = Design(labels, 3, np.arange(n_features), width, 43, balanced=True)
     batches = plan_batches(design, n_decks * -(-n_features // width), np.random.default_rng(0), compiled=True)
     positions = np.concatenate([batch.positions for batch in batches])
     assert all(len(set(hand)) == width for hand in positions)
-    assert (
-        n_decks <= np.bincount(positions.ravel()).min() <= np.bincount(positions.ravel()).max() <= 2 * n_decks
-    )
+    assert n_decks <= np.bincount(positions.ravel()).min() <= np.bincount(positions.ravel()).max() <= 2 * n_decks
     for cells in batches[0].draw()[0]:
         assert np.bincount(labels[np.unique(cells)]).tolist() == [20, 20, 3]
 

@@ -37,9 +37,7 @@ def best(fitted, n=3):
     return set(np.flatnonzero(fitted.ranking_ <= n))
 
 
-@pytest.mark.filterwarnings(
-    "ignore:Skipped clusters", "ignore:.*patches were too few", "ignore:Can't check dok"
-)
+@pytest.mark.filterwarnings("ignore:Skipped clusters", "ignore:.*patches were too few", "ignore:Can't check dok")
 @parametrize_with_checks(
     [MinipatchLOCO(n_patches=20, n_clusters=2), RampartLOCO(n_patches=20, n_clusters=2), ESTIMATORS[-1]]
 )
@@ -64,9 +62,7 @@ class TestEveryEstimator:
     def test_threads_change_nothing_and_seeds_do(self, estimator):
         noisy = X + np.random.default_rng(1).normal(0, 3, X.shape)
         settings = [{"n_jobs": 1}, {"n_jobs": 3}, {"random_state": 1}]
-        one, three, other = (
-            clone(estimator).set_params(**s).fit(noisy, y).feature_importances_ for s in settings
-        )
+        one, three, other = (clone(estimator).set_params(**s).fit(noisy, y).feature_importances_ for s in settings)
         np.testing.assert_array_equal(one, three)
         assert not np.array_equal(one, other, equal_nan=True)
 
@@ -137,13 +133,7 @@ def test_the_papers_rampart_clusters_the_survivors_again(shapes):
 
 def test_the_papers_defaults():
     settings = MinipatchLOCO(preset="paper").fit(X, y)._explanation.settings
-    expected = {
-        "n_patches": 5000,
-        "patch_cells": 24,
-        "patch_genes": 2,
-        "classifier": "tree",
-        "alignment": "one-to-one",
-    }
+    expected = {"n_patches": 5000, "patch_cells": 24, "patch_genes": 2, "classifier": "tree", "alignment": "one-to-one"}
     assert expected.items() <= {name: settings[name] for name in expected}.items()
 
 

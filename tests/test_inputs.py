@@ -83,14 +83,7 @@ class TestMatrices:
     @pytest.mark.parametrize("dtype", [np.float32, np.float64])
     @pytest.mark.parametrize(
         "kind",
-        [
-            np.asarray,
-            np.asfortranarray,
-            sparse.csr_matrix,
-            sparse.csc_matrix,
-            sparse.csr_array,
-            sparse.csc_array,
-        ],
+        [np.asarray, np.asfortranarray, sparse.csr_matrix, sparse.csc_matrix, sparse.csr_array, sparse.csc_array],
     )
     def test_any_class(self, adata, clean, kind, dtype):
         adata.X = kind(adata.X.toarray().astype(dtype))
@@ -125,9 +118,7 @@ class TestMatrices:
         adata.raw = adata
         adata = run(adata[:, ::-2].copy())
         assert_same_result(adata, clean)
-        pd.testing.assert_frame_equal(
-            adata.var.filter(like=KEY), clean.var.filter(like=KEY).loc[adata.var_names]
-        )
+        pd.testing.assert_frame_equal(adata.var.filter(like=KEY), clean.var.filter(like=KEY).loc[adata.var_names])
         np.testing.assert_array_equal(adata.varm[KEY], clean.varm[KEY][::-2])
         assert len(scloco.get.importances(adata)) == 120
         assert adata.uns[KEY]["params"]["use_raw"] is True
@@ -171,9 +162,7 @@ class TestMatrices:
         assert np.isfinite(scloco.get.markers(adata)["logfoldchange"]).all()
         best = scloco.get.markers(adata, "type 0").iloc[0]
         gene = adata[:, best["gene"]].X.toarray().astype(float)
-        assert best["logfoldchange"] == pytest.approx(
-            (gene[:90].mean() - gene[90:].mean()) / np.log(2), rel=1e-5
-        )
+        assert best["logfoldchange"] == pytest.approx((gene[:90].mean() - gene[90:].mean()) / np.log(2), rel=1e-5)
 
     @pytest.mark.parametrize("log1p", [{}, {"base": None}, {"base": 2}])
     @pytest.mark.parametrize("reference", ["rest", "type 1"])
@@ -181,9 +170,7 @@ class TestMatrices:
         adata.uns["log1p"] = log1p
         sc.tl.rank_genes_groups(adata, "cell_type", method="wilcoxon", reference=reference, pts=True)
         theirs = sc.get.rank_genes_groups_df(adata, "type 0").set_index("names")
-        ours = scloco.get.markers(run(adata, reference=reference), "type 0", direction="both").set_index(
-            "gene"
-        )
+        ours = scloco.get.markers(run(adata, reference=reference), "type 0", direction="both").set_index("gene")
         np.testing.assert_allclose(ours["logfoldchange"], theirs.loc[ours.index, "logfoldchanges"], atol=1e-4)
         np.testing.assert_allclose(ours["pct_group"], theirs.loc[ours.index, "pct_nz_group"], atol=1e-6)
         assert ((ours["logfoldchange"] > 0) == (ours["direction"] == "up")).all()

@@ -57,16 +57,11 @@ def test_a_cold_start_ends_where_scikit_learn_would_stay(seed):
 def test_centroid_is_a_softmax_of_distances(seed, width, temperature):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(700, 10))
-    patches, labels = (
-        random_patches(X, 1, 40, width, seed),
-        rng.choice([NOISE, 0, 1, 3], (1, 40)).astype(np.int32),
-    )
+    patches, labels = (random_patches(X, 1, 40, width, seed), rng.choice([NOISE, 0, 1, 3], (1, 40)).astype(np.int32))
     labels[0, :3] = 0, 1, 3
     centres = [patches.block(0)[labels[0] == k].mean(axis=0) for k in (0, 1, 3)]
     expected = np.zeros((4, len(X)))
-    expected[[0, 1, 3]] = softmax(
-        -cdist(centres, X[:, patches.features[0]], "sqeuclidean") / 2 / temperature, axis=0
-    )
+    expected[[0, 1, 3]] = softmax(-cdist(centres, X[:, patches.features[0]], "sqeuclidean") / 2 / temperature, axis=0)
     centroid, target = make_classifier("centroid", temperature), rng.integers(4, size=len(X), dtype=np.int32)
     np.testing.assert_allclose(centroid.probabilities(patches, labels, 4)[0], expected, atol=3e-5)
     own = centroid.own_probability(patches, labels, 4, target)[0]
@@ -93,10 +88,7 @@ def test_tree_agrees_wherever_scikit_learn_agrees_with_itself(seed, n_classes, d
 def test_tree_on_one_feature_is_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(200, 1)).astype(np.float32)
-    patches, labels = (
-        random_patches(X, 1, 80, 1, seed),
-        rng.permutation(np.arange(80, dtype=np.int32) % 3)[None],
-    )
+    patches, labels = (random_patches(X, 1, 80, 1, seed), rng.permutation(np.arange(80, dtype=np.int32) % 3)[None])
     expected = DecisionTreeClassifier().fit(patches.block(0), labels[0]).predict_proba(X)
     np.testing.assert_allclose(make_classifier("tree", 1).probabilities(patches, labels, 3)[0].T, expected)
 

@@ -69,9 +69,7 @@ def test_compare_takes_any_number_of_results(pbmc):
     sc.tl.rank_genes_groups(pbmc, "bulk_labels", method="logreg", key_added="logreg")
     scloco.tl.baseline_importance(pbmc, "bulk_labels", method="lrp")
     axes = scloco.pl.compare(pbmc, other=["rank_genes_groups", "logreg", "lrp"], ncols=5, show=False)
-    assert {"Cluster LOCO", "Wilcoxon", "logreg", "LRP", pbmc.uns["logreg"]["names"][0][0]} <= set(
-        texts(axes[0])
-    )
+    assert {"Cluster LOCO", "Wilcoxon", "logreg", "LRP", pbmc.uns["logreg"]["names"][0][0]} <= set(texts(axes[0]))
     assert axes[0].get_gridspec().get_geometry() == (2, 5)
 
 

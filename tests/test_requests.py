@@ -157,8 +157,6 @@ for adata, options in cases:
     except ValueError as error:
         print(error)
 """
-    printed = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    ).stdout
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     limits = [line.partition("the limit of ")[2].split(". ")[0] for line in printed.splitlines()]
     assert limits == ["500", "200,000", "1,000,000", "4,000", "10,000"]

@@ -73,19 +73,12 @@ def test_the_working_sample_is_bounded_and_fractions_use_every_cell():
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
         yield client
 
 
-@pytest.mark.parametrize(
-    "options", [{"n_top": 10}, {"preset": "paper"}, {"method": "split", "classifier": "tree"}]
-)
+@pytest.mark.parametrize("options", [{"n_top": 10}, {"preset": "paper"}, {"method": "split", "classifier": "tree"}])
 def test_a_cluster_gives_the_local_result_and_gets_the_data_once(client, options, monkeypatch):
     sent, scatter = [], client.scatter
     monkeypatch.setattr(client, "scatter", lambda *args, **kwargs: sent.append(1) or scatter(*args, **kwargs))

@@ -36,9 +36,7 @@ def test_the_layout(pbmc):
     finalists = pbmc.var[KEY].notna().to_numpy()
     assert pbmc.var[KEY].idxmax() == pbmc.var[f"{KEY}_rank"].idxmin()
     assert (pbmc.var[f"{KEY}_se"][finalists] > 0).all()
-    assert list(pbmc.var[f"{KEY}_group"][finalists]) == [
-        groups[k] for k in pbmc.varm[KEY][finalists].argmax(axis=1)
-    ]
+    assert list(pbmc.var[f"{KEY}_group"][finalists]) == [groups[k] for k in pbmc.varm[KEY][finalists].argmax(axis=1)]
     for column, group in enumerate(groups):
         importance = pbmc.varm[KEY][pbmc.var_names.get_indexer(entry["names"][group]), column]
         np.testing.assert_array_equal(entry["scores"][group], np.nan_to_num(importance))
@@ -60,9 +58,7 @@ def test_a_reloaded_result_is_whole_and_works_in_scanpy(pbmc, reload):
         pd.testing.assert_frame_equal(table(loaded), table(pbmc))
     significant = sc.get.rank_genes_groups_df(loaded, "CD19+ B", key=KEY, pval_cutoff=0.05, log2fc_min=0)
     assert "CD79A" in set(significant["names"])
-    assert (
-        sc.tl.marker_gene_overlap(loaded, {"B": {"CD79A"}}, key=KEY, top_n_markers=5).loc["B", "CD19+ B"] == 1
-    )
+    assert sc.tl.marker_gene_overlap(loaded, {"B": {"CD79A"}}, key=KEY, top_n_markers=5).loc["B", "CD19+ B"] == 1
 
     sc.tl.filter_rank_genes_groups(loaded, key=KEY, key_added="filtered", min_fold_change=3)
     kept = scloco.get.markers(loaded, key="filtered")

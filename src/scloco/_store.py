@@ -49,9 +49,7 @@ class Result:
     params: dict[str, Any]
     convergence: dict[str, Array] = field(default_factory=dict)  #: stability, and its course over the patches
     clusters: list[str] = field(default_factory=list)  #: those audited
-    audit: dict[str, Array] = field(
-        default_factory=dict
-    )  #: a row for each; other clusters are named by position
+    audit: dict[str, Array] = field(default_factory=dict)  #: a row for each; other clusters are named by position
     found_labels: pd.Categorical | None = None
     confidence: Array | None = None
 
@@ -69,9 +67,7 @@ def check_key(adata: AnnData, key: str) -> None:
     if isinstance(stored, Mapping) and "names" in stored:
         return
     if stored is not None or (key != DEFAULT_KEY and (key in adata.var or key in adata.varm)):
-        raise ValueError(
-            f"key_added={key!r} would overwrite data that is not a gene ranking. Choose another."
-        )
+        raise ValueError(f"key_added={key!r} would overwrite data that is not a gene ranking. Choose another.")
 
 
 def write(adata: AnnData, key: str, result: Result) -> list[str]:
@@ -93,11 +89,7 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
             del adata.obs[column]
             adata.uns.pop(f"{column}_colors", None)
             adata.uns.pop(f"dendrogram_{column}", None)
-    slots = [
-        f".uns[{key!r}]",
-        f".varm[{key!r}]",
-        *(f".var[{key + suffix!r}]" for suffix in _VAR_SUFFIXES.values()),
-    ]
+    slots = [f".uns[{key!r}]", f".varm[{key!r}]", *(f".var[{key + suffix!r}]" for suffix in _VAR_SUFFIXES.values())]
     for suffix, values in per_cell.items():
         if values is not None:
             adata.obs[key + suffix] = values
@@ -122,10 +114,7 @@ def _entry(result: Result) -> dict[str, Any]:
         "params": result.params,
         "names": _records(names[result.order], result.groups, object),
         "scores": ranked(np.nan_to_num(scores), np.float32),
-        **{
-            name: ranked(result.by_group[column], dtypes.get(name, np.float32))
-            for name, column in _RANKED.items()
-        },
+        **{name: ranked(result.by_group[column], dtypes.get(name, np.float32)) for name, column in _RANKED.items()},
         "genes": {
             "name": names,
             **result.by_gene,
@@ -178,9 +167,7 @@ class Stored:
     @property
     def per_cluster(self) -> bool:
         """Whether each cluster has scores of its own."""
-        return not self.ours or any(
-            np.isfinite(self.entry["importances"][group]).any() for group in self.groups
-        )
+        return not self.ours or any(np.isfinite(self.entry["importances"][group]).any() for group in self.groups)
 
     def genes(self) -> pd.DataFrame:
         """Return the global results, indexed by gene."""
@@ -203,9 +190,7 @@ class Stored:
     def confusion(self) -> pd.DataFrame:
         """Return the share of each row's held-out cells that is taken for each column."""
         if "confusion" not in self.entry:
-            raise ValueError(
-                f"The result {self.key!r} has no cluster audit. scloco.tl.cluster_loco makes one."
-            )
+            raise ValueError(f"The result {self.key!r} has no cluster audit. scloco.tl.cluster_loco makes one.")
         names = list(self.entry["confusion"].dtype.names)
         return pd.DataFrame({name: self.entry["confusion"][name] for name in names}, index=names)
 
@@ -243,9 +228,7 @@ def load(adata: AnnData, key: str, *, ours: bool = True) -> Stored:
                 f"sc.tl.rank_genes_groups(adata, {groupby}, method='wilcoxon', key_added={key!r}), "
                 "or with scloco.tl.baseline_importance"
             )
-        raise KeyError(
-            f"No {'scloco ' * ours}result {key!r} in .uns (there: {listing(usable)}). Make it with {call}."
-        )
+        raise KeyError(f"No {'scloco ' * ours}result {key!r} in .uns (there: {listing(usable)}). Make it with {call}.")
     if (found := usable[key].entry.get("format_version", 0)) > FORMAT_VERSION:
         raise ValueError(
             f"The result {key!r} has format {found}, and this scloco reads up to {FORMAT_VERSION}. Upgrade it."

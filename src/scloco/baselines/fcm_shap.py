@@ -21,9 +21,7 @@ def fcm_shap(X: Matrix, n_clusters: int, labels: Array | None, rng: np.random.Ge
     50 features.
     """
     X = X.astype(np.float64)
-    centres = (
-        _fit(X, n_clusters, rng) if labels is None else centres_and_labels(X, n_clusters, labels, rng)[0]
-    )
+    centres = _fit(X, n_clusters, rng) if labels is None else centres_and_labels(X, n_clusters, labels, rng)[0]
     nearest = closeness(X, centres).argmax(axis=1)
     labels = nearest if labels is None else labels
     sums = np.zeros((X.shape[1], n_clusters))

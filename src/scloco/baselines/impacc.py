@@ -33,10 +33,7 @@ def impacc(X: Matrix, n_clusters: int, labels: Array | None, rng: np.random.Gene
             cell_weights = _move_towards(cell_weights, confusion)
             feature_weights = _move_towards(feature_weights, wins / np.maximum(draws, 1))
             greed = 0.5 + 0.5 * step / (ADAPTIVE_PATCHES - 1)
-            cells, features = (
-                _draw(cell_weights, height, greed, rng),
-                _draw(feature_weights, width, greed, rng),
-            )
+            cells, features = (_draw(cell_weights, height, greed, rng), _draw(feature_weights, width, greed, rng))
         cells = np.sort(cells)
         patch = dense(X[cells][:, features]) / scale[features]
         found = k_means(patch, n_clusters, rng)

@@ -25,7 +25,5 @@ def lrp(X: Matrix, n_clusters: int, labels: Array | None, rng: np.random.Generat
     sums = np.empty((X.shape[1], n_clusters))
     for k in range(n_clusters):
         own = np.flatnonzero(labels == k)
-        sums[:, k] = shares[own].sum(axis=0) @ centres**2 - 2 * ((X[own].T @ shares[own]) * centres.T).sum(
-            axis=1
-        )
+        sums[:, k] = shares[own].sum(axis=0) @ centres**2 - 2 * ((X[own].T @ shares[own]) * centres.T).sum(axis=1)
     return Importances.from_sums(sums, labels)

@@ -31,11 +31,7 @@ def inherited(labels: Array, reference: Array, n_reference: int) -> Array:
 
 
 Alignment = Callable[[Array, Array, int], Array]
-ALIGNMENTS: dict[str, Alignment] = {
-    "one-to-one": one_to_one,
-    "many-to-one": many_to_one,
-    "inherited": inherited,
-}
+ALIGNMENTS: dict[str, Alignment] = {"one-to-one": one_to_one, "many-to-one": many_to_one, "inherited": inherited}
 
 
 def _largest_share(overlaps: Array) -> Array:

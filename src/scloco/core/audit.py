@@ -51,12 +51,8 @@ def audit_clusters(sample: Sample, seed: int) -> Audit:
     # Where no cell is mistaken, the nearest cluster is the rival.
     mistakes = confusion - np.diag(np.full(n_clusters, np.inf))
     rival = np.lexsort([_centre_distances(scores, labels), -mistakes])[:, 0]
-    gaps = np.array(
-        [separation(scores[labels == k], scores[labels == other]).d_prime for k, other in enumerate(rival)]
-    )
-    return Audit(
-        embedding, probabilities, confusion, rival, gaps, _merge_slices(scores, labels, rival, sample.sizes)
-    )
+    gaps = np.array([separation(scores[labels == k], scores[labels == other]).d_prime for k, other in enumerate(rival)])
+    return Audit(embedding, probabilities, confusion, rival, gaps, _merge_slices(scores, labels, rival, sample.sizes))
 
 
 def cell_confidence(
@@ -92,10 +88,7 @@ def _merge_slices(scores: Array, labels: Array, rival: Array, sizes: Array) -> A
         group = np.searchsorted(heads, population)
         members = [tuple(np.flatnonzero(population == head).tolist()) for head in heads]
         nearest = np.argsort(_centre_distances(scores, group[labels]), axis=1)[:, :_NEIGHBOURS]
-        pairs = [
-            *zip(group, group[rival], strict=True),
-            *((a, b) for a, row in enumerate(nearest) for b in row),
-        ]
+        pairs = [*zip(group, group[rival], strict=True), *((a, b) for a, row in enumerate(nearest) for b in row)]
         (real, _), a, b = min((gap(*sorted([members[a], members[b]])), a, b) for a, b in pairs if a != b)
         if real:
             break

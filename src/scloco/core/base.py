@@ -80,9 +80,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         if batches is not None:
             batches = pd.factorize(np.asarray(batches), use_na_sentinel=False)[0]
         with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
-            found = self.explain(
-                X, labels, np.arange(X.shape[1]), batches, resolve_seed(self.random_state), executor
-            )
+            found = self.explain(X, labels, np.arange(X.shape[1]), batches, resolve_seed(self.random_state), executor)
         names = np.arange(found.labels.max() + 1) if y is None else np.asarray(classes)
         warn_about_small(found.labels, list(names))
         warn_about_scores(found.scores, found.stability, list(names[found.sample.clusters]))
@@ -101,13 +99,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def explain(
-        self,
-        X: Matrix,
-        labels: Array | None,
-        features: Array,
-        batches: Array | None,
-        seed: int,
-        executor: Executor,
+        self, X: Matrix, labels: Array | None, features: Array, batches: Array | None, seed: int, executor: Executor
     ) -> Explanation:
         """Score some columns of a finite matrix of any kind. Labels count from 0; -1 leaves a cell out.
 

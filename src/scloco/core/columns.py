@@ -33,9 +33,7 @@ class Columns:
         """Return some features of the first `n_cells` cells."""
         values, scale = self.values, self.scale[features]
         if sparse.issparse(values):
-            block = _densify(
-                values.indptr, values.indices, values.data, features, scale, n_cells or values.shape[1]
-            )
+            block = _densify(values.indptr, values.indices, values.data, features, scale, n_cells or values.shape[1])
         else:
             block = values[features, :n_cells] * scale[:, None]
         if self.offsets is not None and self.batches is not None:
@@ -43,12 +41,7 @@ class Columns:
         return block
 
     def moments(
-        self,
-        features: Array,
-        labels: Array,
-        n_groups: int,
-        executor: Executor,
-        covariate: Array | None = None,
+        self, features: Array, labels: Array, n_groups: int, executor: Executor, covariate: Array | None = None
     ) -> Array:
         """Sum x, x ** 2 and x * covariate over each group's cells: 3 x features x groups."""
         other, groups = np.zeros(len(labels)) if covariate is None else covariate, labels.astype(np.uint32)
@@ -58,9 +51,7 @@ class Columns:
 
 
 @kernel
-def _densify(
-    indptr: Array, indices: Array, data: Array, features: Array, scale: Array, n_cells: int
-) -> Array:
+def _densify(indptr: Array, indices: Array, data: Array, features: Array, scale: Array, n_cells: int) -> Array:
     block = np.zeros((len(features), n_cells), np.float32)
     for row, feature in enumerate(features):
         for entry in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):

@@ -33,9 +33,7 @@ class Design:
             return np.zeros_like(self.reference), np.array([self.patch_cells])
         sizes = np.bincount(self.reference)
         halves = sizes // 2
-        return self.reference, share_evenly(
-            self.patch_cells, halves if self.patch_cells <= halves.sum() else sizes - 1
-        )
+        return self.reference, share_evenly(self.patch_cells, halves if self.patch_cells <= halves.sum() else sizes - 1)
 
 
 @dataclass(frozen=True)

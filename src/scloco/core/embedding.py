@@ -50,9 +50,7 @@ def embed(sample: Sample, n_components: int, seed: int) -> Embedding:
     centre = centred.mean(axis=1)
     centred -= centre[:, None]
     rank = min(n_components, *centred.shape)
-    return Embedding(
-        features, centre, randomized_svd(centred, rank, n_iter=3, random_state=seed % 2**32)[0], centred
-    )
+    return Embedding(features, centre, randomized_svd(centred, rank, n_iter=3, random_state=seed % 2**32)[0], centred)
 
 
 def _most_variable(sample: Sample) -> Array:

@@ -46,13 +46,9 @@ class EnsembleScorer:
 
         def ensembles(chosen: Array) -> Array:
             """Mean predictions of the chosen patches: all of them, then without each group in turn."""
-            sums = np.stack(
-                [chosen[:, g::n_groups].astype(np.float32) @ flat[g::n_groups] for g in range(n_groups)]
-            )
+            sums = np.stack([chosen[:, g::n_groups].astype(np.float32) @ flat[g::n_groups] for g in range(n_groups)])
             total = sums.sum(axis=0, keepdims=True)
-            sums = np.concatenate([total, total - sums]).reshape(
-                n_groups + 1, len(chosen), *predictions.shape[1:]
-            )
+            sums = np.concatenate([total, total - sums]).reshape(n_groups + 1, len(chosen), *predictions.shape[1:])
             with np.errstate(invalid="ignore", divide="ignore"):
                 return sums[:, :, :-1] / np.where(sums[:, :, -1:] > 0, sums[:, :, -1:], np.nan)
 

@@ -70,7 +70,5 @@ def make_error(choice: str | ErrorFunction, clusters: Array) -> Error:
     labels = np.arange(2 * len(clusters)) // 2
     shape = np.shape(choice(labels, (np.eye(len(clusters))[labels] + 1 / len(clusters)) / 2))
     if shape not in ((), labels.shape):
-        raise ValueError(
-            f"error must return one number, or one for each cell, not an array of shape {shape}."
-        )
+        raise ValueError(f"error must return one number, or one for each cell, not an array of shape {shape}.")
     return Error(choice, np.argsort(clusters), per_cell=shape != ())

@@ -38,20 +38,16 @@ class Executor:
         """Apply a function on local threads."""
         return self._threads.map(partial(_serially, function), items)
 
-    def map_batches(
-        self, function: Callable[[Any, Any], R], shared: object, batches: Sequence[Any]
-    ) -> list[R]:
+    def map_batches(self, function: Callable[[Any, Any], R], shared: object, batches: Sequence[Any]) -> list[R]:
         """Apply ``function(shared, batch)``, on the cluster if there is one. `shared` travels once."""
-        self._progress.total += sum(map(len, batches))
+        self._progress.total = self._progress.n + sum(map(len, batches))
         if self._client is None:
             pending = self.map(lambda batch: function(shared, batch), batches)
         else:
             if self._sent[0] is not shared:
                 # A copy on every worker outlives the loss of any but the last.
                 self._sent = shared, self._client.scatter([shared], broadcast=True, hash=False)[0]
-            futures = [
-                self._client.submit(_serially, function, self._sent[1], b, pure=False) for b in batches
-            ]
+            futures = [self._client.submit(_serially, function, self._sent[1], b, pure=False) for b in batches]
             pending = (future.result() for future in futures)
         results = []
         for batch, result in zip(batches, pending, strict=True):

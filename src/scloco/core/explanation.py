@@ -47,7 +47,7 @@ def rank_features(rounds: Array, last_score: Array) -> Array:
 def warn_about_small(labels: Array, names: Sequence[object]) -> None:
     """Name the clusters that are too small to score."""
     sizes = np.bincount(labels[labels >= 0])
-    if small := [names[k] for k in np.flatnonzero((sizes > 0) & (sizes < MIN_CLUSTER_SIZE))]:
+    if small := [names[k] for k in range(len(sizes)) if 0 < sizes[k] < MIN_CLUSTER_SIZE]:
         warn(f"Skipped clusters of fewer than {MIN_CLUSTER_SIZE} cells: {listing(small)}.")
 
 
@@ -58,7 +58,7 @@ def warn_about_scores(scores: Scores, stability: Array, names: Sequence[object])
             "This error (like ARI) has no value for a single cell, so there are global importances only. "
             "For each cluster's markers use error='hinge', 'margin' or 'hamming'."
         )
-    if unsettled := [names[k] for k in np.flatnonzero(stability < SETTLED)]:
+    if unsettled := [names[k] for k, share in enumerate(stability) if share < SETTLED]:
         warn(
             f"The top {TOP} did not settle for {listing(unsettled)}: another seed would share as few as "
             f"{TOP * np.nanmin(stability):.1f} of them. Raise n_patches or, for clusters larger than the "

@@ -135,13 +135,7 @@ class MinipatchLOCO(BaseLOCO):
         check_count("patch_genes (patch_features)", self.patch_features, 1, or_share=True)
 
     def explain(
-        self,
-        X: Matrix,
-        labels: Array | None,
-        features: Array,
-        batches: Array | None,
-        seed: int,
-        executor: Executor,
+        self, X: Matrix, labels: Array | None, features: Array, batches: Array | None, seed: int, executor: Executor
     ) -> Explanation:
         labelled, tuned = labels is not None, self._preset.tuned
         finder = None if labelled else make_clusterer(self._clusterer(labelled=False), self.n_clusters)
@@ -226,16 +220,12 @@ class MinipatchLOCO(BaseLOCO):
         rng = np.random.default_rng([seed, 1])
         return Rounds(engine, self.error, tuned, self.patch_cells, self.patch_features, rng, executor)
 
-    def _find_labels(
-        self, X: Matrix, features: Array, batches: Array | None, seed: int, executor: Executor
-    ) -> Array:
+    def _find_labels(self, X: Matrix, features: Array, batches: Array | None, seed: int, executor: Executor) -> Array:
         clusterer = make_clusterer(self._clusterer(labelled=False), self.n_clusters)
         if self.reference == "full":
             return cluster_cells(X, features, clusterer, seed, executor, reduce=self._preset.tuned)
         sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, None, seed, executor)
-        engine = Engine(
-            sample.columns, clusterer, make_classifier("tree", 1), ALIGNMENTS[self._alignment(clusterer)]
-        )
+        engine = Engine(sample.columns, clusterer, make_classifier("tree", 1), ALIGNMENTS[self._alignment(clusterer)])
         # With no labels to balance on, and every cell to cover, these patches are the paper's.
         rounds = self._rounds(engine, seed, executor, tuned=False)
         design = rounds.design(sample, sample.varying)
@@ -260,7 +250,5 @@ def _predict_new(engine: Engine, new: Columns, batch: Batch) -> Array:
     patches = load_patches(engine.columns, batch)
     labels = engine.label(patches, design.reference, design.n_clusters)
     values = np.hstack([patches.values, new.dense(design.features[np.unique(batch.positions)])])
-    probabilities = engine.classifier.probabilities(
-        replace(patches, values=values), labels, design.n_clusters
-    )
+    probabilities = engine.classifier.probabilities(replace(patches, values=values), labels, design.n_clusters)
     return probabilities[:, :, len(design.reference) :].sum(axis=0, dtype=np.float64)

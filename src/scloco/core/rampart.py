@@ -82,11 +82,10 @@ class RampartLOCO(MinipatchLOCO):
         return super()._settings(sample, clusterer, labelled=labelled) | {"n_top": self.n_top}
 
     def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[tuple[Sample, Round]]:
-        features, history = sample.varying, []
+        history: list[tuple[Sample, Round]] = []
+        features = sample.varying
         # Patches of a fixed width need features to leave out.
-        fewest = max(
-            self.n_top, 2 * int(self.patch_features) if isinstance(self.patch_features, Integral) else 2
-        )
+        fewest = max(self.n_top, 2 * int(self.patch_features) if isinstance(self.patch_features, Integral) else 2)
         planned = max(1, floor(log2(len(features))) - ceil(log2(self.n_top)) + 1)
         budget = self.n_patches or (None if rounds.tuned else PAPER_PATCHES)
         finished = False

@@ -40,13 +40,9 @@ def cluster_cells(
     labels = np.empty(n_cells, np.int64)
     if len(found) < n_cells:
         voters = rank_within(found) < share_evenly(_VOTERS, np.bincount(found + 1))[found + 1]
-        vote = KNeighborsClassifier(5, weights="distance").fit(
-            scores[voters].astype(np.float32), found[voters]
-        )
+        vote = KNeighborsClassifier(5, weights="distance").fit(scores[voters].astype(np.float32), found[voters])
         placed = embedding.project(X, features, executor)
-        labels = np.concatenate(
-            list(executor.map(lambda rows: vote.predict(placed[rows]), spans(n_cells, 20_000)))
-        )
+        labels = np.concatenate(list(executor.map(lambda rows: vote.predict(placed[rows]), spans(n_cells, 20_000))))
     labels[sample.cells] = found
     return by_size(labels)
 
@@ -66,9 +62,7 @@ def consensus_labels(
     clustered = found != NOISE
     groups = (found + (np.cumsum(counts) - counts)[:, None])[clustered]
     shape = len(sample.cells), counts.sum()
-    members = sparse.csr_array(
-        (1 / np.sqrt(np.bincount(groups))[groups], (cells[clustered], groups)), shape=shape
-    )
+    members = sparse.csr_array((1 / np.sqrt(np.bincount(groups))[groups], (cells[clustered], groups)), shape=shape)
     vectors, strengths, _ = randomized_svd(normalize(members), n_clusters, random_state=0)
     labels = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(normalize(vectors * strengths))
     return by_size(np.where(np.diff(members.indptr) > 0, labels, NOISE))

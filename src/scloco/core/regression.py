@@ -134,9 +134,7 @@ def _least_squares(incidence: sparse.csr_array, outcomes: Array) -> Array:
     return cg(operator, right, rtol=1e-4, maxiter=50)[0].reshape(shape).astype(np.float32)
 
 
-def _patch_losses(
-    engine: Engine, batch: Batch, *, error: Error, folds: Array, n_folds: int
-) -> tuple[Array, Array]:
+def _patch_losses(engine: Engine, batch: Batch, *, error: Error, folds: Array, n_folds: int) -> tuple[Array, Array]:
     """Return each patch's mean held-out error by cluster, and each fold's deviation from its cluster's."""
     probabilities, held_out = engine.predict(batch, own_only=error.linear)
     labels = batch.design.reference
@@ -156,9 +154,7 @@ def _patch_losses(
 
 
 @kernel
-def _fold_sums(
-    losses: Array, held_out: Array, folds: Array, n_clusters: int, n_folds: int
-) -> tuple[Array, Array]:
+def _fold_sums(losses: Array, held_out: Array, folds: Array, n_clusters: int, n_folds: int) -> tuple[Array, Array]:
     shape = len(losses), n_clusters, n_folds
     sums, counts = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     for b in range(len(losses)):

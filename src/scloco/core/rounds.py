@@ -95,9 +95,7 @@ class Rounds:
         what = f"MB for the results of {n_patches:,} patches"
         check_limit(what, needed, MAX_ROUND_MEGABYTES, "Lower n_patches, or use preset='markers'.")
 
-    def run(
-        self, sample: Sample, features: Array, n_patches: int | None, *, screening: bool = False
-    ) -> Round:
+    def run(self, sample: Sample, features: Array, n_patches: int | None, *, screening: bool = False) -> Round:
         """Spend `n_patches` patches or, given None, as many as the scores need."""
         design = self.design(sample, features, screening=screening)
         scorer = self._scorer(design, sample, screening=screening)

@@ -70,9 +70,7 @@ def rank_within(labels: Array) -> Array:
 def scorable_clusters(labels: Array) -> Array:
     """Return the clusters that are large enough, in the order of their first cells."""
     found, first, sizes = np.unique(labels[labels >= 0], return_index=True, return_counts=True)
-    check_limit(
-        "clusters", len(found), MAX_CLUSTERS, "Explain a coarser clustering, or one lineage at a time."
-    )
+    check_limit("clusters", len(found), MAX_CLUSTERS, "Explain a coarser clustering, or one lineage at a time.")
     large = sizes >= MIN_CLUSTER_SIZE
     return found[large][np.argsort(first[large])]
 

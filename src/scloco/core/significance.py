@@ -35,9 +35,7 @@ def population_tests(
 
     def predict_without(tested: Array) -> Array:
         scores = audit.embedding.scores(without=tested)
-        return population[
-            Discriminant.fit(scores, sample.labels, len(population)).decision(scores).argmax(axis=1)
-        ]
+        return population[Discriminant.fit(scores, sample.labels, len(population)).decision(scores).argmax(axis=1)]
 
     for tested, own, predicted in zip(folds, detected, executor.map(predict_without, folds), strict=True):
         depth = np.log1p(detected.sum(axis=0) - own)

@@ -76,48 +76,28 @@ class SplitLOCO(BaseLOCO):
         return "forest" if self.classifier is None else self.classifier
 
     def explain(
-        self,
-        X: Matrix,
-        labels: Array | None,
-        features: Array,
-        batches: Array | None,
-        seed: int,
-        executor: Executor,
+        self, X: Matrix, labels: Array | None, features: Array, batches: Array | None, seed: int, executor: Executor
     ) -> Explanation:
         cost = f"Split would fit {len(features) + 1:,} classifiers, one without each gene. {_CURE}"
         check_limit("genes for Split", len(features), MAX_SPLIT_FEATURES, cost)
         labelled = labels is not None
         if labels is None:
-            sample = draw_sample(
-                X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor
-            )
+            sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor)
         else:
             sample = self._draw_sample(X, labels, features, batches, seed, executor)
-        check_limit(
-            "cells in a half", len(sample.cells) // 2, MAX_PAIRWISE_CELLS, "Set the estimator's max_cells."
-        )
+        check_limit("cells in a half", len(sample.cells) // 2, MAX_PAIRWISE_CELLS, "Set the estimator's max_cells.")
         rng = np.random.default_rng([seed, 1])
         turn = rank_within(sample.labels) if self._preset.tuned else rng.permutation(len(sample.labels))
-        values, everything = (
-            sample.columns.dense(sample.varying),
-            np.arange(len(sample.varying), dtype=np.int32),
-        )
+        values, everything = (sample.columns.dense(sample.varying), np.arange(len(sample.varying), dtype=np.int32))
         train, test = (
-            Patches(
-                values,
-                everything[None],
-                np.flatnonzero(half)[None].astype(np.int32),
-                rng.integers(2**31, size=1),
-            )
+            Patches(values, everything[None], np.flatnonzero(half)[None].astype(np.int32), rng.integers(2**31, size=1))
             for half in (turn % 2 == 0, turn % 2 == 1)
         )
 
         n_reference = len(sample.clusters) if labelled else None
         choice = self._clusterer(labelled=labelled)
         clusterer = make_clusterer(choice, self.n_clusters, n_reference, warm=self._preset.tuned)
-        learned, found = (
-            clusterer.cluster_patches(half, sample.labels[half.cells]) for half in (train, test)
-        )
+        learned, found = (clusterer.cluster_patches(half, sample.labels[half.cells]) for half in (train, test))
         n_clusters = n_reference or int(learned.max()) + 1
         if n_clusters < 2:
             raise ValueError("The clusterer found fewer than two clusters in half of the samples.")
@@ -129,9 +109,7 @@ class SplitLOCO(BaseLOCO):
         whole = classifier.probabilities(train, learned, n_clusters)[0]
         if len(everything) >= _MANY_FEATURES:
             minutes = (perf_counter() - started) * len(everything) / 60
-            warn(
-                f"Split fits {len(everything) + 1:,} classifiers, about {minutes:.1f} minutes on one core. {_CURE}"
-            )
+            warn(f"Split fits {len(everything) + 1:,} classifiers, about {minutes:.1f} minutes on one core. {_CURE}")
         found = ALIGNMENTS[self._alignment(clusterer)](
             found, whole.argmax(axis=0).astype(np.int32)[test.cells], n_clusters
         )

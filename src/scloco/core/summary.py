@@ -62,9 +62,7 @@ def summarise(X: Matrix, labels: Array, executor: Executor) -> Summary:
 
 
 @kernel
-def _accumulate(
-    indptr: Array, indices: Array, values: Array, labels: Array, sums: Array, nonzero: Array
-) -> None:
+def _accumulate(indptr: Array, indices: Array, values: Array, labels: Array, sums: Array, nonzero: Array) -> None:
     for cell in range(len(labels)):
         if labels[cell] >= 0:
             total, count = sums[labels[cell]], nonzero[labels[cell]]

@@ -38,9 +38,7 @@ def interlaced_arcs(n_per_cluster: int = 400, *, rng: Seed = 0) -> Simulation:
     angle = np.pi * rng.uniform(first, last)
     u = rng.normal(centre_u + radius * np.cos(angle), 0.07)
     v = rng.normal(centre_v + radius * np.sin(angle), 0.07)
-    w = rng.normal(
-        0.8 * sign * np.sin(1.5 * np.hypot(u - 0.1, v + 0.05)) + slope * np.log(abs(1 + u)) + offset, 0.1
-    )
+    w = rng.normal(0.8 * sign * np.sin(1.5 * np.hypot(u - 0.1, v + 0.05)) + slope * np.log(abs(1 + u)) + offset, 0.1)
     w -= u * np.cov(u, w)[0, 1] / u.var(ddof=1)
     return Simulation(np.column_stack([v, u, w, rng.uniform(-1, 2, (len(y), 2))]), y, np.arange(3))
 
@@ -81,9 +79,7 @@ def sparse_signal(
     for kind, width in zip(mixture, np.diff(ends, prepend=0), strict=True):
         X = np.hstack([X, _noise(kind, X[:, 2:] if family == "moons" else X, width, rng)])
     order = rng.permutation(n_features)
-    return Simulation(
-        X[:, order], np.repeat(np.arange(n_clusters), n_per_cluster), np.flatnonzero(order < _N_SIGNAL)
-    )
+    return Simulation(X[:, order], np.repeat(np.arange(n_clusters), n_per_cluster), np.flatnonzero(order < _N_SIGNAL))
 
 
 def correlated_pair(n_per_cluster: int = 300, n_noise: int = 8, *, rng: Seed = 0) -> Simulation:
@@ -169,12 +165,8 @@ def _moon(n: int, n_clusters: int, strength: float, rng: np.random.Generator) ->
         candidates, angle = rng.normal(size=(n_candidates, 2)), rng.uniform(0, 2 * np.pi)
         # A ring has its hole in the middle, and a crescent to one side.
         hole = 0 if ring else (0.4 + 0.9 * gap) * radius * np.array([np.cos(angle), np.sin(angle)])
-        outside_hole = (
-            np.linalg.norm(candidates - hole, axis=1) >= (1 - gap if ring else 0.98 - 0.2 * gap) * radius
-        )
-        points = np.vstack(
-            [points, candidates[outside_hole & (np.linalg.norm(candidates, axis=1) <= radius)]]
-        )
+        outside_hole = np.linalg.norm(candidates - hole, axis=1) >= (1 - gap if ring else 0.98 - 0.2 * gap) * radius
+        points = np.vstack([points, candidates[outside_hole & (np.linalg.norm(candidates, axis=1) <= radius)]])
         n_candidates = int(1.5 * n_candidates) + 10
     plane = strength**2 * rng.normal(size=2) + points[:n]
     return np.hstack([plane, plane @ np.linalg.qr(rng.normal(size=(_N_SIGNAL - 2, 2)))[0].T])

@@ -60,9 +60,7 @@ def compare(
     rank_columns, tables = [f"rank_{stored.key}" for stored in results], {}
     for group in choose_groups(groups, common):
         rankings = [_ranking(adata, stored, group).add_suffix(f"_{stored.key}") for stored in results]
-        top = pd.Index(
-            [gene for ranking in rankings for gene in ranking.index[:n_genes]], name="gene"
-        ).unique()
+        top = pd.Index([gene for ranking in rankings for gene in ranking.index[:n_genes]], name="gene").unique()
         table = pd.concat([ranking.reindex(top) for ranking in rankings], axis=1).astype(float).reset_index()
         tables[group] = table.assign(shared=(table[rank_columns] <= n_genes).all(axis=1))
     table = with_symbols(adata, stack_groups(tables), gene_symbols)
@@ -81,9 +79,7 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
     for stored in rest:
         cure = f"Run it again on {groupby!r}"
         if not stored.ours:
-            cure += (
-                f": sc.tl.rank_genes_groups(adata, {groupby!r}, method='wilcoxon', key_added={stored.key!r})"
-            )
+            cure += f": sc.tl.rank_genes_groups(adata, {groupby!r}, method='wilcoxon', key_added={stored.key!r})"
         if stored.params["groupby"] != groupby:
             raise ValueError(
                 f"{key!r} was made on {groupby!r}, but {stored.key!r} on {stored.params['groupby']!r}. {cure}."
@@ -112,15 +108,11 @@ def _ranking(adata: AnnData, stored: _store.Stored, group: str) -> pd.DataFrame:
     else:
         table = sc.get.rank_genes_groups_df(adata, group, key=stored.key).dropna(subset="names")
         genes, scores = table["names"], table["scores"]
-    return pd.DataFrame(
-        {"rank": np.arange(1, len(genes) + 1), "score": np.asarray(scores)}, index=list(genes)
-    )
+    return pd.DataFrame({"rank": np.arange(1, len(genes) + 1), "score": np.asarray(scores)}, index=list(genes))
 
 
 def _known(table: pd.DataFrame, known_markers: Mapping[str, Collection[str]]) -> list[bool]:
-    known = {
-        str(name): {genes} if isinstance(genes, str) else set(genes) for name, genes in known_markers.items()
-    }
+    known = {str(name): {genes} if isinstance(genes, str) else set(genes) for name, genes in known_markers.items()}
     anywhere = set().union(*known.values())
     rows = zip(table["group"], table["gene"], table.get("gene_id", table["gene"]), strict=True)
     return [not known.get(group, anywhere).isdisjoint(names) for group, *names in rows]
@@ -140,8 +132,6 @@ def _summarise(table: pd.DataFrame, keys: list[str], n_genes: int) -> pd.DataFra
                 "rbo": rank_biased_overlap(ours, theirs, n_genes),
             }
             if "known" in genes:
-                row["known"], row["known_other"] = (
-                    int(genes["known"][r <= n_genes].sum()) for r in (ours, theirs)
-                )
+                row["known"], row["known_other"] = (int(genes["known"][r <= n_genes].sum()) for r in (ours, theirs))
             rows.append(row)
     return pd.DataFrame(rows)

@@ -21,9 +21,7 @@ def choose_groups(groups: Groups, known: list[str]) -> list[str]:
 def check_n_genes(n_genes: int | None) -> None:
     """Refuse a length that would be read as a slice from the end."""
     if n_genes is not None and (not isinstance(n_genes, Integral) or n_genes < 1):
-        raise ValueError(
-            f"n_genes must be 1 or more, not {n_genes!r}. For lower genes there is direction='down'."
-        )
+        raise ValueError(f"n_genes must be 1 or more, not {n_genes!r}. For lower genes there is direction='down'.")
 
 
 def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None) -> pd.DataFrame:
@@ -33,9 +31,7 @@ def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None) 
     sources = [adata.var] if adata.raw is None else [adata.var, adata.raw.var]
     columns = [var[gene_symbols].astype(object) for var in sources if gene_symbols in var]
     if not columns:
-        raise KeyError(
-            f"No column {gene_symbols!r} in .var. The columns are: {listing(adata.var.columns, 30)}."
-        )
+        raise KeyError(f"No column {gene_symbols!r} in .var. The columns are: {listing(adata.var.columns, 30)}.")
     symbols = pd.concat(columns).dropna()
     symbols = symbols[symbols != ""].astype(str)
     symbols = symbols[~symbols.index.duplicated()].to_dict()

@@ -59,9 +59,7 @@ def markers(
     tables = {}
     for group in choose_groups(groups, stored.groups):
         table = ranked_markers(stored, group, direction)
-        tables[group] = (table if pval_cutoff is None else table[table["pval_adj"] < pval_cutoff]).iloc[
-            :n_genes
-        ]
+        tables[group] = (table if pval_cutoff is None else table[table["pval_adj"] < pval_cutoff]).iloc[:n_genes]
     table = stack_groups(tables)
     table["direction"] = np.where(table["direction"] > 0, "up", "down")
     return with_symbols(adata, table, gene_symbols)
@@ -97,9 +95,7 @@ def importances(
     and `round` (the last that it took part in).
     """
     check_n_genes(n_genes)
-    table = (
-        _store.load(adata, key).genes().dropna(subset="rank").sort_values("rank").iloc[:n_genes].reset_index()
-    )
+    table = _store.load(adata, key).genes().dropna(subset="rank").sort_values("rank").iloc[:n_genes].reset_index()
     table["direction"] = table["group_direction"].map({1: "up", -1: "down"})
     table = table[["gene", "rank", "importance", "se", "group", "group_importance", "direction", "round"]]
     table = table.astype({"rank": int})

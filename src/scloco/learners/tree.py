@@ -78,7 +78,7 @@ def _best_split(keys: Array, label_of: Array, counts: Array, work: Array) -> tup
             purity = (left_squares[j] * per_left + right_squares[j] * per_right) * distinct
             where[j] += f(purity > best[j]) * (f(i + 1) - where[j])
             best[j] = max(best[j], purity)
-    feature = np.argmax(best)
+    feature = int(np.argmax(best))
     return (feature if best[feature] > 0 else _LEAF), int(where[feature])
 
 
@@ -98,17 +98,12 @@ def _partition(keys: Array, feature: int, n_left: int, goes_left: Array, out: Ar
 
 
 @kernel
-def _fit_predict(
-    values: Array, order: Array, features: Array, cells: Array, labels: Array, n_classes: int
-) -> Array:
+def _fit_predict(values: Array, order: Array, features: Array, cells: Array, labels: Array, n_classes: int) -> Array:
     n_cells, n, m = values.shape[1], cells.shape[1], features.shape[1]
     out = np.zeros((len(cells), n_classes, n_cells), np.float32)
     # A node's children are written to the other of two tables.
     tables, goes_left = np.empty((2, n, m), np.uint32), np.empty(n, np.uint8)
-    work, counts = (
-        np.empty((7 + n_classes, -(-m // 64) * 64), np.float32),
-        np.empty((2 * n, n_classes), np.int64),
-    )
+    work, counts = (np.empty((7 + n_classes, -(-m // 64) * 64), np.float32), np.empty((2 * n, n_classes), np.int64))
     table_of, starts, stops, row_of, child = np.zeros((5, 2 * n), np.int64)
     threshold = np.empty(2 * n)
     for b in range(len(cells)):

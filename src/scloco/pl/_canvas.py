@@ -24,36 +24,16 @@ FONT_SIZE = 9
 ROW = 0.19  # inches for a line of text
 # Okabe and Ito's colours, then Paul Tol's muted ones: both made for colour-blind readers.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#767676"
-_PALETTE = [
-    BLUE,
-    "#E69F00",
-    "#009E73",
-    ORANGE,
-    "#CC79A7",
-    "#56B4E9",
-    "#332288",
-    "#999933",
-    "#882255",
-    "#44AA99",
-]
+_PALETTE = [BLUE, "#E69F00", "#009E73", ORANGE, "#CC79A7", "#56B4E9", "#332288", "#999933", "#882255", "#44AA99"]
 
 
 def style() -> AbstractContextManager[None]:
     """Set the style while drawing only. A `$` in a label stays a dollar sign."""
     sizes = ["font.size", "axes.labelsize", "xtick.labelsize", "ytick.labelsize", "legend.fontsize"]
     sizes += ["figure.labelsize"]
-    off = [
-        "text.parse_math",
-        "text.usetex",
-        "axes.grid",
-        "axes.spines.top",
-        "axes.spines.right",
-        "legend.frameon",
-    ]
+    off = ["text.parse_math", "text.usetex", "axes.grid", "axes.spines.top", "axes.spines.right", "legend.frameon"]
     off += ["axes.formatter.use_mathtext"]
-    settings: Any = (
-        dict.fromkeys(sizes, FONT_SIZE) | dict.fromkeys(off, False) | {"axes.titlesize": FONT_SIZE + 1}
-    )
+    settings: Any = dict.fromkeys(sizes, FONT_SIZE) | dict.fromkeys(off, False) | {"axes.titlesize": FONT_SIZE + 1}
     # rc_context would also undo what starting a notebook's backend sets, so start that first.
     plt.get_backend()
     return mpl.rc_context(settings)
@@ -63,10 +43,7 @@ def text_width(texts: Iterable[str]) -> float:
     """Return the inches that the widest line takes, in bold."""
     font = FontProperties(size=FONT_SIZE, weight="bold")
     lines = {line for text in texts for line in str(text).splitlines()}
-    return (
-        max((text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines), default=0)
-        / 72
-    )
+    return max((text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines), default=0) / 72
 
 
 def wrap(text: str, inches: float) -> str:
@@ -125,15 +102,11 @@ def spread(wanted: Array, gap: float) -> Array:
     return placed
 
 
-def label_in_margin(
-    ax: Axes, points: Array, labels: Sequence[str], colours: Sequence[Any], height: float
-) -> None:
+def label_in_margin(ax: Axes, points: Array, labels: Sequence[str], colours: Sequence[Any], height: float) -> None:
     """Name points in a column right of the axes, which are at least `height` inches tall, with leader lines."""
     if len(labels):
         heights = (ax.transScale + ax.transLimits).transform(points)[:, 1]
-        for point, y, label, colour in zip(
-            points, spread(heights, 0.15 / height), labels, colours, strict=True
-        ):
+        for point, y, label, colour in zip(points, spread(heights, 0.15 / height), labels, colours, strict=True):
             line = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "alpha": 0.6, "relpos": (0, 0.5)}
             ax.annotate(label, point, (1.06, y), textcoords="axes fraction", va="center", arrowprops=line)
 

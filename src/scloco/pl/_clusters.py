@@ -49,24 +49,15 @@ def clusters(adata: AnnData, *, key: str = "cluster_loco", show: bool | None = N
         sizes = audit.groupby("merge_into", sort=False).size()
         for start, width in zip(sizes.cumsum() - sizes - 0.5, sizes, strict=True):
             if width > 1:
-                left.add_patch(
-                    Rectangle((start, start), width, width, fill=False, color=_canvas.ORANGE, linewidth=2)
-                )
+                left.add_patch(Rectangle((start, start), width, width, fill=False, color=_canvas.ORANGE, linewidth=2))
 
         # Beyond a few times the threshold, a wider gap says nothing more.
         shown = audit["separation"].clip(upper=4 * threshold)
-        looks = {
-            "supported": {"color": _canvas.BLUE},
-            "not supported": {"color": "white", "edgecolor": _canvas.ORANGE},
-        }
-        for (label, look), chosen in zip(
-            looks.items(), (audit["supported"], ~audit["supported"]), strict=True
-        ):
+        looks = {"supported": {"color": _canvas.BLUE}, "not supported": {"color": "white", "edgecolor": _canvas.ORANGE}}
+        for (label, look), chosen in zip(looks.items(), (audit["supported"], ~audit["supported"]), strict=True):
             if chosen.any():
                 right.barh(np.flatnonzero(chosen), shown[chosen], height=0.7, label=label, **look)
-        right.axvline(
-            threshold, color="black", linestyle="--", linewidth=0.9, label="one population, cut in half"
-        )
+        right.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one population, cut in half")
         _canvas.label_rows(right, rivals)
         right.yaxis.set_tick_params(labelleft=False, labelright=True)
         right.set(xlabel="held-out d'", xlim=(0, 4 * threshold))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from scloco.get._options import Groups
 from scloco.pl import _canvas
 
 _LINK = 0.5  # inches between two lists
+_KNOWN: dict[str, Any] = {"weight": "bold", "bbox": {"facecolor": "#F8F2A0", "linewidth": 0, "pad": 1}}
 
 
 def compare(
@@ -49,13 +51,7 @@ def compare(
     The axes, one for each cluster, unless the figure is shown.
     """
     table = get.compare(
-        adata,
-        groups,
-        key=key,
-        other=other,
-        n_genes=n_genes,
-        known_markers=known_markers,
-        gene_symbols=gene_symbols,
+        adata, groups, key=key, other=other, n_genes=n_genes, known_markers=known_markers, gene_symbols=gene_symbols
     )
     results = load_comparable(adata, key, other)
     headers, columns = _headers(results), [f"rank_{stored.key}" for stored in results]
@@ -69,9 +65,7 @@ def compare(
         n_rows = min(n_genes, max(table["group"].value_counts().max(), 1))
         head = 1 + max(header.count("\n") for header in headers)
         ncols = int(np.clip(13 // (width + 0.5), 1, 4)) if ncols is None else ncols
-        axes = _canvas.panels(
-            names, ncols, width + 0.5, _canvas.ROW * (n_rows + head + 1.5), ax, title_width=width
-        )
+        axes = _canvas.panels(names, ncols, width + 0.5, _canvas.ROW * (n_rows + head + 1.5), ax, title_width=width)
         colours = _canvas.cluster_colours(adata, results[0])
         for panel, group in zip(axes, names, strict=True):
             panel.set(xlim=(-0.15, width + 0.15), ylim=(n_rows + 1, -head - 0.1))
@@ -81,9 +75,7 @@ def compare(
                 panel.text(start, -0.1, header, va="bottom", style="italic")
             _draw_lists(panel, table[table["group"] == group], columns, starts, n_genes)
         if ax is None:
-            legend = "Lines link shared genes. Blue: in one list only." + " Yellow: known marker." * (
-                "known" in table
-            )
+            legend = "Lines link shared genes. Blue: in one list only." + " Yellow: known marker." * ("known" in table)
             axes[0].figure.supxlabel(_canvas.wrap(legend, min(ncols, len(axes)) * width), color=_canvas.GREY)
     return _canvas.finish(axes, show)
 
@@ -109,15 +101,9 @@ def _draw_lists(ax: Axes, genes: pd.DataFrame, columns: list[str], starts: np.nd
         if not listed[column].any():
             ax.text(start, 1, "none", va="center", color=_canvas.GREY)
         for index, gene in genes[listed[column]].iterrows():
-            marked = {"weight": "bold", "bbox": {"facecolor": "#F8F2A0", "linewidth": 0, "pad": 1}}
             colour = _canvas.BLUE if listed.loc[index].sum() == 1 else "black"
             ax.text(
-                start,
-                gene[column],
-                gene["gene"],
-                va="center",
-                color=colour,
-                **(marked if gene.get("known") else {}),
+                start, gene[column], gene["gene"], va="center", color=colour, **(_KNOWN if gene.get("known") else {})
             )
     for (start, left), (stop, right) in pairwise(zip(starts, columns, strict=False)):
         for _, gene in genes[listed[left] & listed[right]].iterrows():

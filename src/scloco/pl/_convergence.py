@@ -46,9 +46,7 @@ def convergence(
         for name, curve in zip(names, curves, strict=True):
             ax.plot(np.log2(curve.index), curve, marker="o", markersize=3, linewidth=1.2, color=colours[name])
         ax.axhline(settled, color="black", linestyle="--", linewidth=0.9)
-        ax.set_xticks(
-            np.log2(course.index), [f"{n / 1000:.3g}k" if n >= 1000 else str(n) for n in course.index]
-        )
+        ax.set_xticks(np.log2(course.index), [f"{n / 1000:.3g}k" if n >= 1000 else str(n) for n in course.index])
         ax.set(xlabel="patches in the last round", ylabel="stability of the top 10")
         ax.set_xlim(np.log2(course.index[0]) - 0.2, np.log2(course.index[-1]) + 0.2)
         ax.set_ylim(min(course[names].min().min(), settled) - 0.03, 1.01)

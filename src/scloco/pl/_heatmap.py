@@ -52,20 +52,14 @@ def heatmap(
     limit = np.nanmax(np.abs(values))
     with _canvas.style():
         width = 0.26 * len(names) + _canvas.text_width(labels) + 1.9
-        ax = _canvas.one_panel(
-            ax, width, max(_canvas.ROW * len(labels), 1.8) + _canvas.text_width(names) + 0.4
-        )
+        ax = _canvas.one_panel(ax, width, max(_canvas.ROW * len(labels), 1.8) + _canvas.text_width(names) + 0.4)
         colours = mpl.colormaps["PuOr_r"].with_extremes(bad="#CCCCCC")
-        image = ax.imshow(
-            values, cmap=colours, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
-        )
+        image = ax.imshow(values, cmap=colours, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
         _canvas.label_rows(ax, labels)
         _canvas.label_columns(ax, names)
         ax.spines[:].set_visible(False)
         length = min(1, 9 / len(labels))
-        bar = ax.figure.colorbar(
-            image, ax=ax, shrink=length, aspect=12, fraction=0.2, pad=0.02, anchor=(0, 1)
-        )
+        bar = ax.figure.colorbar(image, ax=ax, shrink=length, aspect=12, fraction=0.2, pad=0.02, anchor=(0, 1))
         bar.set_ticks([-limit, 0, limit], labels=[f"{limit:.2g}, lower", "0", f"{limit:.2g}, higher"])
         bar.set_label("relative importance" if scale else "importance")
     return _canvas.finish(ax, show)

@@ -38,13 +38,8 @@ def ranking(
     -------
     The axes, one for each cluster, unless the figure is shown.
     """
-    table = get.markers(
-        adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols
-    )
-    names, colours = (
-        list(table["group"].cat.categories),
-        _canvas.cluster_colours(adata, _store.load(adata, key)),
-    )
+    table = get.markers(adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols)
+    names, colours = (list(table["group"].cat.categories), _canvas.cluster_colours(adata, _store.load(adata, key)))
     n_rows = max(table["group"].value_counts().max(), 1)
     with _canvas.style():
         width = 2.3 + _canvas.text_width(table["gene"])
@@ -53,9 +48,7 @@ def ranking(
             genes = table[table["group"] == group]
             down = (genes["direction"] == "down").to_numpy()
             fills = ["white" if lower else colours[group] for lower in down]
-            labels = [
-                f"{gene} {_ARROWS[way]}" for gene, way in zip(genes["gene"], genes["direction"], strict=True)
-            ]
+            labels = [f"{gene} {_ARROWS[way]}" for gene, way in zip(genes["gene"], genes["direction"], strict=True)]
             _bars(panel, genes, labels, n_rows, color=fills or None, edgecolor=colours[group])
             if genes.empty:
                 panel.set_xticks([])
@@ -87,23 +80,13 @@ def importance(
     -------
     The axes, unless the figure is shown.
     """
-    table = get.importances(adata, key=key, n_genes=n_genes, gene_symbols=gene_symbols).dropna(
-        subset="importance"
-    )
+    table = get.importances(adata, key=key, n_genes=n_genes, gene_symbols=gene_symbols).dropna(subset="importance")
     colours = _canvas.cluster_colours(adata, _store.load(adata, key))
-    served = list(
-        (table["direction"].map(_ARROWS).astype(object) + " " + table["group"].astype(object)).fillna("")
-    )
+    served = list((table["direction"].map(_ARROWS).astype(object) + " " + table["group"].astype(object)).fillna(""))
     with _canvas.style():
         width = 3.2 + _canvas.text_width(table["gene"]) + _canvas.text_width(served)
         ax = _canvas.one_panel(ax, width, _canvas.ROW * len(table) + 1)
-        _bars(
-            ax,
-            table,
-            list(table["gene"]),
-            len(table),
-            color=[colours.get(g, _canvas.GREY) for g in table["group"]],
-        )
+        _bars(ax, table, list(table["gene"]), len(table), color=[colours.get(g, _canvas.GREY) for g in table["group"]])
         for row, group in enumerate(served):
             ax.text(1.02, row, group, va="center", transform=ax.get_yaxis_transform())
         ax.set_title("Global importance", weight="bold")
@@ -112,9 +95,7 @@ def importance(
 
 def _bars(ax: Axes, table: pd.DataFrame, labels: list[str], n_rows: int, **look: Any) -> None:
     ax.barh(range(len(table)), table["importance"], height=0.7, **look)
-    ax.errorbar(
-        table["importance"], range(len(table)), xerr=table["se"].fillna(0), fmt="none", color="black", lw=0.9
-    )
+    ax.errorbar(table["importance"], range(len(table)), xerr=table["se"].fillna(0), fmt="none", color="black", lw=0.9)
     ax.axvline(0, color="black", linewidth=0.6)
     ax.locator_params(axis="x", nbins=3)
     ax.set_xlabel("importance")

@@ -77,9 +77,7 @@ def baseline_importance(
         selection, n_clusters = grouping.select(groups, "rest"), len(grouping.names)
     cells = np.flatnonzero(labels >= 0)
     if method == "impacc":
-        check_limit(
-            "cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first."
-        )
+        check_limit("cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first.")
     started = log_start(method, adata, expression, grouping)
 
     with executing() as executor:
@@ -90,10 +88,7 @@ def baseline_importance(
         found = BASELINES[method](X, n_clusters, given, np.random.default_rng(seed))
         if grouping is None:
             grouping = Grouping.numbered(found.labels)
-            selection, summary = (
-                grouping.select(groups, "rest"),
-                summarise(expression.X, found.labels, executor),
-            )
+            selection, summary = (grouping.select(groups, "rest"), summarise(expression.X, found.labels, executor))
     warn_about_small(grouping.labels, grouping.names)
 
     spread = X.max(axis=0) - X.min(axis=0)

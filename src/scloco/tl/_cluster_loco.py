@@ -186,9 +186,7 @@ def cluster_loco(
         evidence = Evidence(selection, sample, audit_clusters(sample, seed))
         pvalues = evidence.pvalues(ranking.difference > 0, executor)
         per_cell = (
-            cell_confidence(evidence.audit, sample, X, grouping.labels, features, executor)
-            if confidence
-            else None
+            cell_confidence(evidence.audit, sample, X, grouping.labels, features, executor) if confidence else None
         )
 
     params = storable((first or runs[0]).settings) | {

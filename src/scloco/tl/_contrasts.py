@@ -22,22 +22,15 @@ def explain_contrasts(
     labels = selection.grouping.labels
     if selection.reference is None:
         return [done or explain(labels)] * len(selection.reported)
-    return [
-        explain(np.where(np.isin(labels, [k, *selection.reference]), labels, -1)) for k in selection.reported
-    ]
+    return [explain(np.where(np.isin(labels, [k, *selection.reference]), labels, -1)) for k in selection.reported]
 
 
 def combine(selection: Selection, runs: list[Explanation]) -> tuple[Ranking, dict[str, Array]]:
     """Collect each cluster's column and convergence. Over several runs, a gene's global score is its best."""
-    columns = [
-        (run, list(run.sample.clusters).index(k)) for run, k in zip(runs, selection.reported, strict=True)
-    ]
+    columns = [(run, list(run.sample.clusters).index(k)) for run, k in zip(runs, selection.reported, strict=True)]
     last_score = np.array([run.last_score for run in runs])
     remaining = np.array([np.where(run.rounds > 0, run.rounds.max() - run.rounds, np.inf) for run in runs])
-    best = (
-        np.lexsort([-np.nan_to_num(last_score, nan=-np.inf), remaining], axis=0)[0],
-        np.arange(last_score.shape[1]),
-    )
+    best = (np.lexsort([-np.nan_to_num(last_score, nan=-np.inf), remaining], axis=0)[0], np.arange(last_score.shape[1]))
 
     def collect(table: Callable[[Scores], Array]) -> Array:
         overall = np.array([table(run.scores)[:, OVERALL] for run in runs])[best]

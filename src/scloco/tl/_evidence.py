@@ -56,9 +56,7 @@ class Evidence:
             for head in np.unique(self.audit.population[~self.audit.supported])
         ]
         if populations:
-            groups = "; ".join(
-                listing(self.selection.grouping.named(members), 100) for members in populations
-            )
+            groups = "; ".join(listing(self.selection.grouping.named(members), 100) for members in populations)
             logg.warning(
                 f"unsupported clusters, which no gap separates from each other: {groups}. "
                 "Their p-values are those of the merged groups. See scloco.get.clusters."

@@ -75,9 +75,7 @@ def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, m
             )
     features = np.flatnonzero(_mask(adata, in_memory(source.var), mask_var))
     if len(features) < 2:
-        raise ValueError(
-            f"Importances need at least two genes, and mask_var or the matrix leaves {len(features)}."
-        )
+        raise ValueError(f"Importances need at least two genes, and mask_var or the matrix leaves {len(features)}.")
     base = adata.uns.get("log1p", {}).get("base")
     return Expression(X, source.var_names, features, use_raw, layer, np.e if base is None else float(base))
 
@@ -94,16 +92,12 @@ def _mask(adata: AnnData, var: pd.DataFrame, mask_var: Any) -> Array:
     if isinstance(mask_var, str):
         table = in_memory(adata.var) if mask_var in adata.var else var
         if mask_var not in table:
-            raise KeyError(
-                f"No column {mask_var!r} in .var. The columns are: {listing(adata.var.columns, 30)}."
-            )
+            raise KeyError(f"No column {mask_var!r} in .var. The columns are: {listing(adata.var.columns, 30)}.")
         mask = table[mask_var]
     elif isinstance(mask_var, pd.Series) and mask_var.index.isin(var.index).any():
         mask = mask_var
     elif len(mask_var) in (adata.n_vars, len(var)):
-        mask = pd.Series(
-            np.asarray(mask_var), index=adata.var_names if len(mask_var) == adata.n_vars else var.index
-        )
+        mask = pd.Series(np.asarray(mask_var), index=adata.var_names if len(mask_var) == adata.n_vars else var.index)
     else:
         raise ValueError(
             f"mask_var has {len(mask_var)} entries for {adata.n_vars} genes. "

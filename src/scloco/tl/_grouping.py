@@ -37,9 +37,7 @@ class Grouping:
         if len(usable) < 2:
             sizes = np.bincount(self.labels[self.labels >= 0], minlength=len(self.names))
             found = listing(f"{name} ({size} cells)" for name, size in zip(self.names, sizes, strict=True))
-            raise ValueError(
-                f"Markers need two clusters of at least {MIN_CLUSTER_SIZE} cells. Found: {found}."
-            )
+            raise ValueError(f"Markers need two clusters of at least {MIN_CLUSTER_SIZE} cells. Found: {found}.")
         against = None if _is(reference, "rest") else self._find("reference", reference)
         if against is not None and len(small := np.setdiff1d(against, usable)):
             raise ValueError(
@@ -86,11 +84,7 @@ class Selection:
 
     def against(self, cluster: int) -> Array:
         """Return the clusters that one is compared with."""
-        return (
-            np.delete(np.arange(len(self.grouping.names)), cluster)
-            if self.reference is None
-            else self.reference
-        )
+        return np.delete(np.arange(len(self.grouping.names)), cluster) if self.reference is None else self.reference
 
 
 def read_grouping(adata: AnnData, groupby: str) -> Grouping:
@@ -115,9 +109,7 @@ def read_batches(adata: AnnData, batch_key: str, labels: Array) -> Array:
     """Number each cell's batch."""
     batches = pd.factorize(_column(adata, batch_key))[0]
     if missing := int(((batches < 0) & (labels >= 0)).sum()):
-        raise ValueError(
-            f"{missing} cells have no batch in .obs[{batch_key!r}]. Give them one, or remove them."
-        )
+        raise ValueError(f"{missing} cells have no batch in .obs[{batch_key!r}]. Give them one, or remove them.")
     return batches
 
 

@@ -26,9 +26,7 @@ def build_estimator(method: str | BaseLOCO, **options: Any) -> BaseLOCO:
         if name not in configured:
             raise ValueError(f"{option} has no meaning for method={method_name(estimator)!r}. Leave it out.")
         if not _same(configured[name], defaults[name]) and not _same(configured[name], value):
-            raise ValueError(
-                f"{option}={value!r}, but the estimator has {name}={configured[name]!r}. Set it once."
-            )
+            raise ValueError(f"{option}={value!r}, but the estimator has {name}={configured[name]!r}. Set it once.")
         estimator.set_params(**{name: value})
     return estimator
 

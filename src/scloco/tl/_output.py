@@ -23,9 +23,7 @@ def log_start(what: str, adata: AnnData, expression: Expression, grouping: Group
     return started
 
 
-def finish(
-    adata: AnnData, key: str, result: _store.Result, started: datetime, *, copy: bool
-) -> AnnData | None:
+def finish(adata: AnnData, key: str, result: _store.Result, started: datetime, *, copy: bool) -> AnnData | None:
     """Write the result, to a copy if asked."""
     if copy:
         adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
@@ -37,11 +35,7 @@ def finish(
 def check_destination(adata: AnnData, key: str, *, copy: bool) -> None:
     """Refuse, before computing, what could not be written afterwards."""
     if not isinstance(adata, AnnData):
-        raise TypeError(
-            f"Expected an AnnData, not a {type(adata).__name__}. For arrays, use scloco.RampartLOCO."
-        )
+        raise TypeError(f"Expected an AnnData, not a {type(adata).__name__}. For arrays, use scloco.RampartLOCO.")
     _store.check_key(adata, key)
     if adata.isbacked and adata.is_view and not copy:
-        raise ValueError(
-            "A view of a backed AnnData cannot be written to. Pass copy=True, or call .to_memory()."
-        )
+        raise ValueError("A view of a backed AnnData cannot be written to. Pass copy=True, or call .to_memory().")

@@ -82,13 +82,7 @@ def tabulate(
         )
     unscored = np.isnan(key) | (direction == 0)
     # Scored genes that are up, then those that are down; then the unscored, by how far they got.
-    keys = (
-        np.broadcast_to(rank[:, None], key.shape),
-        -np.nan_to_num(key),
-        direction < 0,
-        direction == 0,
-        unscored,
-    )
+    keys = (np.broadcast_to(rank[:, None], key.shape), -np.nan_to_num(key), direction < 0, direction == 0, unscored)
     order = np.lexsort(keys, axis=0)
     params = params | expression.params | selection.params
     return Result(expression.genes, selection.names, order, by_group, by_gene, params)
