@@ -80,7 +80,7 @@ def partial_null(folder):
         X, second = negative_binomial(real, rng), rng.random(len(real)) < 0.2
         planted = rng.choice(X.shape[1], 40, replace=False)
         X[:, planted] += rng.poisson(1.5 * second[:, None], (len(X), 40))
-        X[:, planted[::-1][:20]] = rng.poisson(0.3 * 1.5 + 1.5 * ~second[:, None], (len(X), 20))
+        X[:, planted[::-1][:20]] = rng.poisson(0.45 + 1.5 * ~second[:, None], (len(X), 20))
         adata = sc.AnnData(sparse.csr_matrix(X, dtype="f"))
         true = adata.var_names[planted]
         adata = normalised(adata)

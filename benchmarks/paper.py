@@ -20,20 +20,27 @@ def pbmc(folder):
     adata = sc.datasets.pbmc68k_reduced()
     adata.obs["theirs"] = pd.read_csv(folder / "paper/pbmc68k_reference_labels.csv", index_col=0)["cluster"]
     theirs = pd.read_csv(folder / "paper/pbmc68k_mp_by_cluster.csv", index_col=0)
-    options = {"n_patches": 5000, "patch_cells": 300, "patch_genes": 100}
-    scloco.tl.cluster_loco(adata, "theirs", method="mp", preset="paper", use_raw=False, **options)
-    ours = pd.DataFrame(adata.varm["cluster_loco"], index=adata.var_names, columns=theirs.columns)
-    shared = {k: len(ours[k].nlargest(10).index.intersection(theirs[k].nlargest(10).index)) for k in theirs}
-    table = pd.DataFrame({"shared of 10": shared, "top score, ours / theirs": ours.max() / theirs.max()})
-    show(table.T, 2)
-    print("Clusters 0, 3, 4, 5, 6, 7:", table.loc[list("034567")].mean().round(2).to_dict())
-    print("CD34+:", *ours["5"].nlargest(10).index)
+    options = {"method": "mp", "preset": "paper", "n_patches": 5000, "patch_cells": 300, "patch_genes": 100}
+    shared, ratios, progenitors = [], [], []
+    for seed in range(10):
+        scloco.tl.cluster_loco(adata, "theirs", use_raw=False, rng=seed, **options)
+        ours = pd.DataFrame(adata.varm["cluster_loco"], index=adata.var_names, columns=theirs.columns)
+        shared.append({k: ours[k].nlargest(10).index.isin(theirs[k].nlargest(10).index).sum() for k in theirs})
+        ratios.append(ours.max() / theirs.max())
+        progenitors.append({gene: int(ours["5"].rank(ascending=False)[gene]) for gene in ["PRSS57", "EGFL7", "CYTL1"]})
+    shared, ratios = pd.DataFrame(shared), pd.DataFrame(ratios)
+    table = {"shared of 10": shared.mean(), "top score, ours / theirs": ratios.mean(), "its SD": ratios.std()}
+    show(pd.DataFrame(table).T, 2)
+    clear = list("034567")
+    by_seed = {"shared": shared[clear].mean(axis=1), "top score ratio": ratios[clear].mean(axis=1)}
+    print("For each seed: means over clusters 0, 3, 4, 5, 6 and 7, and ranks in CD34+")
+    show(pd.DataFrame(progenitors).assign(**by_seed).T, 2)
 
 
 def figure1(folder):
-    X = np.load(folder / "paper/figure1.npz")["X"].astype(float)
     rows = []
     for seed in range(10):
+        X = scloco.datasets.interlaced_arcs(rng=seed).X
         split = scloco.SplitLOCO(preset="paper", clusterer="spectral", n_clusters=3, random_state=seed)
         rows.append(["Split, spectral", *split.fit(X).feature_importances_])
         for name in ["permutation", "fcm_shap", "lrp", "pbfi"]:

@@ -46,6 +46,10 @@ def test_other_groupings_are_refused_and_missing_results_explained(pbmc):
     sc.tl.rank_genes_groups(pbmc, "louvain")
     with pytest.raises(ValueError, match=r"'bulk_labels'.*'louvain'.*Run it again"):
         scloco.get.compare(pbmc)
+    pbmc.obs["bulk_labels"] = pbmc.obs["bulk_labels"].cat.rename_categories({"CD34+": "new"})
+    sc.tl.rank_genes_groups(pbmc, "bulk_labels")
+    with pytest.raises(ValueError, match="Run both on the current 'bulk_labels'"):
+        scloco.get.compare(pbmc)
     del pbmc.uns["rank_genes_groups"]
     with pytest.raises(KeyError, match=r"sc\.tl\.rank_genes_groups\(adata, .*bulk_labels"):
         scloco.pl.compare(pbmc)

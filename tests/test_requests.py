@@ -148,6 +148,7 @@ cases = [
     (cells(100, 20, 2), {"n_patches": 10**10}),
     (cells(30_000, 20, 2), {"n_patches": 10**6, "preset": "paper"}),
     (cells(100_000, 20, 2), {"preset": "paper"}),
+    (cells(300_000, 20, 2), {"preset": "paper"}),
 ]
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
@@ -159,4 +160,4 @@ for adata, options in cases:
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     limits = [line.partition("the limit of ")[2].split(". ")[0] for line in printed.splitlines()]
-    assert limits == ["500", "200,000", "1,000,000", "4,000", "10,000"]
+    assert limits == ["500", "200,000", "1,000,000", "4,000", "10,000", "200,000"]

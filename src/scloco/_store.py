@@ -169,6 +169,11 @@ class Stored:
         """Whether each cluster has scores of its own."""
         return not self.ours or any(np.isfinite(self.entry["importances"][group]).any() for group in self.groups)
 
+    @property
+    def audited(self) -> list[str]:
+        """All clusters that there were, if an audit recorded them."""
+        return list(self.entry["confusion"].dtype.names) if "confusion" in self.entry else []
+
     def genes(self) -> pd.DataFrame:
         """Return the global results, indexed by gene."""
         return _gene_table(self.entry)
@@ -189,9 +194,8 @@ class Stored:
 
     def confusion(self) -> pd.DataFrame:
         """Return the share of each row's held-out cells that is taken for each column."""
-        if "confusion" not in self.entry:
+        if not (names := self.audited):
             raise ValueError(f"The result {self.key!r} has no cluster audit. scloco.tl.cluster_loco makes one.")
-        names = list(self.entry["confusion"].dtype.names)
         return pd.DataFrame({name: self.entry["confusion"][name] for name in names}, index=names)
 
     def audit(self) -> pd.DataFrame:

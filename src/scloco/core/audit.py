@@ -56,11 +56,16 @@ def audit_clusters(sample: Sample, seed: int) -> Audit:
 
 
 def cell_confidence(
-    audit: Audit, sample: Sample, X: Matrix, labels: Array, features: Array, executor: Executor
+    audit: Audit, sample: Sample, X: Matrix, labels: Array, features: Array, batches: Array | None, executor: Executor
 ) -> Array:
     """Return each input cell's probability of its own label, from a model that did not see the cell."""
     model = Discriminant.fit(audit.embedding.scores(), sample.labels, len(sample.clusters))
     confidence, scores = np.full(len(labels), np.nan), audit.embedding.project(X, features, executor)
+    if batches is not None and sample.columns.offsets is not None:
+        shifts = np.zeros((batches.max() + 1, scores.shape[1]))  # none for batches that the sample missed
+        embedding = audit.embedding
+        shifts[np.unique(batches[sample.cells])] = sample.columns.offsets[embedding.features].T @ embedding.loadings
+        scores -= shifts[batches]
     for column, cluster in enumerate(sample.clusters):
         confidence[labels == cluster] = softmax(model.decision(scores[labels == cluster]), axis=1)[:, column]
     confidence[sample.cells] = audit.probabilities[np.arange(len(sample.cells)), sample.labels]

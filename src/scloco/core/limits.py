@@ -3,6 +3,8 @@
 MAX_CLUSTERS = 500
 MAX_FEATURES = 200_000
 MAX_PATCHES = 1_000_000
+#: Cells loaded as the working sample.
+MAX_SAMPLE_CELLS = 200_000
 MAX_SPLIT_FEATURES = 2_000
 #: Ward and spectral clustering hold a cells x cells matrix.
 MAX_PAIRWISE_CELLS = 10_000

@@ -8,7 +8,7 @@ import numpy as np
 from scloco._typing import Array, Matrix
 from scloco.core.columns import Columns
 from scloco.core.execution import Executor
-from scloco.core.limits import MAX_CLUSTERS, MAX_FEATURES, MIN_CLUSTER_SIZE, check_limit
+from scloco.core.limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
 from scloco.core.matrix import indicator, take
 
 MAX_CELLS = 4_000
@@ -94,6 +94,8 @@ def draw_sample(
     sizes, ranks = np.bincount(own), rank_within(own)
     budget = len(cells) if max_cells is None else max(max_cells, MIN_CELLS_PER_CLUSTER * len(clusters))
     chosen = np.flatnonzero(ranks < share_evenly(budget, sizes)[own])
+    cure = "Use preset='markers', or lower the estimator's max_cells."
+    check_limit("cells in the working sample", len(chosen), MAX_SAMPLE_CELLS, cure)
     chosen = chosen[np.lexsort([own[chosen], ranks[chosen]])]
     cells, own = cells[chosen], own[chosen]
 

@@ -84,11 +84,20 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
             raise ValueError(
                 f"{key!r} was made on {groupby!r}, but {stored.key!r} on {stored.params['groupby']!r}. {cure}."
             )
-        if not set(stored.groups) & set(first.groups):
+        # The column may have been clustered again between the two calls.
+        unknown = first.audited and set(stored.groups) - set(first.audited) - _smallest(adata, groupby)
+        if unknown or not set(stored.groups) & set(first.groups):
             raise ValueError(
-                f"{key!r} ranks {listing(first.groups)}, but {stored.key!r} ranks {listing(stored.groups)}. {cure}."
+                f"{key!r} ranks {listing(first.groups)}, but {stored.key!r} ranks {listing(stored.groups)}. "
+                f"Run both on the current {groupby!r}."
             )
     return [first, *rest]
+
+
+def _smallest(adata: AnnData, groupby: str) -> set[str]:
+    """Name the clusters of two cells, which scanpy ranks and scloco skips."""
+    sizes = adata.obs[groupby].value_counts() if groupby in adata.obs else pd.Series()
+    return set(map(str, sizes.index[sizes == 2]))
 
 
 def rank_biased_overlap(first: pd.Series, second: pd.Series, depth: int) -> float:

@@ -186,7 +186,9 @@ def cluster_loco(
         evidence = Evidence(selection, sample, audit_clusters(sample, seed))
         pvalues = evidence.pvalues(ranking.difference > 0, executor)
         per_cell = (
-            cell_confidence(evidence.audit, sample, X, grouping.labels, features, executor) if confidence else None
+            cell_confidence(evidence.audit, sample, X, grouping.labels, features, batches, executor)
+            if confidence
+            else None
         )
 
     params = storable((first or runs[0]).settings) | {
