@@ -33,7 +33,7 @@ METHODS = {
     "t-test": scanpy_method("t-test"),
     "logreg": scanpy_method("logreg"),
     "cosg": lambda adata, seed: cosg.cosg(adata, groupby="cell_type", key_added="top", n_genes_user=10),
-    # The paper's PBMC settings; its default of 20% x 20% takes over ten minutes a run on whole transcriptomes.
+    # Patches as in the paper's PBMC analysis, and the budget of its RAMPART.
     "paper": lambda adata, seed: ours(
         preset="paper", n_patches=1000, patch_cells=min(300, adata.n_obs // 2), patch_genes=min(100, adata.n_vars // 5)
     )(adata, seed),
@@ -103,7 +103,7 @@ def quality(folder):
     show(table.loc[WITH_PANGLAODB].groupby("method", sort=False).mean())
     for measure in table:
         print(measure, end="\n\n")
-        show(table[measure].unstack(sort=False).dropna())
+        show(table[measure].unstack().loc[table.index.unique("data"), list(METHODS)].dropna())
 
 
 def seeds(folder):

@@ -83,7 +83,7 @@ def figure2(folder):
                             rows.append({"panel": f"{family}, {regime}", "p": p, "method": method, "hits": hits})
     hits = pd.DataFrame(rows).groupby(["panel", "method", "p"], sort=False)["hits"].mean()
     cells = hits.groupby(["panel", "method"], sort=False).agg(lambda rates: " / ".join(f"{r:.2f}" for r in rates))
-    show(cells.unstack("panel", sort=False), disable_numparse=True)
+    show(cells.unstack("panel").loc[list(METHODS), hits.index.unique("panel")], disable_numparse=True)
     draw_figure2(hits)
 
 

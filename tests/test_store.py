@@ -89,6 +89,7 @@ def test_odd_labels_and_every_option_save(adata, reload, request):
     assert loaded.uns[KEY]["params"]["clusterer"] == "KMeans(n_clusters=2)"
 
 
+@pytest.mark.filterwarnings("ignore:The method rename_categories is deprecated")
 def test_results_follow_rename_categories(clean):
     adata = clean.copy()
     adata.rename_categories("cell_type", ["x", "y", "z"])
