@@ -11,6 +11,7 @@ from common import DATASETS, load, normalised, run, seconds, show
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 import scloco
 
@@ -77,7 +78,8 @@ def split(adata, share, seed):
 
 def held_out_f1(train, test, top, n):
     genes = sorted({gene for ranked in top.values() for gene in ranked[:n]})
-    model = LogisticRegression(max_iter=500).fit(train[:, genes].to_df(), train.obs["cell_type"])
+    with threadpool_limits(1):  # threads only slow so small a fit
+        model = LogisticRegression(max_iter=500).fit(train[:, genes].to_df(), train.obs["cell_type"])
     return f1_score(test.obs["cell_type"], model.predict(test[:, genes].to_df()), average="macro")
 
 

@@ -39,11 +39,12 @@ def patches_of(fitted):
             yield found.sample.cells[cells], batch.design.features[positions]
 
 
-def soft_centroids(block, labels, X, temperature):
-    q, present = np.zeros((len(X), 3)), np.unique(labels)
-    centres = [block[labels == k].mean(axis=0) for k in present]
-    q[:, present] = softmax(-cdist(X, centres, "sqeuclidean") / (2 * temperature), axis=1)
-    return q
+def soft_centroids(block, labels, X, pooled):
+    log_likelihood = np.full((len(X), 3), -np.inf)
+    for k in np.unique(labels):
+        mean, variance = block[labels == k].mean(axis=0), (block[labels == k].var(axis=0) + pooled) / 2
+        log_likelihood[:, k] = -((X - mean) ** 2 / variance + np.log(variance)).sum(axis=1) / 2
+    return softmax(log_likelihood / 10, axis=1)
 
 
 @pytest.mark.filterwarnings("ignore:This error")
@@ -52,14 +53,14 @@ def test_paper_preset_is_the_papers_formula(error):
     X, z = blobs((25, 15, 20), n_noise=3)
     options = {"n_patches": 60, "patch_cells": 30, "patch_features": 2, "classifier": "centroid"}
     fitted = scloco.MinipatchLOCO(preset="paper", error=error, **options).fit(X, z)
-    temperature, models = fitted._explanation.ensemble[0].classifier.temperature, []
+    pooled, models = fitted._explanation.sample.pooled_variance, []
     for rows, columns in patches_of(fitted):
         block = X[np.ix_(rows, columns)]
         found = hierarchy.fcluster(hierarchy.ward(block), 3, "maxclust") - 1
         # The engine's own matching, tested below: several can be equally good.
         first_seen = np.argsort(np.argsort(np.unique(found, return_index=True)[1]))[found]
         labels = alignment.one_to_one(first_seen[None].astype(np.int32), z[rows][None].astype(np.int32), 3)[0]
-        models.append((rows, columns, soft_centroids(block, labels, X[:, columns], temperature)))
+        models.append((rows, columns, soft_centroids(block, labels, X[:, columns], pooled)))
 
     def ensemble(without):
         kept = [(rows, q) for rows, columns, q in models if without not in columns]
@@ -84,15 +85,14 @@ def test_default_is_the_documented_formula(error):
     fitted = scloco.MinipatchLOCO(error=error, n_patches=200, patch_features=3).fit(sparse.csr_array(X), z)
 
     means, variances = (np.array([f(X[z == k], axis=0) for k in range(3)]) for f in (np.mean, np.var))
-    scale = (np.quantile(means, 0.25, axis=0) / X[X > 0].mean() + 0.25) ** -0.5
-    between, within = (means * scale).var(axis=0), (variances * scale**2).mean(axis=0)
-    temperature = 10 * np.average(np.maximum(within, between / 100), weights=between)
+    between, within = means.var(axis=0), variances.mean(axis=0)
+    pooled = np.average(np.maximum(within, between / 100), weights=between)
     incidence, losses = np.zeros((200, X.shape[1])), np.zeros((200, 3))
     for b, (rows, columns) in enumerate(patches_of(fitted)):
-        values = (X * scale)[:, columns]
+        values = X[:, columns]
         start = [values[rows][z[rows] == k].mean(axis=0) for k in range(3)]
         labels = cdist(values[rows], start).argmin(axis=1)
-        loss = LITERAL_ERRORS[error](z, soft_centroids(values[rows], labels, values, temperature))
+        loss = LITERAL_ERRORS[error](z, soft_centroids(values[rows], labels, values, pooled))
         held_out = ~np.isin(np.arange(len(X)), rows)
         incidence[b, columns], losses[b] = 1, [loss[held_out & (z == k)].mean() for k in range(3)]
     coefficients = np.linalg.lstsq(incidence, -losses, rcond=None)[0]

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn import cluster
 from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from scloco.learners import NOISE, make_classifier, make_clusterer, tree
@@ -54,15 +55,17 @@ def test_a_cold_start_ends_where_scikit_learn_would_stay(seed):
 
 
 @given(seeds, st.integers(1, 9), st.floats(0.05, 20))
-def test_centroid_is_a_softmax_of_distances(seed, width, temperature):
+def test_centroid_is_tempered_naive_bayes(seed, width, pooled):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(700, 10))
     patches, labels = (random_patches(X, 1, 40, width, seed), rng.choice([NOISE, 0, 1, 3], (1, 40)).astype(np.int32))
     labels[0, :3] = 0, 1, 3
-    centres = [patches.block(0)[labels[0] == k].mean(axis=0) for k in (0, 1, 3)]
+    learned = labels[0] != NOISE
+    bayes = GaussianNB(priors=[1 / 3] * 3).fit(patches.block(0)[learned].astype(float), labels[0, learned])
+    bayes.var_ = (bayes.var_ + pooled) / 2
     expected = np.zeros((4, len(X)))
-    expected[[0, 1, 3]] = softmax(-cdist(centres, X[:, patches.features[0]], "sqeuclidean") / 2 / temperature, axis=0)
-    centroid, target = make_classifier("centroid", temperature), rng.integers(4, size=len(X), dtype=np.int32)
+    expected[[0, 1, 3]] = softmax(bayes.predict_joint_log_proba(X[:, patches.features[0]]).T / 10, axis=0)
+    centroid, target = make_classifier("centroid", pooled), rng.integers(4, size=len(X), dtype=np.int32)
     np.testing.assert_allclose(centroid.probabilities(patches, labels, 4)[0], expected, atol=3e-5)
     own = centroid.own_probability(patches, labels, 4, target)[0]
     np.testing.assert_allclose(own, expected[target, np.arange(len(X))], atol=3e-5)

@@ -118,7 +118,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         check_limit("clusters", self.n_clusters or 0, MAX_CLUSTERS, "Lower n_clusters.")
         check_count("max_cells", self.max_cells, 2 * MIN_CLUSTER_SIZE)
         make_clusterer(self._clusterer(labelled=labelled), self.n_clusters, 2 if labelled else None)
-        make_classifier(self._classifier, temperature=1)
+        make_classifier(self._classifier, pooled_variance=1)
         if not callable(self.error):
             make_error(self.error, np.arange(2))
 

@@ -16,28 +16,26 @@ _CHUNK_VALUES = 500_000
 
 @dataclass(frozen=True)
 class Columns:
-    """Features x cells, sparse if the input was. Adjustments that would fill it in are applied on reading."""
+    """Features x cells, sparse if the input was. Batch effects, which would fill it in, come off on reading."""
 
     values: Matrix
-    scale: Array  #: a factor for each feature
     batches: Array | None = None  #: each cell's batch
-    offsets: Array | None = None  #: features x batches, subtracted before scaling
+    offsets: Array | None = None  #: features x batches, subtracted
 
     @classmethod
     def from_rows(cls, X: Matrix) -> "Columns":
         """Transpose a cells x features matrix."""
-        values = sparse.csr_array(X.T) if sparse.issparse(X) else np.ascontiguousarray(X.T)
-        return cls(values, np.ones(X.shape[1], np.float32))
+        return cls(sparse.csr_array(X.T) if sparse.issparse(X) else np.ascontiguousarray(X.T))
 
     def dense(self, features: Array, n_cells: int | None = None) -> Array:
         """Return some features of the first `n_cells` cells."""
-        values, scale = self.values, self.scale[features]
+        values = self.values
         if sparse.issparse(values):
-            block = _densify(values.indptr, values.indices, values.data, features, scale, n_cells or values.shape[1])
+            block = _densify(values.indptr, values.indices, values.data, features, n_cells or values.shape[1])
         else:
-            block = values[features, :n_cells] * scale[:, None]
+            block = values[features, :n_cells]
         if self.offsets is not None and self.batches is not None:
-            block -= (self.offsets[features] * scale[:, None])[:, self.batches[:n_cells]]
+            block -= self.offsets[features][:, self.batches[:n_cells]]
         return block
 
     def moments(
@@ -51,13 +49,13 @@ class Columns:
 
 
 @kernel
-def _densify(indptr: Array, indices: Array, data: Array, features: Array, scale: Array, n_cells: int) -> Array:
+def _densify(indptr: Array, indices: Array, data: Array, features: Array, n_cells: int) -> Array:
     block = np.zeros((len(features), n_cells), np.float32)
     for row, feature in enumerate(features):
         for entry in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):
             if indices[entry] >= n_cells:  # transposing left the cells sorted
                 break
-            block[row, np.uint32(indices[entry])] = data[entry] * scale[row]
+            block[row, np.uint32(indices[entry])] = data[entry]
     return block
 
 

@@ -22,14 +22,10 @@ from scloco.core.matrix import spans, take
 from scloco.core.reference import cluster_cells, consensus_labels
 from scloco.core.rounds import Round, Rounds
 from scloco.core.sample import MAX_CELLS, Sample, draw_sample
-from scloco.core.scaling import background_scale, within_cluster_variance
 from scloco.core.scores import OVERALL
 from scloco.core.stability import top_overlap
 from scloco.learners import NOISE, Clusterer, make_classifier, make_clusterer
 
-#: The centroid classifier's temperature, in within-cluster variances. When it is cooler, one good gene
-#: makes a patch certain, and the others in the patch get no credit.
-TEMPERATURE = 10.0
 CONSENSUS_PATCHES = 500
 
 
@@ -142,15 +138,10 @@ class MinipatchLOCO(BaseLOCO):
         if labels is None:
             labels = self._find_labels(X, features, batches, seed, executor)
         sample = self._draw_sample(X, labels, features, batches, seed, executor)
-        scale = background_scale(sample) if tuned else sample.columns.scale
         choice = self._clusterer(labelled=True)
         clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=tuned)
-        engine = Engine(
-            replace(sample.columns, scale=scale),
-            clusterer,
-            make_classifier(self._classifier, TEMPERATURE * within_cluster_variance(sample, scale)),
-            ALIGNMENTS[self._alignment(clusterer)],
-        )
+        classifier = make_classifier(self._classifier, sample.pooled_variance)
+        engine = Engine(sample.columns, clusterer, classifier, ALIGNMENTS[self._alignment(clusterer)])
         rounds = self._rounds(engine, seed, executor, tuned=tuned)
         rounds.check_budget(sample, self.n_patches)
 
@@ -197,7 +188,6 @@ class MinipatchLOCO(BaseLOCO):
         with executing(self.n_jobs) as executor:
             for rows in spans(X.shape[0], MAX_CELLS):
                 new = Columns.from_rows(take(X, np.arange(rows.start, rows.stop), np.arange(X.shape[1])))
-                new = replace(new, scale=engine.columns.scale)
                 for part in executor.map(partial(_predict_new, engine, new), batches):
                     total[:, rows] += part
         return (total / total.sum(axis=0))[np.argsort(self._explanation.sample.clusters)].T

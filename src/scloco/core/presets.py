@@ -10,7 +10,7 @@ class Preset:
     clusterer: str
     classifier: str
     alignment: str
-    #: A bounded sample, balanced patches, rescaled genes, warm k-means, regression and per-cluster halving.
+    #: A bounded sample, balanced patches, warm k-means, regression and per-cluster halving.
     tuned: bool
 
 

@@ -43,6 +43,14 @@ class Sample:
         overall = self.means @ self.sizes / self.sizes.sum()
         return (self.means - overall[:, None]) / np.maximum(1 - self.sizes / self.sizes.sum(), 1e-12)
 
+    @property
+    def pooled_variance(self) -> float:
+        """The features' variance within clusters, weighing each feature by how much the clusters differ in it."""
+        between, within = self.means.var(axis=1), self.variances.mean(axis=1)
+        weights = between if between.any() else np.ones(len(between))
+        # The floor is for noise-free data.
+        return float(np.average(np.maximum(within, 1e-2 * between), weights=weights)) or 1.0
+
     def relabelled(self, labels: Array, executor: Executor) -> "Sample":
         """The same cells in other clusters, numbered from 0."""
         sizes = np.bincount(labels)

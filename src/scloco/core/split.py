@@ -15,7 +15,6 @@ from scloco.core.execution import Executor
 from scloco.core.explanation import Explanation, spread_scores
 from scloco.core.limits import MAX_PAIRWISE_CELLS, MAX_SPLIT_FEATURES, check_limit
 from scloco.core.sample import draw_sample, rank_within
-from scloco.core.scaling import within_cluster_variance
 from scloco.core.scores import OVERALL, Scores, mean_over_cells
 from scloco.learners import NOISE, Classifier, Patches, make_classifier, make_clusterer
 
@@ -105,7 +104,7 @@ class SplitLOCO(BaseLOCO):
             learned = ALIGNMENTS[self._alignment(clusterer)](learned, sample.labels[train.cells], n_clusters)
 
         started = perf_counter()
-        classifier = make_classifier(self._classifier, within_cluster_variance(sample))
+        classifier = make_classifier(self._classifier, sample.pooled_variance)
         whole = classifier.probabilities(train, learned, n_clusters)[0]
         if len(everything) >= _MANY_FEATURES:
             minutes = (perf_counter() - started) * len(everything) / 60

@@ -42,15 +42,15 @@ def make_clusterer(
     return Ward(wanted) if choice == "ward" else Spectral(wanted)
 
 
-def make_classifier(choice: Any, temperature: float) -> Classifier:
-    """Build a classifier. `temperature` is the centroid classifier's, in the data's squared units."""
+def make_classifier(choice: Any, pooled_variance: float) -> Classifier:
+    """Build a classifier. The centroid classifier needs `pooled_variance`, the typical variance within clusters."""
     if not isinstance(choice, str):
         _check_instance("classifier", choice, "predict", "predict_proba")
         return SklearnClassifier(choice)
     check_choice("classifier", choice, ["centroid", "tree", "forest"], "a scikit-learn classifier")
     if choice == "forest":
         return SklearnClassifier(RandomForestClassifier())
-    return Centroid(temperature) if choice == "centroid" else Tree()
+    return Centroid(pooled_variance) if choice == "centroid" else Tree()
 
 
 def _check_instance(role: str, choice: Any, *methods: str) -> None:

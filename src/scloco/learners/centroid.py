@@ -8,15 +8,22 @@ from scloco._compile import kernel
 from scloco._typing import Array
 from scloco.learners.protocol import Classifier, Patches
 
+#: Log likelihoods are divided by this. When it is cooler, one good gene makes a patch certain, and the others
+#: in the patch get no credit.
+TEMPERATURE = 10.0
 # Cells predicted at a time: their class scores stay in the processor's first cache.
 _TILE = 512
 
 
 @dataclass(frozen=True)
 class Centroid(Classifier):
-    """Probabilities proportional to exp(-squared distance to the class mean / (2 * temperature))."""
+    """Distances to the class means in each class's own units: Gaussian naive Bayes, with equal priors and tempered.
 
-    temperature: float
+    With variances for each class, a gene that is silent outside one class counts for more than one that merely
+    shifts. They are averaged with `pooled_variance`, since a few cells often have none.
+    """
+
+    pooled_variance: float
     compiled = True
 
     def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
@@ -28,7 +35,7 @@ class Centroid(Classifier):
     def _predict(self, patches: Patches, labels: Array, n_classes: int, target: Array) -> Array:
         out = np.zeros((len(patches), 1 if len(target) else n_classes, patches.values.shape[1]), np.float32)
         values, features, cells = patches.values, patches.features, patches.cells
-        _fit_predict(values, features, cells, labels, n_classes, self.temperature, target, out)
+        _fit_predict(values, features, cells, labels, n_classes, self.pooled_variance, target, out)
         return out
 
 
@@ -45,33 +52,49 @@ def _exp(x: np.float32) -> np.float32:
 
 
 @kernel
-def _fit(values: Array, features: Array, cells: Array, labels: Array, means: Array, sizes: Array) -> None:
-    means[:] = 0
+def _fit(
+    values: Array, features: Array, cells: Array, labels: Array, sizes: Array, means: Array, variances: Array
+) -> None:
+    m = len(features)
+    block = np.empty((len(cells), m), np.float32)
     sizes[:] = 0
+    means[:] = 0
+    variances[:] = 0
     for i in range(len(cells)):
         k, cell = labels[i], np.uint32(cells[i])
         if k >= 0:
             sizes[k] += 1
-            for j in range(len(features)):
-                means[k, j] += values[np.uint32(features[j]), cell]
+            for j in range(m):
+                block[i, j] = values[np.uint32(features[j]), cell]
+                means[k, j] += block[i, j]
     for k in range(len(sizes)):
-        for j in range(len(features)):
+        for j in range(m):
             means[k, j] /= max(sizes[k], 1)
+    for i in range(len(cells)):
+        k = labels[i]
+        if k >= 0:
+            share = np.float32(1 / sizes[k])
+            for j in range(m):
+                variances[k, j] += share * (block[i, j] - means[k, j]) ** 2
 
 
 @kernel
-def _add_linear(values: Array, features: Array, start: int, weights: Array, score: Array) -> None:
+def _subtract_squares(values: Array, features: Array, start: int, slopes: Array, shifts: Array, score: Array) -> None:
+    """Take the sum over the features of (slope * value - shift) ** 2 off each cell's score."""
     stop, whole = start + len(score), len(features) // 4 * 4
     for j in range(0, whole, 4):  # four features a pass: a quarter of the stores
         x0, x1 = values[features[j], start:stop], values[features[j + 1], start:stop]
         x2, x3 = values[features[j + 2], start:stop], values[features[j + 3], start:stop]
-        w0, w1, w2, w3 = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        a0, a1, a2, a3 = slopes[j], slopes[j + 1], slopes[j + 2], slopes[j + 3]
+        b0, b1, b2, b3 = shifts[j], shifts[j + 1], shifts[j + 2], shifts[j + 3]
         for i in range(len(score)):
-            score[i] += w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
+            d0, d1, d2, d3 = a0 * x0[i] - b0, a1 * x1[i] - b1, a2 * x2[i] - b2, a3 * x3[i] - b3
+            score[i] = score[i] - d0 * d0 - d1 * d1 - d2 * d2 - d3 * d3
     for j in range(whole, len(features)):
-        x0, w0 = values[features[j], start:stop], weights[j]
+        x0, a0, b0 = values[features[j], start:stop], slopes[j], shifts[j]
         for i in range(len(score)):
-            score[i] += w0 * x0[i]
+            d0 = a0 * x0[i] - b0
+            score[i] -= d0 * d0
 
 
 @kernel
@@ -81,17 +104,18 @@ def _fit_predict(
     cells: Array,
     labels: Array,
     n_classes: int,
-    temperature: float,
+    pooled_variance: float,
     target: Array,
     out: Array,
 ) -> None:
     """Fill `out` with every class's probability or, given a `target`, with that of each cell's own."""
     n_cells, m = values.shape[1], features.shape[1]
-    weights, sizes = np.empty((n_classes, m), np.float32), np.empty(n_classes, np.int32)
+    means, variances = np.empty((n_classes, m), np.float32), np.empty((n_classes, m), np.float32)
+    slopes, shifts, sizes = np.empty_like(means), np.empty_like(means), np.empty(n_classes, np.int32)
     bias, scores = np.empty(n_classes, np.float32), np.empty((n_classes, _TILE), np.float32)
     top, total = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
     for b in range(len(features)):
-        _fit(values, features[b], cells[b], labels[b], weights, sizes)
+        _fit(values, features[b], cells[b], labels[b], sizes, means, variances)
         present = np.flatnonzero(sizes)
         if len(present) == 0:
             out[b] = 1 / n_classes
@@ -99,8 +123,10 @@ def _fit_predict(
         for k in present:
             bias[k] = 0
             for j in range(m):
-                bias[k] -= weights[k, j] * weights[k, j] / (2 * temperature)
-                weights[k, j] /= temperature
+                variance = (variances[k, j] + pooled_variance) / 2
+                bias[k] -= np.log(variance / pooled_variance) / (2 * TEMPERATURE)
+                slopes[k, j] = 1 / np.sqrt(2 * TEMPERATURE * variance)
+                shifts[k, j] = slopes[k, j] * means[k, j]
         for start in range(0, n_cells, _TILE):
             width = min(_TILE, n_cells - start)
             top[:] = -1e30
@@ -108,7 +134,7 @@ def _fit_predict(
             for k in present:
                 score = scores[k, :width]
                 score[:] = bias[k]
-                _add_linear(values, features[b], start, weights[k], score)
+                _subtract_squares(values, features[b], start, slopes[k], shifts[k], score)
                 for i in range(width):
                     top[i] = max(top[i], score[i])
             for k in present:
