@@ -19,7 +19,7 @@ from scloco.core import alignment, errors
 from scloco.core.design import Design, plan_batches
 from scloco.core.regression import presence_effects
 from scloco.core.sample import share_evenly
-from scloco.core.stability import top_overlap
+from scloco.core.stability import Stability, top_overlap
 
 pytestmark = pytest.mark.filterwarnings("ignore:The top 10 did not settle")
 
@@ -206,3 +206,11 @@ def test_stability_is_the_overlap_of_two_noisy_runs():
     tops = np.argsort(-(value.T + rng.normal(0, 0.1, (2, 2000, 40))), axis=2)[:, :, :10]
     expected = np.mean([len(set(first) & set(second)) for first, second in zip(*tops, strict=True)]) / 10
     assert top_overlap(value, np.full((40, 1), 0.1), value >= 0)[0] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("patches", "seed", "stops"),
+    [(0.91, 0.91, True), (0.89, 0.89, False), (0.91, 0.8, False), (0.99, 0.8, True), (np.nan, np.nan, True)],
+)
+def test_budget_goes_on_while_more_patches_could_settle_a_cluster(patches, seed, stops):
+    assert Stability(np.append(np.ones(9), patches), np.append(np.ones(9), seed)).good_enough == stops

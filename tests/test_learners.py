@@ -57,7 +57,7 @@ def test_a_cold_start_ends_where_scikit_learn_would_stay(seed):
 @given(seeds, st.integers(1, 9), st.floats(0.05, 20))
 def test_centroid_is_tempered_naive_bayes(seed, width, pooled):
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(700, 10))
+    X = rng.normal(size=(1300, 10))
     patches, labels = (random_patches(X, 1, 40, width, seed), rng.choice([NOISE, 0, 1, 3], (1, 40)).astype(np.int32))
     labels[0, :3] = 0, 1, 3
     learned = labels[0] != NOISE

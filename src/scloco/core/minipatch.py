@@ -23,7 +23,6 @@ from scloco.core.reference import cluster_cells, consensus_labels
 from scloco.core.rounds import Round, Rounds
 from scloco.core.sample import MAX_CELLS, Sample, draw_sample
 from scloco.core.scores import OVERALL
-from scloco.core.stability import top_overlap
 from scloco.learners import NOISE, Clusterer, make_classifier, make_clusterer
 
 CONSENSUS_PATCHES = 500
@@ -170,9 +169,9 @@ class MinipatchLOCO(BaseLOCO):
             reached,
             last_score,
             settings,
-            _stability(final, final_sample),
+            final.convergence[-1].seed[:OVERALL],
             np.array(final.checkpoints),
-            np.array(final.convergence),
+            np.array([stability.patches[:OVERALL] for stability in final.convergence]),
             (engine, final.batches),
         )
 
@@ -224,15 +223,6 @@ class MinipatchLOCO(BaseLOCO):
         labels = np.empty(X.shape[0], int)
         labels[sample.cells] = consensus_labels(engine, sample, plan, self.n_clusters, executor)
         return labels
-
-
-def _stability(final: Round, sample: Sample) -> Array:
-    """Another seed draws other patches and, from clusters that did not fit in the sample, other cells."""
-    left_out = 1 - np.bincount(sample.labels) / sample.sizes
-    scores = final.scores
-    value, patch_se, cell_se = (part[:, :OVERALL] for part in (scores.value, scores.patch_se, scores.cell_se))
-    noise = np.sqrt(patch_se**2 + left_out * np.nan_to_num(cell_se) ** 2)
-    return top_overlap(value, noise, sample.difference[final.design.features] > 0)
 
 
 def _predict_new(engine: Engine, new: Columns, batch: Batch) -> Array:

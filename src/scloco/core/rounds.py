@@ -16,7 +16,7 @@ from scloco.core.limits import MAX_PAIRWISE_CELLS, MAX_ROUND_MEGABYTES, check_li
 from scloco.core.regression import RegressionScorer
 from scloco.core.sample import Sample
 from scloco.core.scores import OVERALL, Scorer, Scores
-from scloco.core.stability import good_enough, top_overlap
+from scloco.core.stability import Stability
 
 PAPER_SHARE = 0.2
 PAPER_PATCHES = 5_000
@@ -43,7 +43,7 @@ class Round:
     batches: list[Batch]
     scores: Scores
     checkpoints: list[int]  #: the numbers of patches at which scores were taken
-    convergence: list[Array]  #: each cluster's stability there, from the patches alone
+    convergence: list[Stability]  #: at each of them, unless the round only screens
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,8 @@ class Rounds:
             batches += wave
             checkpoints.append(total)
             if not screening:
-                up = np.column_stack([sample.difference[features] > 0, np.ones(len(features), bool)])
-                overlap = top_overlap(scores.value, scores.patch_se, up)
-                convergence.append(overlap[:OVERALL])
-                if n_patches is None and good_enough(overlap):
+                convergence.append(Stability.measure(scores, sample, features))
+                if n_patches is None and convergence[-1].good_enough:
                     break
         if unscored := int(np.isnan(scores.value[:, OVERALL]).sum()):
             warn(

@@ -1,8 +1,12 @@
 """How much of each cluster's top list another seed would give again."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from scloco._typing import Array
+from scloco.core.sample import Sample
+from scloco.core.scores import Scores
 
 TOP = 10
 #: The automatic budget stops at this mean over the clusters, if all have settled. Two genes that tie for the
@@ -14,10 +18,27 @@ _CONTENDERS = 50
 _REPLAYS = 200
 
 
-def good_enough(overlap: Array) -> bool:
-    """Whether more patches would be wasted. Columns that were not scored do not count."""
-    known = overlap[np.isfinite(overlap)]
-    return bool(len(known) and known.mean() >= TARGET and known.min() >= (SETTLED + TARGET) / 2)
+@dataclass(frozen=True)
+class Stability:
+    """The share of each column's top list that would come again; NaN for columns that were not scored."""
+
+    patches: Array  #: with other patches
+    seed: Array  #: with other patches and, from clusters that did not fit in the sample, other cells
+
+    @classmethod
+    def measure(cls, scores: Scores, sample: Sample, features: Array) -> "Stability":
+        """Simulate other runs from the standard errors."""
+        up = np.column_stack([sample.difference[features] > 0, np.ones(len(features), bool)])
+        left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
+        noise = np.sqrt(scores.patch_se**2 + left_out * np.nan_to_num(scores.cell_se) ** 2)
+        return cls(top_overlap(scores.value, scores.patch_se, up), top_overlap(scores.value, noise, up))
+
+    @property
+    def good_enough(self) -> bool:
+        """Whether more patches would be wasted: each list has settled, or the patches are not what moves it."""
+        scored = np.isfinite(self.patches)
+        done = (self.seed >= SETTLED) | (self.patches >= (SETTLED + TARGET) / 2)
+        return bool(scored.any() and self.patches[scored].mean() >= TARGET and done[scored].all())
 
 
 def top_overlap(value: Array, noise: Array, up: Array) -> Array:

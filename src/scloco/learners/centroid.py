@@ -11,8 +11,8 @@ from scloco.learners.protocol import Classifier, Patches
 #: Log likelihoods are divided by this. When it is cooler, one good gene makes a patch certain, and the others
 #: in the patch get no credit.
 TEMPERATURE = 10.0
-# Cells predicted at a time: their class scores stay in the processor's first cache.
-_TILE = 512
+# Cells predicted at a time: their class scores stay in the processor's cache.
+_TILE = 1024
 
 
 @dataclass(frozen=True)
