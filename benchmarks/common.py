@@ -10,6 +10,7 @@ import pandas as pd
 import psutil
 import scanpy as sc
 
+IMAGES = Path(__file__).parents[1] / "docs/images"
 DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "cellbench_5cl", "osmfish", "paul15_240genes"]
 
 

@@ -7,7 +7,7 @@ import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import DATASETS, load, normalised, run, seconds, show
+from common import DATASETS, IMAGES, load, normalised, run, seconds, show, wilcoxon
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import train_test_split
@@ -138,5 +138,13 @@ def batches(folder):
     print(f"{len(tops[None] & tops['batch'])} of the other nine top genes stay")
 
 
+def figure(folder):
+    """Draw the README's figure."""
+    adata, known = next(datasets(folder))[1:]
+    scloco.tl.cluster_loco(adata, "cell_type")
+    wilcoxon(adata)
+    scloco.pl.compare(adata, known_markers=known, show=False)[0].figure.savefig(IMAGES / "compare.png", dpi=100)
+
+
 if __name__ == "__main__":
-    run(__doc__, quality=quality, seeds=seeds, batches=batches)
+    run(__doc__, quality=quality, seeds=seeds, batches=batches, figure=figure)

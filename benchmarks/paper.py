@@ -1,19 +1,16 @@
 """The paper's experiments, run with scloco."""
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import run, show
+from common import IMAGES, run, show
 from sklearn.preprocessing import scale
 
 import scloco
 from scloco.baselines import BASELINES
 
 N_SEEDS = 3
-FIGURE = Path(__file__).parents[1] / "docs/images/figure2.png"
 
 
 def pbmc(folder):
@@ -99,7 +96,7 @@ def draw_figure2(hits):
     figure.supxlabel("features")
     figure.supylabel("share of the signal in the top 10")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(FIGURE, dpi=90)
+    figure.savefig(IMAGES / "figure2.png", dpi=90)
 
 
 def correlated(folder):

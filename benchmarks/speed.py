@@ -32,11 +32,12 @@ def measure(make, source, **options):
     """Build an input and load the compiled kernels, then return seconds, and gigabytes before and at the peak."""
     sc.settings.verbosity = 0
     adata = make(*source)
-    default(normalised(scloco.datasets.planted_markers((30, 30), 100)), n_patches=100)
+    default(normalised(scloco.datasets.planted_markers((30, 30), 100)))
     return seconds_and_gigabytes(default, adata, **options)
 
 
 def first_call(folder):
+    sc.settings.verbosity = 0
     return seconds(default, load(folder, "pbmc3k"))
 
 
@@ -70,7 +71,8 @@ def pbmc3k(folder):
     show(times.agg(["median", "min", "max"]).T, 2)
     _, before, peak = in_new_process(measure, load, (folder, "pbmc3k"))
     print(f"extra memory: {peak - before:.2f} GB\n")
-    print(scloco.get.markers(adata, n_genes=10).groupby("group")["gene"].agg(" ".join).to_string())
+    default(adata)
+    show(scloco.get.markers(adata, n_genes=10).groupby("group")["gene"].agg(" ".join))
 
 
 def authors(folder):

@@ -4,7 +4,6 @@ import warnings
 from pathlib import Path
 
 import anndata
-import pooch
 import scanpy as sc
 import yaml
 
@@ -30,6 +29,8 @@ def pbmc3k_processed() -> anndata.AnnData:
 
 
 def _read(name: str) -> anndata.AnnData:
+    import pooch  # importing it warns in a notebook without ipywidgets
+
     (file,) = yaml.safe_load(REGISTRY.read_text(encoding="utf-8"))["datasets"][name]["files"]
     folder = Path(sc.settings.datasetdir)
     try:
