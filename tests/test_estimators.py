@@ -9,6 +9,7 @@ import pytest
 from helpers import blobs
 from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
@@ -237,3 +238,19 @@ def test_split_says_what_it_will_cost():
         SplitLOCO(classifier="centroid").fit(*blobs(n_noise=297))
     with pytest.raises(ValueError, match=r"limit of 2,000.*3,001 classifiers.*mask_var.*RAMPART"):
         SplitLOCO().fit(*blobs(n_noise=2997))
+
+
+@pytest.mark.parametrize(
+    "labels", [["a", "b", np.nan, None], pd.array([0, 1, -1, None], "Int64"), np.array([0, 1, -1, np.nan])]
+)
+def test_missing_labels_of_any_type_are_no_cluster(labels):
+    X, z = blobs((20, 20, 20, 20))
+    y = [labels[k] for k in z] if isinstance(labels, list) else labels[z]
+    assert list(scloco.MinipatchLOCO(n_patches=200).fit(X, y).classes_) == list(labels[:2])
+
+
+def test_rampart_selects_features_as_documented():
+    X, z = blobs(n_noise=60)
+    selector = SelectFromModel(scloco.RampartLOCO(n_top=3, n_patches=400), max_features=3, threshold=-np.inf)
+    assert list(selector.fit(X, z).get_support(indices=True)) == [0, 1, 2]
+    assert np.isnan(selector.estimator_.feature_importances_).any()

@@ -55,6 +55,23 @@ def test_other_groupings_are_refused_and_missing_results_explained(pbmc):
         scloco.pl.compare(pbmc)
 
 
+def test_other_contrasts_and_redone_clusters_are_pointed_out(pbmc):
+    sc.tl.rank_genes_groups(pbmc, "bulk_labels", reference="CD34+")
+    with pytest.warns(UserWarning, match=r"reference 'rest', but 'rank_genes_groups' has 'CD34\+'"):
+        scloco.get.compare(pbmc)
+    swap = {"CD19+ B": "CD56+ NK", "CD56+ NK": "CD19+ B"}
+    pbmc.obs["bulk_labels"] = pbmc.obs["bulk_labels"].cat.rename_categories(swap)
+    sc.tl.rank_genes_groups(pbmc, "bulk_labels")
+    with pytest.warns(UserWarning, match=r"fold changes of 'CD19\+ B', 'CD56\+ NK', so"):
+        scloco.get.compare(pbmc)
+
+
+def test_a_baseline_has_no_p_values_to_cut_at(adata):
+    scloco.tl.baseline_importance(adata, "cell_type", method="pbfi")
+    with pytest.raises(ValueError, match="no p-values"):
+        scloco.get.markers(adata, key="pbfi", pval_cutoff=0.05)
+
+
 @pytest.mark.parametrize("table", [scloco.get.markers, scloco.get.importances, scloco.get.compare])
 def test_gene_symbols_may_repeat_or_be_missing(pbmc, table):
     symbols = pd.Series(pbmc.var_names.str.lower(), pbmc.var_names)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import KEY, assert_same_result, planted, refused, run, top, truth
 from sklearn.base import BaseEstimator
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import scloco
@@ -89,8 +90,34 @@ def test_no_argument_is_ignored(adata):
     refused(adata, "Leiden finds its own", clusterer="leiden", n_clusters=3)
     refused(adata, "patch_cells between 3 and 207", patch_cells=210)
     refused(adata, "whole number", n_patches=0)
+    refused(adata, "rng.*at least 0", rng=-1)
+    refused(adata, "client must be", TypeError, client="scheduler")
+    refused(adata, "classifier must learn labels", TypeError, classifier=KMeans())
+    refused(adata, "error returned NaN", classifier="tree", error=lambda z, q: np.where(q[:, 0] > 0, 0, np.inf))
     for option in ["method", "preset", "clusterer", "classifier", "error"]:
         refused(adata, f"{option}='nonsense' is not known. Choose from", **{option: "nonsense"})
+
+
+def test_sizes_that_differ_between_contrasts_are_all_stored(adata):
+    params = run(adata, reference="type 2").uns[KEY]["params"]
+    assert list(params["n_cells"]) == [140, 120]
+    assert params["n_patches"] == 600
+
+
+def test_a_cluster_outside_the_contrast_can_reveal_its_batch_effects():
+    adata = planted((120, 120, 120))
+    # Types 0 and 1 share no batch, and type 2 is in all four.
+    batch = np.zeros(adata.n_obs, int)
+    for k, batches in enumerate([[0, 1], [2, 3], [0, 1, 2, 3]]):
+        batch[adata.obs["cell_type"] == f"type {k}"] = np.resize(batches, 120)
+    gene = adata.var_names[adata.var["marker_of"].isna()][0]
+    adata.obs["batch"], adata.X = batch, adata.X.toarray()
+    adata.X[:, adata.var_names.get_loc(gene)] += 4 * (batch < 2)
+    options = {"groups": "type 0", "reference": "type 1"}
+    assert top(run(adata, **options), 1) == {"type 0": {gene}}
+    assert gene not in top(run(adata, batch_key="batch", **options))["type 0"]
+    with pytest.warns(UserWarning, match="No batch links 'type 0' with"):
+        run(adata[adata.obs["cell_type"] != "type 2"].copy(), batch_key="batch", **options)
 
 
 def test_ari_has_no_markers_and_says_why(adata):

@@ -54,6 +54,7 @@ def test_a_wholly_lazy_anndata(adata, clean, tmp_path):
     lazy = run(ad.experimental.read_lazy(tmp_path / "cells.zarr"))
     assert_same_result(lazy, clean)
     np.testing.assert_array_equal(lazy.var[KEY], clean.var[KEY])
+    assert [ax.get_title() for ax in scloco.pl.ranking(lazy, show=False)] == ["type 0", "type 1", "type 2"]
 
 
 def test_dask_in_any_chunks_with_every_streaming_step(adata):

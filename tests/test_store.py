@@ -112,6 +112,15 @@ def test_a_key_may_not_destroy_other_data(adata):
     refused(adata, "would overwrite", key_added="marker_of")
     refused(adata, "would overwrite", key_added="log1p")
     refused(adata, "cannot be saved", key_added="a/b")
+    adata.obs["cell_clusters"], adata.var["gene_rank"] = "mine", 7
+    refused(adata, r"overwrite \.obs\['cell_clusters'\]", groupby=None, key_added="cell")
+    refused(adata, r"overwrite \.var\['gene_rank'\]", key_added="gene")
+    assert (run(adata, key_added="cell").obs["cell_clusters"] == "mine").all()
+
+
+def test_a_key_can_be_used_again_after_concatenating(adata):
+    joined = ad.concat([run(adata, key_added="x")[:100], adata[100:]], merge="same")
+    assert top(run(joined, key_added="x"), key="x") == top(adata, key="x")
 
 
 def test_format_1_opens():

@@ -59,15 +59,26 @@ def clusters_column(key: str) -> str:
     return key + _CLUSTERS
 
 
-def check_key(adata: AnnData, key: str) -> None:
-    """Refuse a key that cannot be saved, or that would overwrite something other than a ranking."""
+def check_key(adata: AnnData, key: str, *, labels: bool, confidence: bool) -> None:
+    """Refuse a key that cannot be saved, or that would overwrite something other than an earlier result."""
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"key_added must be a name without '/', which cannot be saved, not {key!r}.")
-    stored = adata.uns.get(key)
-    if isinstance(stored, Mapping) and "names" in stored:
+    stored = adata.uns.get(key, {"names": None})
+    if not (isinstance(stored, Mapping) and "names" in stored):
+        taken = [f".uns[{key!r}]"]
+    elif key == DEFAULT_KEY:
         return
-    if stored is not None or (key != DEFAULT_KEY and (key in adata.var or key in adata.varm)):
-        raise ValueError(f"key_added={key!r} would overwrite data that is not a gene ranking. Choose another.")
+    else:
+        taken = [f".var[{key + suffix!r}]" for suffix in _VAR_SUFFIXES.values() if key + suffix in adata.var]
+        if "format_version" in stored or len(taken) == len(_VAR_SUFFIXES):  # concatenating keeps these and no .uns
+            taken = []
+        elif key in adata.varm:
+            taken.append(f".varm[{key!r}]")
+        for suffix, written in {_CLUSTERS: labels, _CONFIDENCE: confidence}.items():
+            if written and key + suffix in adata.obs and suffix not in stored.get("obs_columns", ""):
+                taken.append(f".obs[{key + suffix!r}]")
+    if taken:
+        raise ValueError(f"key_added={key!r} would overwrite {', '.join(taken)}. Choose another key, or delete that.")
 
 
 def write(adata: AnnData, key: str, result: Result) -> list[str]:
@@ -183,6 +194,13 @@ class Stored:
         columns = {column: self.entry[name][group] for name, column in _RANKED.items()}
         table = pd.DataFrame({"gene": self.entry["names"][group], **columns})
         return table[table["gene"].notna()]
+
+    def fold_changes(self, group: str) -> pd.Series:
+        """Return one group's log fold changes by gene, in rank order. Some of scanpy's methods have none."""
+        if "logfoldchanges" not in self.entry:
+            return pd.Series(dtype=float)
+        changes = pd.Series(self.entry["logfoldchanges"][group], index=self.entry["names"][group])
+        return changes[changes.index.notna() & ~changes.index.duplicated()]
 
     def convergence(self) -> tuple[pd.DataFrame, pd.Series]:
         """Return patches x groups of stability from the patches alone, and each group's final stability."""

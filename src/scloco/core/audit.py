@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from scloco._typing import Array, Matrix
+from scloco.core.batches import Batches
 from scloco.core.discriminant import Discriminant, held_out_probabilities, separation
 from scloco.core.embedding import Embedding, embed
 from scloco.core.execution import Executor
@@ -56,16 +57,13 @@ def audit_clusters(sample: Sample, seed: int) -> Audit:
 
 
 def cell_confidence(
-    audit: Audit, sample: Sample, X: Matrix, labels: Array, features: Array, batches: Array | None, executor: Executor
+    audit: Audit, sample: Sample, X: Matrix, labels: Array, features: Array, batches: Batches | None, executor: Executor
 ) -> Array:
     """Return each input cell's probability of its own label, from a model that did not see the cell."""
     model = Discriminant.fit(audit.embedding.scores(), sample.labels, len(sample.clusters))
     confidence, scores = np.full(len(labels), np.nan), audit.embedding.project(X, features, executor)
     if batches is not None and sample.columns.offsets is not None:
-        shifts = np.zeros((batches.max() + 1, scores.shape[1]))  # none for batches that the sample missed
-        embedding = audit.embedding
-        shifts[np.unique(batches[sample.cells])] = sample.columns.offsets[embedding.features].T @ embedding.loadings
-        scores -= shifts[batches]
+        scores -= (sample.columns.offsets[audit.embedding.features].T @ audit.embedding.loadings)[batches.codes]
     for column, cluster in enumerate(sample.clusters):
         confidence[labels == cluster] = softmax(model.decision(scores[labels == cluster]), axis=1)[:, column]
     confidence[sample.cells] = audit.probabilities[np.arange(len(sample.cells)), sample.labels]

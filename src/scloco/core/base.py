@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d, vali
 
 from scloco._messages import check_choice
 from scloco._typing import Array, Matrix
+from scloco.core.batches import Batches
 from scloco.core.errors import make_error
 from scloco.core.execution import Executor, executing
 from scloco.core.explanation import Explanation, rank_features, warn_about_scores, warn_about_small
@@ -24,7 +25,8 @@ from scloco.learners import Clusterer, make_classifier, make_clusterer
 
 def resolve_seed(rng: Any) -> int:
     """Reduce any source of randomness to an integer that can be stored, and that repeats the run."""
-    if isinstance(rng, Integral) and 0 <= int(rng) < 2**63:
+    if isinstance(rng, Integral) and int(rng) < 2**63:
+        check_count("A seed (rng, or an estimator's random_state)", int(rng), 0)
         return int(rng)
     if isinstance(rng, np.random.RandomState):
         return int(rng.randint(2**31))
@@ -63,7 +65,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         X
             Observations x features: an array, a DataFrame or a sparse matrix.
         y
-            The clusters to explain. Rows with a missing label, or with the integer -1, are left out.
+            The clusters to explain. Rows with a missing label, or with the number -1, are left out.
             Without `y`, the clusters are found first.
         batches
             A batch for each row. Differences between batches within a cluster are removed.
@@ -73,12 +75,12 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         check_consistent_length(X, y, batches)
         labels = None
         if y is not None:
-            y = column_or_1d(np.asarray(y))
+            # numpy would read a NaN in a list of strings as "nan".
+            y = column_or_1d(np.asarray(pd.Series(y) if isinstance(y, list | tuple) else y))
             labels, classes = pd.factorize(y, sort=True)
-            if y.dtype.kind == "i":
-                labels[y == -1] = -1
+            labels[pd.Series(y).isin([-1])] = -1
         if batches is not None:
-            batches = pd.factorize(np.asarray(batches), use_na_sentinel=False)[0]
+            batches = Batches(pd.factorize(np.asarray(batches), use_na_sentinel=False)[0])
         with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
             found = self.explain(X, labels, np.arange(X.shape[1]), batches, resolve_seed(self.random_state), executor)
         names = np.arange(found.labels.max() + 1) if y is None else np.asarray(classes)
@@ -99,7 +101,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def explain(
-        self, X: Matrix, labels: Array | None, features: Array, batches: Array | None, seed: int, executor: Executor
+        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
     ) -> Explanation:
         """Score some columns of a finite matrix of any kind. Labels count from 0; -1 leaves a cell out.
 
@@ -119,6 +121,8 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         check_count("max_cells", self.max_cells, 2 * MIN_CLUSTER_SIZE)
         make_clusterer(self._clusterer(labelled=labelled), self.n_clusters, 2 if labelled else None)
         make_classifier(self._classifier, pooled_variance=1)
+        if self.client is not None and not hasattr(self.client, "scatter"):
+            raise TypeError(f"client must be a distributed.Client, not {self.client!r}.")
         if not callable(self.error):
             make_error(self.error, np.arange(2))
 
@@ -140,7 +144,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         return "leiden" if free else self._preset.clusterer
 
     def _draw_sample(
-        self, X: Matrix, labels: Array, features: Array, batches: Array | None, seed: int, executor: Executor
+        self, X: Matrix, labels: Array, features: Array, batches: Batches | None, seed: int, executor: Executor
     ) -> Sample:
         if (n_clusters := len(scorable_clusters(labels))) < 2:
             raise ValueError(

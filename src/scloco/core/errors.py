@@ -59,7 +59,10 @@ class Error:
         return self.function is hinge
 
     def __call__(self, labels: Array, probabilities: Array) -> Any:
-        return self.function(np.argsort(self.order)[labels], probabilities[:, self.order])
+        errors = self.function(np.argsort(self.order)[labels], probabilities[:, self.order])
+        if not np.isfinite(errors).all():
+            raise ValueError("error returned NaN or infinity. It must be finite even where a probability is 0 or 1.")
+        return errors
 
 
 def make_error(choice: str | ErrorFunction, clusters: Array) -> Error:

@@ -12,6 +12,7 @@ from scloco._messages import check_choice
 from scloco._typing import Array, Matrix
 from scloco.core.alignment import ALIGNMENTS
 from scloco.core.base import BaseLOCO, check_count
+from scloco.core.batches import Batches
 from scloco.core.columns import Columns
 from scloco.core.design import Batch, plan_batches
 from scloco.core.engine import Engine, load_patches
@@ -130,7 +131,7 @@ class MinipatchLOCO(BaseLOCO):
         check_count("patch_genes (patch_features)", self.patch_features, 1, or_share=True)
 
     def explain(
-        self, X: Matrix, labels: Array | None, features: Array, batches: Array | None, seed: int, executor: Executor
+        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
     ) -> Explanation:
         labelled, tuned = labels is not None, self._preset.tuned
         finder = None if labelled else make_clusterer(self._clusterer(labelled=False), self.n_clusters)
@@ -209,7 +210,7 @@ class MinipatchLOCO(BaseLOCO):
         rng = np.random.default_rng([seed, 1])
         return Rounds(engine, self.error, tuned, self.patch_cells, self.patch_features, rng, executor)
 
-    def _find_labels(self, X: Matrix, features: Array, batches: Array | None, seed: int, executor: Executor) -> Array:
+    def _find_labels(self, X: Matrix, features: Array, batches: Batches | None, seed: int, executor: Executor) -> Array:
         clusterer = make_clusterer(self._clusterer(labelled=False), self.n_clusters)
         if self.reference == "full":
             return cluster_cells(X, features, clusterer, seed, executor, reduce=self._preset.tuned)

@@ -20,7 +20,8 @@ class RampartLOCO(MinipatchLOCO):
     """:class:`MinipatchLOCO` in rounds, each dropping the worse half of the features.
 
     The patches are spent on the features that might be best, so it suits thousands of them. Dropped features
-    have NaN importances, and `ranking_` orders them by the round that they reached.
+    have NaN importances, and `ranking_` orders them by the round that they reached. To select features, use
+    ``SelectFromModel(RampartLOCO(), max_features=k, threshold=-np.inf)``: a mean or median threshold would be NaN.
 
     Parameters
     ----------

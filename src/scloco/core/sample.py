@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from scloco._typing import Array, Matrix
+from scloco.core.batches import Batches
 from scloco.core.columns import Columns
 from scloco.core.execution import Executor
 from scloco.core.limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
-from scloco.core.matrix import indicator, take
+from scloco.core.matrix import take
 
 MAX_CELLS = 4_000
 #: However many clusters share the sample, each may bring this many cells.
@@ -87,7 +88,7 @@ def draw_sample(
     X: Matrix,
     labels: Array,
     features: Array,
-    batches: Array | None,
+    batches: Batches | None,
     max_cells: int | None,
     seed: int,
     executor: Executor,
@@ -109,7 +110,7 @@ def draw_sample(
 
     columns = Columns.from_rows(take(X, cells, features))
     if batches is not None:
-        columns = _without_batch_effects(columns, own, np.unique(batches[cells], return_inverse=True)[1])
+        columns = replace(columns, batches=batches.codes[cells], offsets=batches.effects_in(columns.values, cells, own))
     return Sample(columns, cells, own, clusters, sizes, *_cluster_moments(columns, own, executor))
 
 
@@ -117,17 +118,3 @@ def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tup
     counts = np.bincount(labels)
     sums, squares, _ = columns.moments(np.arange(columns.values.shape[0]), labels, len(counts), executor)
     return sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
-
-
-def _without_batch_effects(columns: Columns, labels: Array, batches: Array) -> Columns:
-    """Fit value = cluster effect + batch effect, for each feature, and take the batch effects off.
-
-    Only differences between batches within a cluster count as batch effects. What cannot be told from a
-    cluster effect stays, which is what the pseudo-inverse's shortest solution does.
-    """
-    in_batch = indicator(batches, batches.max() + 1).astype(np.float64)
-    in_cluster = indicator(labels, labels.max() + 1).astype(np.float64)
-    contrast = in_batch - (in_cluster.T @ in_batch / in_cluster.sum(axis=0)[:, None])[labels]
-    offsets = columns.values @ contrast @ np.linalg.pinv(contrast.T @ contrast, rcond=1e-9, hermitian=True)
-    offsets -= (offsets @ in_batch.mean(axis=0))[:, None]
-    return replace(columns, batches=batches, offsets=offsets.astype(np.float32))

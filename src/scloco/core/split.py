@@ -10,6 +10,7 @@ from scloco._messages import warn
 from scloco._typing import Array, Matrix
 from scloco.core.alignment import ALIGNMENTS
 from scloco.core.base import BaseLOCO
+from scloco.core.batches import Batches
 from scloco.core.errors import Error, make_error
 from scloco.core.execution import Executor
 from scloco.core.explanation import Explanation, spread_scores
@@ -75,7 +76,7 @@ class SplitLOCO(BaseLOCO):
         return "forest" if self.classifier is None else self.classifier
 
     def explain(
-        self, X: Matrix, labels: Array | None, features: Array, batches: Array | None, seed: int, executor: Executor
+        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
     ) -> Explanation:
         cost = f"Split would fit {len(features) + 1:,} classifiers, one without each gene. {_CURE}"
         check_limit("genes for Split", len(features), MAX_SPLIT_FEATURES, cost)

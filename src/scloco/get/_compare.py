@@ -9,13 +9,15 @@ import scanpy as sc
 from anndata import AnnData
 
 from scloco import _store
-from scloco._messages import listing
+from scloco._messages import listing, warn
 from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
 from scloco.get._tables import ranked_markers
 
 KnownMarkers: TypeAlias = Mapping[str, Collection[str]] | None
 #: In rank-biased overlap, each rank weighs this much of the one before it.
 PERSISTENCE = 0.9
+# Unlabelled cells, which scanpy counts among the rest, move a log2 fold change by less than this.
+_FOLD_CHANGE_SLACK = 1.0
 
 
 def compare(
@@ -56,6 +58,8 @@ def compare(
     """
     check_n_genes(n_genes)
     results = load_comparable(adata, key, other)
+    for stored in results[1:]:
+        _warn_if_unlike(results[0], stored)
     common = [group for group in results[0].groups if any(group in stored.groups for stored in results[1:])]
     rank_columns, tables = [f"rank_{stored.key}" for stored in results], {}
     for group in choose_groups(groups, common):
@@ -92,6 +96,26 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
                 f"Run both on the current {groupby!r}."
             )
     return [first, *rest]
+
+
+def _warn_if_unlike(first: _store.Stored, second: _store.Stored) -> None:
+    """Catch other contrasts and, by their fold changes, clusters that kept their names when they were redone."""
+    references = [stored.params.get("reference", "rest") for stored in (first, second)]
+    if str(references[0]) != str(references[1]):
+        warn(f"{first.key!r} has the reference {references[0]!r}, but {second.key!r} has {references[1]!r}.")
+    elif all(first.params.get(name) == second.params.get(name) for name in ("use_raw", "layer")):
+        unlike = []
+        for group in (group for group in first.groups if group in second.groups):
+            # Past some size, a fold change is set by one or two stray cells.
+            ours, theirs = (stored.fold_changes(group).clip(-5, 5) for stored in (first, second))
+            gaps = (ours.iloc[:10] - theirs).abs().dropna()
+            if len(gaps) and gaps.median() > _FOLD_CHANGE_SLACK:
+                unlike.append(group)
+        if unlike:
+            warn(
+                f"{first.key!r} and {second.key!r} disagree on the fold changes of {listing(unlike)}, so the labels "
+                "or the data changed between the two calls. Run both again."
+            )
 
 
 def _smallest(adata: AnnData, groupby: str) -> set[str]:

@@ -56,6 +56,8 @@ def markers(
             f"The result {key!r} has global importances only, as with error='ari' or IMPACC. "
             "See scloco.get.importances."
         )
+    if pval_cutoff is not None and not stored.audited:
+        raise ValueError(f"The result {key!r} has no p-values, as no baseline has. Leave pval_cutoff out.")
     tables = {}
     for group in choose_groups(groups, stored.groups):
         table = ranked_markers(stored, group, direction)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sklearn.base import ClusterMixin, DensityMixin, RegressorMixin
 from sklearn.ensemble import RandomForestClassifier
 
 from scloco._messages import check_choice
@@ -46,6 +47,8 @@ def make_classifier(choice: Any, pooled_variance: float) -> Classifier:
     """Build a classifier. The centroid classifier needs `pooled_variance`, the typical variance within clusters."""
     if not isinstance(choice, str):
         _check_instance("classifier", choice, "predict", "predict_proba")
+        if isinstance(choice, ClusterMixin | DensityMixin | RegressorMixin):
+            raise TypeError(f"classifier must learn labels, which {choice!r} does not.")
         return SklearnClassifier(choice)
     check_choice("classifier", choice, ["centroid", "tree", "forest"], "a scikit-learn classifier")
     if choice == "forest":

@@ -116,7 +116,7 @@ def cluster_colours(adata: AnnData, stored: _store.Stored) -> dict[str, Any]:
     groupby = stored.params["groupby"]
     colours = {group: _PALETTE[k % len(_PALETTE)] for k, group in enumerate(stored.groups)}
     if groupby in adata.obs and adata.obs[groupby].dtype == "category":
-        names = map(str, adata.obs[groupby].cat.categories)
+        names = map(str, adata.obs[groupby].dtype.categories)
         colours |= zip(names, adata.uns.get(f"{groupby}_colors", []), strict=False)
     return colours
 

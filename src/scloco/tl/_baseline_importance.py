@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from scloco import _store
-from scloco._messages import check_choice
+from scloco._messages import check_choice, warn
 from scloco._typing import Array
 from scloco.baselines import BASELINES
 from scloco.core.base import check_count, resolve_seed
@@ -65,7 +65,7 @@ def baseline_importance(
     """
     check_choice("method", method, BASELINES)
     key = method if key_added is None else key_added
-    check_destination(adata, key, copy=copy)
+    check_destination(adata, key, labels=groupby is None, confidence=False, copy=copy)
     if (groupby is None) == (n_clusters is None):
         raise ValueError("Give either groupby, to explain your clusters, or n_clusters, to find that many.")
     check_count("n_clusters", n_clusters, 2)
@@ -87,6 +87,8 @@ def baseline_importance(
         given = None if grouping is None else labels[cells]
         found = BASELINES[method](X, n_clusters, given, np.random.default_rng(seed))
         if grouping is None:
+            if (n_found := len(np.unique(found.labels))) != n_clusters:
+                warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
             grouping = Grouping.numbered(found.labels)
             selection, summary = (grouping.select(groups, "rest"), summarise(expression.X, found.labels, executor))
     warn_about_small(grouping.labels, grouping.names)

@@ -17,10 +17,10 @@ from scloco.core.explanation import Explanation, warn_about_scores, warn_about_s
 from scloco.core.sample import MAX_CELLS, draw_sample
 from scloco.core.stability import SETTLED
 from scloco.core.summary import summarise
-from scloco.tl._contrasts import combine, explain_contrasts
+from scloco.tl._contrasts import combine, explain_contrasts, settings_of
 from scloco.tl._evidence import Evidence
 from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import Grouping, read_batches, read_grouping, warn_about_lone_batches
+from scloco.tl._grouping import Grouping, read_batches, read_grouping, warn_about_confounding
 from scloco.tl._methods import build_estimator, method_name, storable
 from scloco.tl._output import check_destination, finish, log_start
 from scloco.tl._tables import mean_differences, tabulate
@@ -67,11 +67,12 @@ def cluster_loco(
         first: by Leiden, unless `clusterer` or `n_clusters` says otherwise.
     method
         ``"rampart"`` (rounds of minipatches that halve the genes), ``"mp"`` (one round, which scores every
-        gene), ``"split"`` (for a few genes), or a configured estimator such as :class:`~scloco.RampartLOCO`.
+        gene), ``"split"`` (for a few genes), or a configured estimator such as :class:`~scloco.RampartLOCO`,
+        whose settings hold wherever an argument here has its default value.
     preset
         ``"markers"``, or ``"paper"`` for the published recipe.
     groups
-        The clusters to report. It changes no score.
+        The clusters to report. It changes no cluster's scores. With a `reference`, the global ones cover these only.
     reference
         What each cluster is told from: ``"rest"``, one cluster or several.
     layer, use_raw
@@ -134,7 +135,7 @@ def cluster_loco(
     >>> scloco.get.markers(adata, n_genes=10)
     >>> sc.pl.rank_genes_groups_dotplot(adata, key="cluster_loco", n_genes=3)
     """
-    check_destination(adata, key_added, copy=copy)
+    check_destination(adata, key_added, labels=groupby is None, confidence=confidence, copy=copy)
     estimator = build_estimator(
         method,
         preset=preset,
@@ -173,16 +174,20 @@ def cluster_loco(
             grouping = Grouping.numbered(first.labels)
             selection, summary = grouping.select(groups, reference), summarise(X, first.labels, executor)
         warn_about_small(grouping.labels, grouping.names)
+        sample = None
+        if selection.reference is not None or estimator.preset != "markers":
+            sample = draw_sample(X, grouping.labels, features, batches, MAX_CELLS, seed, executor)
         if batches is not None:
-            warn_about_lone_batches(selection, batches)
+            warn_about_confounding(selection, batches)
+            if sample is not None and selection.reference is not None:
+                # Clusters outside a contrast may be the only ones that show the effects of its batches.
+                batches = replace(batches, effects=sample.columns.offsets)
         runs = explain_contrasts(selection, explain, first)
         ranking, convergence = combine(selection, runs)
         if batches is None:  # the working sample's means are only needed where they are corrected
             ranking = replace(ranking, difference=mean_differences(expression, selection, summary))
 
-        sample = runs[0].sample
-        if selection.reference is not None or estimator.preset != "markers":
-            sample = draw_sample(X, grouping.labels, features, batches, MAX_CELLS, seed, executor)
+        sample = sample or runs[0].sample
         evidence = Evidence(selection, sample, audit_clusters(sample, seed))
         pvalues = evidence.pvalues(ranking.difference > 0, executor)
         per_cell = (
@@ -191,11 +196,11 @@ def cluster_loco(
             else None
         )
 
-    params = storable((first or runs[0]).settings) | {
+    finding = {} if first is None else {name: first.settings.get(name) for name in ("reference_clusterer", "consensus")}
+    params = storable(settings_of(runs) | finding) | {
         "groupby": _store.clusters_column(key_added) if groupby is None else groupby,
         "method": "cluster_loco",
         "algorithm": method_name(estimator),
-        "mask_var": mask_var if mask_var is None or isinstance(mask_var, str) else "array",
         "batch_key": batch_key,
         "corr_method": "benjamini-hochberg",
         "min_separation": SLICE_SEPARATION,

@@ -1,6 +1,7 @@
 """Running an estimator for each comparison that was asked for."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,16 @@ def explain_contrasts(
     if selection.reference is None:
         return [done or explain(labels)] * len(selection.reported)
     return [explain(np.where(np.isin(labels, [k, *selection.reference]), labels, -1)) for k in selection.reported]
+
+
+def settings_of(runs: list[Explanation]) -> dict[str, Any]:
+    """Return the runs' settings, with the sizes in which they differ strung together."""
+    settings = dict(runs[0].settings)
+    for name, first in settings.items():
+        values = [run.settings[name] for run in runs]
+        if isinstance(first, int | np.integer | np.ndarray) and not all(np.array_equal(first, v) for v in values):
+            settings[name] = np.hstack(values)
+    return settings
 
 
 def combine(selection: Selection, runs: list[Explanation]) -> tuple[Ranking, dict[str, Array]]:

@@ -25,6 +25,7 @@ class Expression:
     use_raw: bool
     layer: str | None
     log_base: float
+    mask_name: str | None
 
     @property
     def name(self) -> str:
@@ -34,7 +35,7 @@ class Expression:
     @property
     def params(self) -> dict[str, Any]:
         """What to store about the choice."""
-        return {"use_raw": self.use_raw, "layer": self.layer, "n_genes": len(self.features)}
+        return {"use_raw": self.use_raw, "layer": self.layer, "mask_var": self.mask_name, "n_genes": len(self.features)}
 
     def check_values(self, summary: Summary) -> None:
         """Refuse values that are not finite, and warn of those that are not log-normalised."""
@@ -77,7 +78,8 @@ def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, m
     if len(features) < 2:
         raise ValueError(f"Importances need at least two genes, and mask_var or the matrix leaves {len(features)}.")
     base = adata.uns.get("log1p", {}).get("base")
-    return Expression(X, source.var_names, features, use_raw, layer, np.e if base is None else float(base))
+    mask_name = mask_var if mask_var is None or isinstance(mask_var, str) else "array"
+    return Expression(X, source.var_names, features, use_raw, layer, np.e if base is None else float(base), mask_name)
 
 
 def in_memory(table: Any) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from scanpy import logging as logg
 
 from scloco._messages import as_names, listing, warn
 from scloco._typing import Array
+from scloco.core.batches import Batches
 from scloco.core.limits import MIN_CLUSTER_SIZE
 from scloco.core.sample import scorable_clusters
 from scloco.tl._expression import in_memory
@@ -105,23 +106,30 @@ def read_grouping(adata: AnnData, groupby: str) -> Grouping:
     return Grouping(categories.codes.astype(np.int64), names)
 
 
-def read_batches(adata: AnnData, batch_key: str, labels: Array) -> Array:
+def read_batches(adata: AnnData, batch_key: str, labels: Array) -> Batches:
     """Number each cell's batch."""
     batches = pd.factorize(_column(adata, batch_key))[0]
     if missing := int(((batches < 0) & (labels >= 0)).sum()):
         raise ValueError(f"{missing} cells have no batch in .obs[{batch_key!r}]. Give them one, or remove them.")
-    return batches
+    return Batches(batches)
 
 
-def warn_about_lone_batches(selection: Selection, batches: Array) -> None:
-    """Name the clusters whose markers cannot be checked in a second batch."""
-    labels = selection.grouping.labels
-    lone = [k for k in selection.reported if len(np.unique(batches[labels == k])) == 1]
+def warn_about_confounding(selection: Selection, batches: Batches) -> None:
+    """Name the clusters whose markers cannot be told from batch effects."""
+    grouping = selection.grouping
+    n_batches, linked = batches.link(grouping.labels)
+    sizes = np.bincount(grouping.labels[grouping.labels >= 0])
+    lone, apart = [], []
+    for k in selection.reported:
+        others = selection.against(k)
+        if n_batches[k] == 1:
+            lone.append(grouping.names[k])
+        elif np.average(linked[others] != linked[k], weights=sizes[others]) >= 0.5:
+            apart.append(grouping.names[k])
     if lone:
-        warn(
-            f"All cells of {listing(selection.grouping.named(np.array(lone)))} are in one batch, "
-            "so their markers may be that batch's."
-        )
+        warn(f"All cells of {listing(lone)} are in one batch, so their markers may be that batch's.")
+    if apart:
+        warn(f"No batch links {listing(apart)} with most of the reference, so their markers may be batch effects.")
 
 
 def _is(value: Any, word: str) -> bool:
