@@ -1,9 +1,9 @@
-from importlib.metadata import version
+from importlib import metadata
 
 project = "scloco"
 author = "the scloco developers"
 copyright = f"2026, {author}"
-release = version(project)
+release = metadata.version(project)
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
