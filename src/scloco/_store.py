@@ -63,22 +63,25 @@ def check_key(adata: AnnData, key: str, *, labels: bool, confidence: bool) -> No
     """Refuse a key that cannot be saved, or that would overwrite something other than an earlier result."""
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"key_added must be a name without '/', which cannot be saved, not {key!r}.")
-    stored = adata.uns.get(key, {"names": None})
-    if not (isinstance(stored, Mapping) and "names" in stored):
-        taken = [f".uns[{key!r}]"]
-    elif key == DEFAULT_KEY:
-        return
-    else:
-        taken = [f".var[{key + suffix!r}]" for suffix in _VAR_SUFFIXES.values() if key + suffix in adata.var]
-        if "format_version" in stored or len(taken) == len(_VAR_SUFFIXES):  # concatenating keeps these and no .uns
-            taken = []
-        elif key in adata.varm:
-            taken.append(f".varm[{key!r}]")
-        for suffix, written in {_CLUSTERS: labels, _CONFIDENCE: confidence}.items():
-            if written and key + suffix in adata.obs and suffix not in stored.get("obs_columns", ""):
-                taken.append(f".obs[{key + suffix!r}]")
-    if taken:
+    suffixes = [suffix for suffix, written in {_CLUSTERS: labels, _CONFIDENCE: confidence}.items() if written]
+    if taken := _foreign_slots(adata, key, suffixes):
         raise ValueError(f"key_added={key!r} would overwrite {', '.join(taken)}. Choose another key, or delete that.")
+
+
+def _foreign_slots(adata: AnnData, key: str, obs_suffixes: list[str]) -> list[str]:
+    """Name the slots under `key` that hold something other than an earlier result."""
+    earlier = adata.uns.get(key, {})
+    if key in adata.uns and not (isinstance(earlier, Mapping) and "names" in earlier):
+        return [f".uns[{key!r}]"]
+    if key == DEFAULT_KEY:
+        return []
+    written = earlier.get("obs_columns", "").split()
+    obs = [f".obs[{key + suffix!r}]" for suffix in obs_suffixes if key + suffix in adata.obs and suffix not in written]
+    var = [f".var[{key + suffix!r}]" for suffix in _VAR_SUFFIXES.values() if key + suffix in adata.var]
+    # Concatenating drops a result's .uns but keeps its columns of .var, so a full set of those is ours too.
+    if "format_version" in earlier or len(var) == len(_VAR_SUFFIXES):
+        return obs
+    return var + ([f".varm[{key!r}]"] if key in adata.varm else []) + obs
 
 
 def write(adata: AnnData, key: str, result: Result) -> list[str]:

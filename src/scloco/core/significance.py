@@ -24,10 +24,9 @@ def population_tests(
     `contrasts` pairs a cluster with its reference clusters, and `up` (features x contrasts) is the direction in
     which each feature is reported. A cell's population is predicted from features other than the one tested.
     """
-    pvalues = np.ones(up.shape)
     heads, population = np.unique(audit.population, return_inverse=True)
     if len(heads) == 1:
-        return pvalues
+        return np.ones(up.shape)
     # Dealt by variance, so that each fold takes an equal part of what defines the clusters.
     by_variance = sample.varying[np.argsort(-sample.means[sample.varying].var(axis=1), kind="stable")]
     folds = [np.sort(by_variance[fold::GENE_FOLDS]) for fold in range(min(GENE_FOLDS, len(by_variance)))]
@@ -37,16 +36,19 @@ def population_tests(
         scores = audit.embedding.scores(without=tested)
         return population[Discriminant.fit(scores, sample.labels, len(population)).decision(scores).argmax(axis=1)]
 
+    statistics, freedom = np.zeros(up.shape), np.ones(up.shape)
     for tested, own, predicted in zip(folds, detected, executor.map(predict_without, folds), strict=True):
         depth = np.log1p(detected.sum(axis=0) - own)
         groups = _Groups.measure(sample, tested, predicted, len(heads), depth, executor)
         for column, (target, reference) in enumerate(contrasts):
             others = np.setdiff1d(population[reference], population[target])
-            statistic, freedom = groups.compare(population[[target]], others)
-            # Doubled, because the direction was read from the data.
-            tail = special.stdtr(freedom, np.where(up[tested, column], -statistic, statistic))
-            pvalues[tested, column] = np.minimum(2 * tail, 1)
-    return pvalues
+            statistics[tested, column], freedom[tested, column] = groups.compare(population[[target]], others)
+
+    def tail(column: int) -> Array:
+        return special.stdtr(freedom[:, column], np.where(up[:, column], -1, 1) * statistics[:, column])
+
+    # Doubled, because the direction was read from the data.
+    return np.minimum(2 * np.column_stack(list(executor.map(tail, range(len(contrasts))))), 1)
 
 
 def _detected(sample: Sample, features: Array) -> Array:

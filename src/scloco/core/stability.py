@@ -31,7 +31,8 @@ class Stability:
         up = np.column_stack([sample.difference[features] > 0, np.ones(len(features), bool)])
         left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
         noise = np.sqrt(scores.patch_se**2 + left_out * np.nan_to_num(scores.cell_se) ** 2)
-        return cls(top_overlap(scores.value, scores.patch_se, up), top_overlap(scores.value, noise, up))
+        patches = top_overlap(scores.value, scores.patch_se, up)
+        return cls(patches, top_overlap(scores.value, noise, up) if left_out.any() else patches)
 
     @property
     def good_enough(self) -> bool:

@@ -108,7 +108,7 @@ def _warn_if_unlike(first: _store.Stored, second: _store.Stored) -> None:
         for group in (group for group in first.groups if group in second.groups):
             # Past some size, a fold change is set by one or two stray cells.
             ours, theirs = (stored.fold_changes(group).clip(-5, 5) for stored in (first, second))
-            gaps = (ours.iloc[:10] - theirs).abs().dropna()
+            gaps = ours.iloc[:10].sub(theirs.reindex(ours.index[:10])).abs().dropna()
             if len(gaps) and gaps.median() > _FOLD_CHANGE_SLACK:
                 unlike.append(group)
         if unlike:

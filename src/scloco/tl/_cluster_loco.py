@@ -174,20 +174,23 @@ def cluster_loco(
             grouping = Grouping.numbered(first.labels)
             selection, summary = grouping.select(groups, reference), summarise(X, first.labels, executor)
         warn_about_small(grouping.labels, grouping.names)
-        sample = None
-        if selection.reference is not None or estimator.preset != "markers":
-            sample = draw_sample(X, grouping.labels, features, batches, MAX_CELLS, seed, executor)
         if batches is not None:
             warn_about_confounding(selection, batches)
-            if sample is not None and selection.reference is not None:
+
+        # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
+        if selection.reference is None and estimator.preset == "markers":
+            runs = explain_contrasts(selection, explain, first)
+            sample = runs[0].sample
+        else:
+            sample = draw_sample(X, grouping.labels, features, batches, MAX_CELLS, seed, executor)
+            if batches is not None and selection.reference is not None:
                 # Clusters outside a contrast may be the only ones that show the effects of its batches.
                 batches = replace(batches, effects=sample.columns.offsets)
-        runs = explain_contrasts(selection, explain, first)
+            runs = explain_contrasts(selection, explain, first)
         ranking, convergence = combine(selection, runs)
         if batches is None:  # the working sample's means are only needed where they are corrected
             ranking = replace(ranking, difference=mean_differences(expression, selection, summary))
 
-        sample = sample or runs[0].sample
         evidence = Evidence(selection, sample, audit_clusters(sample, seed))
         pvalues = evidence.pvalues(ranking.difference > 0, executor)
         per_cell = (
