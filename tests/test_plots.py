@@ -1,7 +1,5 @@
 """What the plots show, and that it can be read."""
 
-from itertools import combinations
-
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
@@ -50,7 +48,10 @@ def test_labels_stay_text_and_neither_overlap_nor_clip(crowded, name, monkeypatc
     (figure := plt.gcf()).canvas.draw()
     assert any("$\\T$" in text.get_text() for text in boxes)
     assert [t for t, box in boxes.items() if figure.bbox.count_contains(box.corners()) < 4] == []
-    assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
+    low, high = np.array([box.get_points() for box in boxes.values()]).swapaxes(0, 1)
+    reaches = (low[:, None] <= high).all(axis=2)
+    labels = list(boxes)
+    assert [(labels[a], labels[b]) for a, b in np.argwhere(np.triu(reaches & reaches.T, 1))] == []
 
 
 def test_compare_lists_links_and_highlights(pbmc):
