@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import counts, load, normalised, run, show, wilcoxon
-from scipy import sparse, stats
+from common import load, normalised, run, show, wilcoxon
+from scipy import sparse
+from simulations import cell_type_counts, copula, leiden, negative_binomial, shuffled
 from sklearn.metrics import adjusted_rand_score
 
 import scloco
@@ -12,43 +13,8 @@ import scloco
 N_DATASETS = 20
 
 
-def shuffled(real, rng):
-    return rng.permuted(real, axis=0)
-
-
-def negative_binomial(real, rng):
-    mean = np.outer(real.sum(axis=1), real.sum(axis=0)) / real.sum()
-    dispersion = np.maximum(((real - mean) ** 2 - mean).sum(axis=0) / (mean**2).sum(axis=0), 1e-3)
-    return rng.poisson(rng.gamma(1 / dispersion, mean * dispersion))
-
-
-def copula(real, rng):
-    """One Gaussian with the genes' correlations, mapped back to each gene's own counts."""
-    normal = stats.zscore(stats.norm.ppf(stats.rankdata(real, axis=0) / (len(real) + 1)))
-    drawn = rng.normal(size=(len(real), len(real))) @ normal
-    return np.take_along_axis(np.sort(real, axis=0), drawn.argsort(axis=0).argsort(axis=0), axis=0)
-
-
-def leiden(adata, resolution=1.0, *, scale=True):
-    """scanpy's pipeline. Its older tutorial scales the genes and its newer one does not."""
-    sc.pp.highly_variable_genes(adata, n_top_genes=2000)
-    variable = adata[:, adata.var["highly_variable"]].copy()
-    if scale:
-        sc.pp.scale(variable, max_value=10)
-    sc.pp.pca(variable, 40)
-    sc.pp.neighbors(variable)
-    sc.tl.leiden(variable, resolution=resolution, flavor="igraph", n_iterations=2)
-    adata.obs["leiden"] = variable.obs["leiden"]
-
-
 def significant(adata, key):
     return int((sc.get.rank_genes_groups_df(adata, None, key=key)["pvals_adj"] < 0.05).sum())
-
-
-def cell_type_counts(folder):
-    adata = counts(folder, "pbmc3k")
-    real = adata[adata.obs["cell_type"] == "CD4 T cells"].X.toarray().astype(float)
-    return real[:, (real > 0).sum(axis=0) >= 10]
 
 
 def nulls(folder):

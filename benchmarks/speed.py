@@ -15,7 +15,7 @@ import scanpy as sc
 from common import load, normalised, run, seconds, seconds_and_gigabytes, show, wilcoxon
 
 import scloco
-from scloco.tl import _cluster_loco, _evidence
+from scloco.tl import _evidence
 
 
 def default(adata, **options):
@@ -60,7 +60,7 @@ def pbmc3k(folder):
     for seed in range(9):
         row = {"Wilcoxon": seconds(wilcoxon, adata), "one thread": seconds(default, adata, rng=seed, n_jobs=1)}
         with (
-            mock.patch.object(_cluster_loco, "audit_clusters", timed(_cluster_loco.audit_clusters)),
+            mock.patch.object(_evidence, "audit_clusters", timed(_evidence.audit_clusters)),
             mock.patch.object(_evidence, "population_tests", timed(_evidence.population_tests)),
         ):
             rows.append(row | {"scloco": seconds(default, adata, rng=seed), "audit and p-values": sum(evidence[-2:])})

@@ -1,3 +1,5 @@
+import pickle
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import pytest
@@ -10,6 +12,11 @@ import scloco
 mpl.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def unshared(adata):
+    """Copy an AnnData. Its own `copy` shares the dtypes of structured arrays, which hold the clusters' names."""
+    return pickle.loads(pickle.dumps(adata))
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +32,14 @@ def adata():
 
 
 @pytest.fixture(scope="session")
-def clean():
-    """The result on `adata`, which untidy forms of it must give too. Not to be changed."""
+def _clean():
     return run(planted())
+
+
+@pytest.fixture
+def clean(_clean):
+    """The result on `adata`, which untidy forms of it must give too."""
+    return unshared(_clean)
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +55,7 @@ def _pbmc():
 @pytest.fixture
 def pbmc(_pbmc):
     """Real cells with a result of ours and one of Wilcoxon's. Four labels contain a slash."""
-    return _pbmc.copy()
+    return unshared(_pbmc)
 
 
 @pytest.fixture

@@ -1,7 +1,13 @@
 """Cluster LOCO on arrays."""
 
-from scloco.core.minipatch import MinipatchLOCO
-from scloco.core.rampart import RampartLOCO
-from scloco.core.split import SplitLOCO
+import sys
+
+from scloco.core.estimators import base, minipatch, rampart, split
+from scloco.core.estimators.minipatch import MinipatchLOCO
+from scloco.core.estimators.rampart import RampartLOCO
+from scloco.core.estimators.split import SplitLOCO
 
 __all__ = ["MinipatchLOCO", "RampartLOCO", "SplitLOCO"]
+
+# Released code imports the estimators from `scloco.core.rampart` and its like.
+sys.modules.update({module.__name__.replace(".estimators", ""): module for module in (base, minipatch, rampart, split)})

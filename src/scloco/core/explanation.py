@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._messages import listing, warn
 from scloco._typing import Array
-from scloco.core.limits import MIN_CLUSTER_SIZE
-from scloco.core.sample import Sample
-from scloco.core.scores import OVERALL, Scores
-from scloco.core.stability import SETTLED, TOP
+from scloco.core.scoring.scores import OVERALL, Scores
+from scloco.core.scoring.stability import SETTLED, TOP
+from scloco.data.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Explanation:
     stability: Array  #: clusters; NaN where no patches were drawn
     checkpoints: Array = field(default_factory=lambda: np.zeros(0, int))  #: patches spent in the last round
     convergence: Array = field(default_factory=lambda: np.zeros((0, 0)))  #: checkpoints x clusters: stability
-    ensemble: Any = None  #: the engine and the last round's batches, from which new cells can be predicted
+    ensemble: Any = None  #: the engine and the last round's bundles, from which new cells can be predicted
 
 
 def spread_scores(scores: Scores, features: Array, sample: Sample) -> Scores:

@@ -18,9 +18,9 @@ __all__ = ["NOISE", "Classifier", "Clusterer", "Patches", "make_classifier", "ma
 
 
 def make_clusterer(
-    choice: Any, n_clusters: int | None, n_reference: int | None = None, *, warm: bool = False
+    choice: Any, n_clusters: int | None, n_labels: int | None = None, *, warm: bool = False
 ) -> Clusterer:
-    """Build a clusterer. Named ones look for `n_clusters`, or else as many as the reference has."""
+    """Build a clusterer. Named ones look for `n_clusters`, or else as many as there are labels."""
     if not isinstance(choice, str):
         _check_instance("clusterer", choice, "fit", "fit_predict")
         own = getattr(choice, "n_clusters", getattr(choice, "n_components", None))
@@ -35,11 +35,11 @@ def make_clusterer(
         if n_clusters is not None:
             raise ValueError("Leiden finds its own number of clusters: leave n_clusters out.")
         return Leiden()
-    wanted = n_clusters or n_reference
+    wanted = n_clusters or n_labels
     if wanted is None:
         raise ValueError(f"Without labels, clusterer={choice!r} needs n_clusters. 'leiden' finds its own.")
     if choice == "kmeans":
-        return KMeans(wanted, warm=warm and wanted == n_reference)
+        return KMeans(wanted, warm=warm and wanted == n_labels)
     return Ward(wanted) if choice == "ward" else Spectral(wanted)
 
 

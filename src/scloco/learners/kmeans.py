@@ -16,7 +16,7 @@ COLD_STEPS = 100
 
 @dataclass(frozen=True)
 class KMeans(Clusterer):
-    """Lloyd's algorithm, from the reference partition (`warm`) or from one k-means++ start."""
+    """Lloyd's algorithm, from the given labels (`warm`) or from one k-means++ start."""
 
     n_clusters: int
     warm: bool = False
@@ -25,9 +25,9 @@ class KMeans(Clusterer):
     def cluster(self, X: Matrix, seed: int) -> Array:
         return cluster.KMeans(self.n_clusters, n_init=10, random_state=seed).fit_predict(X)
 
-    def cluster_patches(self, patches: Patches, reference: Array) -> Array:
+    def cluster_patches(self, patches: Patches, given: Array) -> Array:
         if self.warm:
-            labels, steps = reference.astype(np.int32), WARM_STEPS
+            labels, steps = given.astype(np.int32), WARM_STEPS
         else:
             chance = np.array([np.random.default_rng(s).random(self.n_clusters) for s in patches.seeds])
             labels, steps = _plus_plus(patches.values, patches.features, patches.cells, chance), COLD_STEPS

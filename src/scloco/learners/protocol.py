@@ -13,9 +13,9 @@ NOISE = -1
 
 @dataclass(frozen=True)
 class Patches:
-    """A batch of equally shaped patches. Learners take whole batches so that compiled ones skip Python."""
+    """A bundle of equally shaped patches. Learners take whole bundles so that compiled ones skip Python."""
 
-    values: Array  #: float32, features x cells: the features that the batch uses, in all cells
+    values: Array  #: float32, features x cells: the features that the bundle uses, in all cells
     features: Array  #: int32, patches x patch features: rows of `values`
     cells: Array  #: int32, patches x patch cells: columns of `values`
     seeds: Array  #: one for each patch
@@ -32,15 +32,15 @@ class Clusterer(ABC):
     """Numbers clusters from 0, in any order and any number."""
 
     compiled = False
-    #: Whether patches start from the reference partition, so that each cluster descends from one label.
+    #: Whether patches start from the given labels, so that each cluster descends from one label.
     warm = False
 
     @abstractmethod
     def cluster(self, X: Matrix, seed: int) -> Array:
         """Label the rows of a dense or sparse matrix."""
 
-    def cluster_patches(self, patches: Patches, reference: Array) -> Array:
-        """Label each patch's cells. `reference` has the result's shape and may serve as a starting point."""
+    def cluster_patches(self, patches: Patches, given: Array) -> Array:
+        """Label each patch's cells. `given` has the result's shape and may serve as a starting point."""
         labels = [self.cluster(patches.block(b), int(seed)) for b, seed in enumerate(patches.seeds)]
         return np.array(labels, dtype=np.int32)
 

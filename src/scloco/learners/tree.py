@@ -22,7 +22,7 @@ class Tree(Classifier):
     compiled = True
 
     def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
-        order = np.argsort(patches.values, axis=1).astype(np.uint32)  # once for the whole batch
+        order = np.argsort(patches.values, axis=1).astype(np.uint32)  # once for the whole bundle
         return _fit_predict(patches.values, order, patches.features, patches.cells, labels, n_classes)
 
 

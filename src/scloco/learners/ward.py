@@ -25,7 +25,7 @@ class Ward(Clusterer):
         distances = squareform(euclidean_distances(X.astype(np.float64)), checks=False)
         return hierarchy.fcluster(hierarchy.ward(distances), self.n_clusters, "maxclust") - 1
 
-    def cluster_patches(self, patches: Patches, reference: Array) -> Array:
+    def cluster_patches(self, patches: Patches, given: Array) -> Array:
         return _ward_patches(patches.values, patches.features, patches.cells, self.n_clusters)
 
 

@@ -8,34 +8,34 @@ from anndata import AnnData
 from scipy import sparse
 
 from scloco import _store
+from scloco._docs import shared_docs
+from scloco._limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
 from scloco._messages import check_choice, warn
-from scloco._typing import Array
+from scloco._options import check_count
+from scloco._typing import Array, Baseline, Seed
 from scloco.baselines import BASELINES
-from scloco.core.base import check_count, resolve_seed
-from scloco.core.execution import executing
 from scloco.core.explanation import warn_about_small
-from scloco.core.limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
-from scloco.core.matrix import take
-from scloco.core.scores import Scores
-from scloco.core.summary import summarise
-from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import Grouping, read_grouping
-from scloco.tl._output import check_destination, finish, log_start
+from scloco.core.scoring.scores import Scores
+from scloco.data.matrix import take
+from scloco.tl._grouping import Grouping
+from scloco.tl._output import check_destination, finish
+from scloco.tl._request import resolve
 from scloco.tl._tables import Ranking, mean_differences, tabulate
 
 
+@shared_docs
 def baseline_importance(
     adata: AnnData,
     groupby: str | None = None,
     *,
-    method: str,
+    method: Baseline,
     n_clusters: int | None = None,
     groups: str | int | Sequence[str | int] = "all",
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
     key_added: str | None = None,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
     copy: bool = False,
 ) -> AnnData | None:
     """Rank genes by one of the methods that the Cluster LOCO paper compares with.
@@ -44,8 +44,7 @@ def baseline_importance(
 
     Parameters
     ----------
-    adata
-        The data.
+    {adata}
     groupby
         The column of `.obs` to explain: its clusters' means stand in for the method's own centres (IMPACC
         takes only their number). With None, the method clusters the cells itself.
@@ -53,10 +52,12 @@ def baseline_importance(
         ``"pbfi"``, ``"fcm_shap"``, ``"permutation"``, ``"lrp"`` or ``"impacc"`` (global importances only).
     n_clusters
         How many clusters to find. It is needed without `groupby`, and refused with it.
-    groups, layer, use_raw, mask_var, rng, copy
-        As in :func:`cluster_loco`.
+    groups
+        The clusters to report.
+    {matrix}
     key_added
         The name of the result; by default the method's.
+    {rng_copy}
 
     Returns
     -------
@@ -70,19 +71,16 @@ def baseline_importance(
         raise ValueError("Give either groupby, to explain your clusters, or n_clusters, to find that many.")
     check_count("n_clusters", n_clusters, 2)
     check_limit("clusters", n_clusters or 0, min(MAX_CLUSTERS, adata.n_obs), "Lower n_clusters.")
-    expression, seed = choose_expression(adata, layer, use_raw, mask_var), resolve_seed(rng)
-    grouping = None if groupby is None else read_grouping(adata, groupby)
-    labels = np.zeros(adata.n_obs, int) if grouping is None else grouping.labels
+    request = resolve(adata, groupby, layer=layer, use_raw=use_raw, mask_var=mask_var, rng=rng)
+    expression, grouping, labels, seed = request.expression, request.grouping, request.labels, request.seed
     if grouping is not None:
         selection, n_clusters = grouping.select(groups, "rest"), len(grouping.names)
     cells = np.flatnonzero(labels >= 0)
     if method == "impacc":
         check_limit("cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first.")
-    started = log_start(method, adata, expression, grouping)
 
-    with executing() as executor:
-        summary = summarise(expression.X, labels, executor)
-        expression.check_values(summary)
+    with request.running(method) as job:
+        summary = job.summary
         X = take(expression.X, cells, expression.features)
         given = None if grouping is None else labels[cells]
         found = BASELINES[method](X, n_clusters, given, np.random.default_rng(seed))
@@ -90,7 +88,7 @@ def baseline_importance(
             if (n_found := len(np.unique(found.labels))) != n_clusters:
                 warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
             grouping = Grouping.numbered(found.labels)
-            selection, summary = (grouping.select(groups, "rest"), summarise(expression.X, found.labels, executor))
+            selection, summary = (grouping.select(groups, "rest"), job.summarise(found.labels))
     warn_about_small(grouping.labels, grouping.names)
 
     spread = X.max(axis=0) - X.min(axis=0)
@@ -103,4 +101,4 @@ def baseline_importance(
     params = {"groupby": column, "method": method, "n_clusters": n_clusters, "rng": seed}
     result = tabulate(expression, selection, summary, ranking, None, params)
     result = replace(result, found_labels=grouping.categorical() if groupby is None else None)
-    return finish(adata, key, result, started, copy=copy)
+    return finish(adata, key, result, job.started, copy=copy)

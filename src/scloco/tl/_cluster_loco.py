@@ -1,37 +1,36 @@
 """Cluster LOCO on an AnnData."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from scanpy import settings
 
 from scloco import _store
-from scloco._typing import Array
-from scloco.core.audit import SLICE_SEPARATION, audit_clusters, cell_confidence
-from scloco.core.base import BaseLOCO, resolve_seed
-from scloco.core.execution import executing
+from scloco._docs import shared_docs
+from scloco._typing import Array, Loss, Method, Preset, Seed
+from scloco.audit.clusters import SLICE_SEPARATION
+from scloco.audit.confidence import cell_confidence
+from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
-from scloco.core.sample import MAX_CELLS, draw_sample
-from scloco.core.stability import SETTLED
-from scloco.core.summary import summarise
-from scloco.tl._contrasts import combine, explain_contrasts, settings_of
+from scloco.core.scoring.stability import SETTLED
+from scloco.tl._contrasts import Outcome, combine, explain_each, settings_of
 from scloco.tl._evidence import Evidence
-from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import Grouping, read_batches, read_grouping, warn_about_confounding
+from scloco.tl._grouping import Grouping, warn_about_confounding
 from scloco.tl._methods import build_estimator, method_name, storable
-from scloco.tl._output import check_destination, finish, log_start
+from scloco.tl._output import check_destination, finish
+from scloco.tl._request import resolve
 from scloco.tl._tables import mean_differences, tabulate
 
 
+@shared_docs
 def cluster_loco(
     adata: AnnData,
     groupby: str | None = None,
     *,
-    method: str | BaseLOCO = "rampart",
-    preset: str = "markers",
+    method: Method | BaseLOCO = "rampart",
+    preset: Preset = "markers",
     groups: str | int | Sequence[str | int] = "all",
     reference: str | int | Sequence[str | int] = "rest",
     layer: str | None = None,
@@ -41,7 +40,7 @@ def cluster_loco(
     clusterer: Any = None,
     n_clusters: int | None = None,
     classifier: Any = None,
-    error: str | Callable[[Array, Array], Any] = "hinge",
+    error: Loss = "hinge",
     n_top: int = 100,
     n_patches: int | None = None,
     patch_cells: float | None = None,
@@ -50,7 +49,7 @@ def cluster_loco(
     key_added: str = "cluster_loco",
     n_jobs: int | None = None,
     client: Any = None,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
     copy: bool = False,
 ) -> AnnData | None:
     """Rank genes by how much worse cluster labels generalise to held-out cells without them.
@@ -60,8 +59,7 @@ def cluster_loco(
 
     Parameters
     ----------
-    adata
-        Its matrix may be dense, sparse, backed or a dask array.
+    {adata}
     groupby
         The column of `.obs` to explain. Cells without a label are left out. With None, the cells are clustered
         first: by Leiden, unless `clusterer` or `n_clusters` says otherwise.
@@ -75,10 +73,7 @@ def cluster_loco(
         The clusters to report. It changes no cluster's scores. With a `reference`, the global ones cover these only.
     reference
         What each cluster is told from: ``"rest"``, one cluster or several.
-    layer, use_raw
-        The matrix. By default `.raw` if there is one and no layer is named, as in scanpy.
-    mask_var
-        The genes to score: a boolean array, or the name of such a column of `.var`.
+    {matrix}
     batch_key
         A column of `.obs`. Differences between batches within a cluster are removed before scoring and testing.
     clusterer
@@ -102,14 +97,10 @@ def cluster_loco(
         Whether to write each cell's held-out probability of its own label to `.obs`.
     key_added
         The name of the result.
-    n_jobs
-        Threads; by default one for each core. The result does not depend on it.
+    {n_jobs}
     client
         A :class:`distributed.Client` on which to run the patches.
-    rng
-        A seed or a generator.
-    copy
-        Whether to return a copy instead of writing to `adata`.
+    {rng_copy}
 
     Returns
     -------
@@ -151,50 +142,49 @@ def cluster_loco(
         client=client,
         rng=rng,
     )
-    estimator.check_options(labelled=groupby is not None)
-    expression = choose_expression(adata, layer, use_raw, mask_var)
-    X, features, seed = expression.X, expression.features, resolve_seed(estimator.random_state)
-    grouping = None if groupby is None else read_grouping(adata, groupby)
-    labels = np.zeros(adata.n_obs, int) if grouping is None else grouping.labels
-    batches = None if batch_key is None else read_batches(adata, batch_key, labels)
+    estimator._check_options(labelled=groupby is not None)
+    request = resolve(
+        adata, groupby, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=estimator.random_state
+    )
+    expression, grouping, batches, seed = request.expression, request.grouping, request.batches, request.seed
+    X, features = expression.X, expression.features
     if grouping is not None:
         selection = grouping.select(groups, reference)
-    started = log_start("Cluster LOCO", adata, expression, grouping)
 
-    with executing(estimator.n_jobs, estimator.client, progress=settings.verbosity > 0) as executor:
+    with request.running("Cluster LOCO", estimator.n_jobs, estimator.client) as job:
+        executor, summary = job.executor, job.summary
 
         def explain(labels: Array | None) -> Explanation:
-            return estimator.explain(X, labels, features, batches, seed, executor)
+            return estimator._explain(X, labels, features, batches, seed, executor)
 
-        summary = summarise(X, labels, executor)
-        expression.check_values(summary)
         first = None
         if grouping is None:
             first = explain(None)
             grouping = Grouping.numbered(first.labels)
-            selection, summary = grouping.select(groups, reference), summarise(X, first.labels, executor)
+            selection, summary = grouping.select(groups, reference), job.summarise(first.labels)
         warn_about_small(grouping.labels, grouping.names)
         if batches is not None:
             warn_about_confounding(selection, batches)
 
-        # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
-        if selection.reference is None and estimator.preset == "markers":
-            runs = explain_contrasts(selection, explain, first)
-            sample = runs[0].sample
+        if selection.reference is None:
+            whole = first or explain(grouping.labels)
+            runs = [Outcome.of(whole, k) for k in selection.reported]
+            # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
+            sample = whole.sample if estimator.preset == "markers" else job.sample(grouping.labels)
         else:
-            sample = draw_sample(X, grouping.labels, features, batches, MAX_CELLS, seed, executor)
-            if batches is not None and selection.reference is not None:
+            sample = job.sample(grouping.labels)
+            if batches is not None:
                 # Clusters outside a contrast may be the only ones that show the effects of its batches.
                 batches = replace(batches, effects=sample.columns.offsets)
-            runs = explain_contrasts(selection, explain, first)
-        ranking, convergence = combine(selection, runs)
+            runs = explain_each(selection, explain)
+        ranking, convergence = combine(runs)
         if batches is None:  # the working sample's means are only needed where they are corrected
             ranking = replace(ranking, difference=mean_differences(expression, selection, summary))
 
-        evidence = Evidence(selection, sample, audit_clusters(sample, seed))
+        evidence = Evidence.gather(selection, sample, seed)
         pvalues = evidence.pvalues(ranking.difference > 0, executor)
         per_cell = (
-            cell_confidence(evidence.audit, sample, X, grouping.labels, features, batches, executor)
+            cell_confidence(evidence.audit, evidence.embedding, sample, X, grouping.labels, features, batches, executor)
             if confidence
             else None
         )
@@ -220,4 +210,4 @@ def cluster_loco(
     )
     warn_about_scores(ranking.scores, convergence.get("stability", np.zeros(0)), selection.names)
     evidence.log()
-    return finish(adata, key_added, result, started, copy=copy)
+    return finish(adata, key_added, result, job.started, copy=copy)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scanpy import logging as logg
 
+from scloco._execution import Executor
 from scloco._messages import listing
 from scloco._typing import Array
-from scloco.core.audit import Audit
-from scloco.core.execution import Executor
-from scloco.core.sample import Sample
-from scloco.core.significance import population_tests
+from scloco.audit.clusters import N_COMPONENTS, Audit, audit_clusters
+from scloco.audit.gene_tests import population_tests
+from scloco.data.embedding import Embedding, embed
+from scloco.data.sample import Sample
 from scloco.tl._grouping import Selection
 
 
@@ -20,7 +21,15 @@ class Evidence:
 
     selection: Selection
     sample: Sample
+    embedding: Embedding
     audit: Audit
+
+    @classmethod
+    def gather(cls, selection: Selection, sample: Sample, seed: int) -> "Evidence":
+        """Audit the sample's clusters."""
+        # It takes about a component for each cluster to tell many clusters apart.
+        embedding = embed(sample, max(N_COMPONENTS, min(len(sample.clusters), 100)), seed)
+        return cls(selection, sample, embedding, audit_clusters(embedding.scores(), sample.labels, sample.sizes))
 
     @property
     def names(self) -> list[str]:
@@ -47,7 +56,7 @@ class Evidence:
             (list(clusters).index(k), np.flatnonzero(np.isin(clusters, self.selection.against(k))))
             for k in self.selection.reported
         ]
-        return population_tests(self.sample, self.audit, up, contrasts, executor)
+        return population_tests(self.sample, self.embedding, self.audit, up, contrasts, executor)
 
     def log(self) -> None:
         """Name the unsupported clusters, with those that each is a slice of one population with."""

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from scloco._messages import listing, warn
 from scloco._typing import Array, Matrix
-from scloco.core.summary import Summary
+from scloco.data.summary import Summary
 
 # No log-normalised value comes near this.
 _LARGEST_LOG_VALUE = 30

@@ -8,11 +8,11 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
+from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._messages import as_names, listing, warn
 from scloco._typing import Array
-from scloco.core.batches import Batches
-from scloco.core.limits import MIN_CLUSTER_SIZE
-from scloco.core.sample import scorable_clusters
+from scloco.data.batches import Batches
+from scloco.data.sample import scorable_clusters
 from scloco.tl._expression import in_memory
 
 

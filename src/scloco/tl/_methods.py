@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from scloco._messages import check_choice
 from scloco.core import MinipatchLOCO, RampartLOCO, SplitLOCO
-from scloco.core.base import BaseLOCO
+from scloco.core.estimators.base import BaseLOCO
 
 METHODS: dict[str, type[BaseLOCO]] = {"rampart": RampartLOCO, "split": SplitLOCO, "mp": MinipatchLOCO}
 _ESTIMATOR_NAMES = {"patch_genes": "patch_features", "rng": "random_state"}

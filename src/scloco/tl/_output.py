@@ -1,4 +1,4 @@
-"""The start and the end of a tool's call: its log, and the AnnData that it writes to."""
+"""The AnnData that a tool writes to."""
 
 from datetime import datetime
 
@@ -6,21 +6,6 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
-from scloco.tl._expression import Expression
-from scloco.tl._grouping import Grouping
-
-
-def log_start(what: str, adata: AnnData, expression: Expression, grouping: Grouping | None) -> datetime:
-    """Say what is about to be read."""
-    missing = 0 if grouping is None else int((grouping.labels < 0).sum())
-    clusters = "clusters to be found" if grouping is None else f"{len(grouping.names)} clusters"
-    started = logg.info(
-        f"computing {what} on {expression.name}: {adata.n_obs - missing:,} cells, "
-        f"{len(expression.features):,} genes, {clusters}"
-    )
-    if missing:
-        logg.warning(f"left out {missing:,} cells that have no label")
-    return started
 
 
 def finish(adata: AnnData, key: str, result: _store.Result, started: datetime, *, copy: bool) -> AnnData | None:

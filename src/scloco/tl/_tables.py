@@ -10,8 +10,8 @@ from scloco._messages import listing, warn
 from scloco._store import Result
 from scloco._typing import Array
 from scloco.core.explanation import rank_features
-from scloco.core.scores import OVERALL, Scores
-from scloco.core.summary import Summary
+from scloco.core.scoring.scores import OVERALL, Scores
+from scloco.data.summary import Summary
 from scloco.tl._expression import Expression
 from scloco.tl._grouping import Selection
 

@@ -1,0 +1,80 @@
+"""Data whose true structure is known, and scanpy's way of clustering it."""
+
+import numpy as np
+import scanpy as sc
+from common import counts, normalised
+from scipy import sparse, stats
+
+
+def shuffled(real, rng):
+    return rng.permuted(real, axis=0)
+
+
+def negative_binomial(real, rng):
+    mean = np.outer(real.sum(axis=1), real.sum(axis=0)) / real.sum()
+    dispersion = np.maximum(((real - mean) ** 2 - mean).sum(axis=0) / (mean**2).sum(axis=0), 1e-3)
+    return rng.poisson(rng.gamma(1 / dispersion, mean * dispersion))
+
+
+def copula(real, rng):
+    """One Gaussian with the genes' correlations, mapped back to each gene's own counts."""
+    normal = stats.zscore(stats.norm.ppf(stats.rankdata(real, axis=0) / (len(real) + 1)))
+    drawn = rng.normal(size=(len(real), len(real))) @ normal
+    return np.take_along_axis(np.sort(real, axis=0), drawn.argsort(axis=0).argsort(axis=0), axis=0)
+
+
+def leiden(adata, resolution=1.0, *, scale=True):
+    """scanpy's pipeline. Its older tutorial scales the genes and its newer one does not."""
+    sc.pp.highly_variable_genes(adata, n_top_genes=2000)
+    variable = adata[:, adata.var["highly_variable"]].copy()
+    if scale:
+        sc.pp.scale(variable, max_value=10)
+    sc.pp.pca(variable, 40)
+    sc.pp.neighbors(variable)
+    sc.tl.leiden(variable, resolution=resolution, flavor="igraph", n_iterations=2)
+    adata.obs["leiden"], adata.obsm["X_pca"] = variable.obs["leiden"], variable.obsm["X_pca"]
+    return variable
+
+
+def cell_type_counts(folder):
+    adata = counts(folder, "pbmc3k")
+    real = adata[adata.obs["cell_type"] == "CD4 T cells"].X.toarray().astype(float)
+    return real[:, (real > 0).sum(axis=0) >= 10]
+
+
+def from_counts(X, **obs):
+    adata = sc.AnnData(sparse.csr_matrix(X, dtype="f"))
+    for name, values in obs.items():
+        adata.obs[name] = values
+    return normalised(adata)
+
+
+def path(shape, rng, n_cells=1500, n_moving=400, n_still=600):
+    """Cells spread evenly along a path with no gap, on which genes rise to between 7 and 20 times their base."""
+    time, arm = rng.random(n_cells), rng.integers(3, size=n_cells)
+    peak, width = rng.uniform(-0.1, 1.1, n_moving), rng.uniform(0.04, 0.16)
+    if shape == "straight":
+        level = np.where(peak > 0.5, time[:, None], 1 - time[:, None])
+    else:
+        along = time[:, None] - peak
+        if shape == "branching":  # three arms meet at time 0
+            along = np.where(arm[:, None] == rng.integers(3, size=n_moving), along, time[:, None] + np.abs(peak))
+            width *= 2
+        level = np.exp(-((along / width) ** 2) / 2)
+    rise = np.hstack([1 + level * rng.uniform(6, 19, n_moving), np.ones((n_cells, n_still))])
+    mean = rise * rng.lognormal(-1, 0.7, n_moving + n_still) * rng.lognormal(0, 0.25, (n_cells, 1))
+    return from_counts(rng.poisson(mean))
+
+
+def with_doublets(adata, first, second, rng, n=50):
+    """Add the summed counts of pairs of cells, labelled "doublets"."""
+    rows = [rng.choice(np.flatnonzero(adata.obs["cell_type"] == kind), n) for kind in (first, second)]
+    labels = [*adata.obs["cell_type"], *["doublets"] * n]
+    return from_counts(sparse.vstack([adata.X, adata.X[rows[0]] + adata.X[rows[1]]]), cell_type=labels)
+
+
+def score_cell_cycle(adata):
+    """Score a few textbook genes of each phase."""
+    s = "MCM2 MCM4 MCM5 MCM6 PCNA TYMS FEN1 RRM1 RRM2 UNG GINS2 CDC6 CDC45 DTL UHRF1 HELLS CLSPN GMNN SLBP CCNE2"
+    g2m = "CDK1 TOP2A MKI67 UBE2C BIRC5 TPX2 NUSAP1 CKS2 CENPF CENPE CENPA AURKA AURKB CDC20 CCNB2 HMMR DLGAP5 NDC80"
+    sc.tl.score_genes_cell_cycle(adata, s_genes=s.split(), g2m_genes=g2m.split())

@@ -1,0 +1,50 @@
+"""Parameter text that several functions share. A docstring's line `{name}` is replaced by it."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SHARED = {
+    "adata": """
+        adata
+            The data. Its matrix may be dense, sparse, backed or a dask array.""",
+    "matrix": """
+        layer, use_raw
+            The matrix, which should be log-normalised. By default `.raw` if there is one and no layer is named, as
+            in scanpy.
+        mask_var
+            The genes to use: a boolean array, or the name of such a column of `.var`.""",
+    "n_jobs": """
+        n_jobs
+            Threads; by default one for each core. The result does not depend on it.""",
+    "rng_copy": """
+        rng
+            A seed or a generator.
+        copy
+            Whether to return a copy instead of writing to `adata`.""",
+    "result": """
+        adata
+            With a result of :mod:`scloco.tl`.""",
+    "groups": """
+        groups
+            One cluster or several; by default all.""",
+    "key": """
+        key
+            The result's `key_added`.""",
+    "gene_symbols": """
+        gene_symbols
+            A column of `.var` whose symbols are shown in place of the gene names.""",
+}
+
+
+def shared_docs(function: F) -> F:
+    """Fill in a function's docstring."""
+
+    def text(line: re.Match[str]) -> str:
+        return textwrap.indent(textwrap.dedent(_SHARED[line[2]]).strip(), line[1])
+
+    function.__doc__ = re.sub(r"^( *)\{(\w+)\}$", text, function.__doc__ or "", flags=re.MULTILINE)
+    return function

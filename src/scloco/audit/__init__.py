@@ -1,0 +1,1 @@
+"""Which clusters are real, from coordinates and labels, and tests of their genes."""

@@ -1,0 +1,154 @@
+"""What the three estimators share: checking options, and scikit-learn's contract."""
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from scloco._execution import Executor, executing
+from scloco._limits import MAX_CLUSTERS, MIN_CLUSTER_SIZE, check_limit
+from scloco._messages import check_choice
+from scloco._options import check_count, resolve_seed
+from scloco._typing import Array, Matching, Matrix, Preset
+from scloco.core.explanation import Explanation, rank_features, warn_about_scores, warn_about_small
+from scloco.core.patches.recipes import RECIPES, Recipe
+from scloco.core.scoring.losses import make_error
+from scloco.core.scoring.scores import OVERALL
+from scloco.data.batches import Batches
+from scloco.data.sample import Sample, draw_sample, scorable_clusters
+from scloco.learners import Clusterer, make_classifier, make_clusterer
+
+
+class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
+    """A Cluster LOCO estimator. Subclasses write `_explain`."""
+
+    preset: Preset
+    clusterer: Any
+    n_clusters: int | None
+    classifier: Any
+    error: Any
+    alignment: Matching | None
+    max_cells: int | None
+    n_jobs: int | None
+    client: Any
+    random_state: Any
+    verbose: bool
+
+    def fit(self, X: Matrix, y: Any = None, *, batches: Any = None) -> Self:
+        """Score the features of `X`.
+
+        Parameters
+        ----------
+        X
+            Observations x features: an array, a DataFrame or a sparse matrix.
+        y
+            The clusters to explain. Rows with a missing label, or with the number -1, are left out.
+            Without `y`, the clusters are found first.
+        batches
+            A batch for each row. Differences between batches within a cluster are removed.
+        """
+        self._check_options(labelled=y is not None)
+        X = validate_data(self, X, accept_sparse=["csr", "csc"], ensure_min_samples=2, ensure_min_features=2)
+        check_consistent_length(X, y, batches)
+        labels = None
+        if y is not None:
+            # numpy would read a NaN in a list of strings as "nan".
+            y = column_or_1d(np.asarray(pd.Series(y) if isinstance(y, list | tuple) else y))
+            labels, classes = pd.factorize(y, sort=True)
+            labels[pd.Series(y).isin([-1])] = -1
+        if batches is not None:
+            batches = Batches(pd.factorize(np.asarray(batches), use_na_sentinel=False)[0])
+        with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
+            found = self._explain(X, labels, np.arange(X.shape[1]), batches, resolve_seed(self.random_state), executor)
+        names = np.arange(found.labels.max() + 1) if y is None else np.asarray(classes)
+        warn_about_small(found.labels, list(names))
+        warn_about_scores(found.scores, found.stability, list(names[found.sample.clusters]))
+
+        order = np.argsort(found.sample.clusters)
+        self.classes_ = names[found.sample.clusters[order]]
+        self.labels_ = found.labels if y is None else y
+        self.feature_importances_ = found.scores.value[:, OVERALL]
+        self.feature_importances_se_ = found.scores.se[:, OVERALL]
+        self.cluster_importances_ = found.scores.value[:, order]
+        self.cluster_importances_se_ = found.scores.se[:, order]
+        self.ranking_ = rank_features(found.rounds, found.last_score)
+        self.stability_ = found.stability[order]
+        self._explanation = found
+        return self
+
+    @abstractmethod
+    def _explain(
+        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
+    ) -> Explanation:
+        """Score some columns of a finite matrix of any kind. Labels count from 0; -1 leaves a cell out."""
+
+    def _check_options(self, *, labelled: bool) -> None:
+        """Refuse options that are wrong whatever the data."""
+        check_choice("preset", self.preset, RECIPES)
+        if self.alignment is not None:
+            check_choice("alignment", self.alignment, ["one-to-one", "many-to-one"], "None")
+        check_count("n_clusters", self.n_clusters, 1)
+        check_limit("clusters", self.n_clusters or 0, MAX_CLUSTERS, "Lower n_clusters.")
+        check_count("max_cells", self.max_cells, 2 * MIN_CLUSTER_SIZE)
+        make_clusterer(self._clusterer(labelled=labelled), self.n_clusters, 2 if labelled else None)
+        make_classifier(self._classifier, pooled_variance=1)
+        if self.client is not None and not hasattr(self.client, "scatter"):
+            raise TypeError(f"client must be a distributed.Client, not {self.client!r}.")
+        if not callable(self.error):
+            make_error(self.error, np.arange(2))
+
+    @property
+    def _recipe(self) -> Recipe:
+        return RECIPES[self.preset]
+
+    def _alignment(self, clusterer: Clusterer) -> str:
+        return self.alignment or ("inherited" if clusterer.warm else self._recipe.alignment)
+
+    @property
+    def _classifier(self) -> Any:
+        return self._recipe.classifier if self.classifier is None else self.classifier
+
+    def _clusterer(self, *, labelled: bool) -> Any:
+        if self.clusterer is not None:
+            return self.clusterer
+        free = not labelled and self.n_clusters is None
+        return self._recipe.free_clusterer if free else self._recipe.clusterer
+
+    def _draw_sample(
+        self, X: Matrix, labels: Array, features: Array, batches: Batches | None, seed: int, executor: Executor
+    ) -> Sample:
+        if (n_clusters := len(scorable_clusters(labels))) < 2:
+            raise ValueError(
+                f"Importances need two clusters of at least {MIN_CLUSTER_SIZE} samples, and there are {n_clusters}."
+            )
+        max_cells = self.max_cells or self._recipe.max_cells
+        sample = draw_sample(X, labels, features, batches, max_cells, seed, executor)
+        if len(sample.varying) < 2:
+            raise ValueError(f"Importances need two features that vary, and there are {len(sample.varying)}.")
+        return sample
+
+    def _settings(self, sample: Sample, clusterer: Clusterer, *, labelled: bool) -> dict[str, Any]:
+        return {
+            "preset": self.preset,
+            "clusterer": self._clusterer(labelled=labelled),
+            "n_clusters": self.n_clusters or len(sample.clusters),
+            "classifier": self._classifier,
+            "error": self.error,
+            "alignment": self._alignment(clusterer),
+            "n_cells": len(sample.cells),
+        }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_clone__(self) -> Self:
+        # A dask client is a live connection: clones share it.
+        params = self.get_params(deep=False)
+        client = params.pop("client")
+        return type(self)(**{name: clone(value, safe=False) for name, value in params.items()}, client=client)

@@ -1,0 +1,1 @@
+"""Planning patches and running them."""

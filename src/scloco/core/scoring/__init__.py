@@ -1,0 +1,1 @@
+"""From the predictions of patches to importances."""

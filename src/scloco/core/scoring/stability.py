@@ -1,0 +1,59 @@
+"""How much of each cluster's top list another seed would give again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scloco._typing import Array
+from scloco.core.scoring.scores import Scores
+from scloco.data.sample import Sample
+
+TOP = 10
+#: The automatic budget stops at this mean over the clusters, if all have settled. Two genes that tie for the
+#: last place keep a cluster at 0.95 for ever, so no single one is asked for as much.
+TARGET = 0.97
+#: A cluster below this is reported as not settled.
+SETTLED = 0.9
+_CONTENDERS = 50
+_REPLAYS = 200
+
+
+@dataclass(frozen=True)
+class Stability:
+    """The share of each column's top list that would come again; NaN for columns that were not scored."""
+
+    patches: Array  #: with other patches
+    seed: Array  #: with other patches and, from clusters that did not fit in the sample, other cells
+
+    @classmethod
+    def measure(cls, scores: Scores, sample: Sample, features: Array) -> "Stability":
+        """Simulate other runs from the standard errors."""
+        up = np.column_stack([sample.difference[features] > 0, np.ones(len(features), bool)])
+        left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
+        noise = np.sqrt(scores.patch_se**2 + left_out * np.nan_to_num(scores.cell_se) ** 2)
+        patches = top_overlap(scores.value, scores.patch_se, up)
+        return cls(patches, top_overlap(scores.value, noise, up) if left_out.any() else patches)
+
+    @property
+    def good_enough(self) -> bool:
+        """Whether more patches would be wasted: each list has settled, or the patches are not what moves it."""
+        scored = np.isfinite(self.patches)
+        done = (self.seed >= SETTLED) | (self.patches >= (SETTLED + TARGET) / 2)
+        return bool(scored.any() and self.patches[scored].mean() >= TARGET and done[scored].all())
+
+
+def top_overlap(value: Array, noise: Array, up: Array) -> Array:
+    """Return, for each column, the expected share of the top markers that two independent runs have in common.
+
+    Runs are simulated by adding Gaussian noise to the scores. Only features that are `up` compete.
+    """
+    # The same draws every time, so that the curve over the budget is smooth.
+    draws = np.random.default_rng(0).standard_normal((_REPLAYS, _CONTENDERS))
+    overlap = np.full(value.shape[1], np.nan)
+    for column in np.flatnonzero(np.isfinite(value).any(axis=0)):
+        eligible = np.flatnonzero(up[:, column] & np.isfinite(value[:, column]))
+        best = eligible[np.argsort(-value[eligible, column], kind="stable")[:_CONTENDERS]]
+        runs = value[best, column] + draws[:, : len(best)] * np.nan_to_num(noise[best, column])
+        chance = (np.argsort(np.argsort(-runs, axis=1), axis=1) < TOP).mean(axis=0)
+        overlap[column] = 1 - np.sum(chance * (1 - chance)) / TOP
+    return overlap

@@ -1,0 +1,120 @@
+"""The working sample: the cells that patches are drawn from and judged on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scloco._execution import Executor
+from scloco._limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
+from scloco._typing import Array, Matrix
+from scloco.data.batches import Batches
+from scloco.data.columns import Columns
+from scloco.data.matrix import take
+
+MAX_CELLS = 4_000
+#: However many clusters share the sample, each may bring this many cells.
+MIN_CELLS_PER_CLUSTER = 40
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Cells in an order that takes one from each cluster in turn, so that any prefix is balanced.
+
+    Clusters are numbered by their first cell, so that renaming them changes no result.
+    """
+
+    columns: Columns
+    cells: Array  #: rows of the input
+    labels: Array  #: int32, numbering `clusters`
+    clusters: Array  #: the input's label of each cluster
+    sizes: Array  #: each cluster's size in the input
+    means: Array  #: features x clusters
+    variances: Array  #: features x clusters
+
+    @cached_property
+    def varying(self) -> Array:
+        """The features that are not constant."""
+        spread = self.variances.mean(axis=1) + self.means.var(axis=1)
+        return np.flatnonzero(spread > 1e-12 * (self.means**2).mean(axis=1))
+
+    @cached_property
+    def difference(self) -> Array:
+        """Features x clusters: the mean in the cluster, less that in all other cells."""
+        overall = self.means @ self.sizes / self.sizes.sum()
+        return (self.means - overall[:, None]) / np.maximum(1 - self.sizes / self.sizes.sum(), 1e-12)
+
+    @property
+    def pooled_variance(self) -> float:
+        """The features' variance within clusters, weighing each feature by how much the clusters differ in it."""
+        between, within = self.means.var(axis=1), self.variances.mean(axis=1)
+        weights = between if between.any() else np.ones(len(between))
+        # The floor is for noise-free data.
+        return float(np.average(np.maximum(within, 1e-2 * between), weights=weights)) or 1.0
+
+    def relabelled(self, labels: Array, executor: Executor) -> "Sample":
+        """The same cells in other clusters, numbered from 0."""
+        sizes = np.bincount(labels)
+        means, variances = _cluster_moments(self.columns, labels, executor)
+        labels, clusters = labels.astype(np.int32), np.arange(len(sizes))
+        return replace(self, labels=labels, clusters=clusters, sizes=sizes, means=means, variances=variances)
+
+
+def share_evenly(total: int, capacity: Array) -> Array:
+    """Share `total` out as evenly as the capacities allow."""
+    shares = np.zeros(len(capacity), np.int64)
+    for served, index in enumerate(np.argsort(capacity, kind="stable")):
+        shares[index] = min(capacity[index], (total - shares.sum()) // (len(capacity) - served))
+    return shares
+
+
+def rank_within(labels: Array) -> Array:
+    """Number each cluster's cells from 0, in the order that they come."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def scorable_clusters(labels: Array) -> Array:
+    """Return the clusters that are large enough, in the order of their first cells."""
+    found, first, sizes = np.unique(labels[labels >= 0], return_index=True, return_counts=True)
+    check_limit("clusters", len(found), MAX_CLUSTERS, "Explain a coarser clustering, or one lineage at a time.")
+    large = sizes >= MIN_CLUSTER_SIZE
+    return found[large][np.argsort(first[large])]
+
+
+def draw_sample(
+    X: Matrix,
+    labels: Array,
+    features: Array,
+    batches: Batches | None,
+    max_cells: int | None,
+    seed: int,
+    executor: Executor,
+) -> Sample:
+    """Load up to `max_cells` cells (None: all), evenly from the clusters, with batch effects removed."""
+    check_limit("genes", len(features), MAX_FEATURES, "Choose fewer with mask_var.")
+    clusters = scorable_clusters(labels)
+    numbering = np.full(labels.max() + 2, -1, np.int32)  # the last entry serves the label -1
+    numbering[clusters] = np.arange(len(clusters))
+    cells = np.random.default_rng(seed).permutation(np.flatnonzero(numbering[labels] >= 0))
+    own = numbering[labels[cells]]
+    sizes, ranks = np.bincount(own), rank_within(own)
+    budget = len(cells) if max_cells is None else max(max_cells, MIN_CELLS_PER_CLUSTER * len(clusters))
+    chosen = np.flatnonzero(ranks < share_evenly(budget, sizes)[own])
+    cure = "Use preset='markers', or lower the estimator's max_cells."
+    check_limit("cells in the working sample", len(chosen), MAX_SAMPLE_CELLS, cure)
+    chosen = chosen[np.lexsort([own[chosen], ranks[chosen]])]
+    cells, own = cells[chosen], own[chosen]
+
+    columns = Columns.from_rows(take(X, cells, features))
+    if batches is not None:
+        columns = replace(columns, batches=batches.codes[cells], offsets=batches.effects_in(columns.values, cells, own))
+    return Sample(columns, cells, own, clusters, sizes, *_cluster_moments(columns, own, executor))
+
+
+def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tuple[Array, Array]:
+    counts = np.bincount(labels)
+    sums, squares, _ = columns.moments(np.arange(columns.values.shape[0]), labels, len(counts), executor)
+    return sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
