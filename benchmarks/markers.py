@@ -1,7 +1,7 @@
 """Marker quality and stability, beside scanpy's methods and COSG."""
 
 import warnings
-from itertools import combinations
+from itertools import combinations, islice
 
 import cosg
 import numpy as np
@@ -28,12 +28,24 @@ def ours(**options):
     return lambda adata, seed: scloco.tl.cluster_loco(adata, "cell_type", rng=seed, key_added="top", **options)
 
 
+def mean_difference(adata, seed):
+    """The one-line peer: a gene's mean in the cluster, less the even mean of the other clusters."""
+    means = cluster_means(adata)
+    scores = means - (means.sum() - means) / (len(means) - 1)
+    adata.uns["top"] = {"names": {group: row.nlargest(10).index for group, row in scores.iterrows()}}
+
+
+def cluster_means(adata):
+    return sc.get.aggregate(adata, "cell_type", "mean").to_df("mean")
+
+
 METHODS = {
     "scloco": ours(),
     "wilcoxon": scanpy_method("wilcoxon"),
     "t-test": scanpy_method("t-test"),
     "logreg": scanpy_method("logreg"),
     "cosg": lambda adata, seed: cosg.cosg(adata, groupby="cell_type", key_added="top", n_genes_user=10),
+    "mean difference": mean_difference,
     # Patches as in the paper's PBMC analysis, and the budget of its RAMPART.
     "paper": lambda adata, seed: ours(
         preset="paper", n_patches=1000, patch_cells=min(300, adata.n_obs // 2), patch_genes=min(100, adata.n_vars // 5)
@@ -95,7 +107,14 @@ def quality(folder):
                 train, test = split(adata, 0.6, seed)
                 top, taken = top_genes(method, train, seed)
                 shares = [len(set(top[group]) & genes) / 10 for group, genes in known.items()]
-                row = {"known": np.mean(shares) if shares else np.nan}
+                means = cluster_means(train)
+                placed = {group: {g for g in top[group] if means[g].max() <= 1.5 * means[g][group]} for group in top}
+                both = [len(placed[group] & genes) / 10 for group, genes in known.items()]
+                row = {
+                    "known": np.mean(shares) if shares else np.nan,
+                    "known, placed": np.mean(both) if both else np.nan,
+                }
+                row["misplaced"] = 1 - np.mean([len(genes) for genes in placed.values()]) / 10
                 row |= {f"F1, {n}": held_out_f1(train, test, top, n) for n in (1, 3, 10)}
                 row["ribo, mito"] = pd.Series(np.ravel(list(top.values()))).str.contains(HOUSEKEEPING).mean()
                 if seed == 0:
@@ -138,6 +157,52 @@ def batches(folder):
     print(f"{len(tops[None] & tops['batch'])} of the other nine top genes stay")
 
 
+def best_sets(scores, panglaodb):
+    """Name each column's best gene set by the t of a linear model of its scores on membership, as decoupler's ULM."""
+    members = pd.crosstab(panglaodb["gene"], panglaodb["cell_type"]).reindex(scores.index, fill_value=0) > 0
+    members = members.loc[:, members.sum() >= 5].astype(float)
+    # With one number of genes, t rises with the correlation.
+    return {group: members.corrwith(scores[group]).idxmax() for group in scores}
+
+
+def enrichment(folder):
+    panglaodb, label_map = (pd.read_csv(folder / f"markers/{name}.csv") for name in ("panglaodb_human", "label_map"))
+    rows = {}
+    for name, adata, known in islice(datasets(folder), len(WITH_PANGLAODB)):
+        accepted = label_map[label_map["dataset"] == name].set_index("cell_type")["panglaodb_types"].str.split("|")
+        rows[name] = {"types": len(known := [group for group in known if group in set(adata.obs["cell_type"])])}
+        for method in ("scloco", "wilcoxon"):
+            METHODS[method](adata, 0)
+            scores = sc.get.rank_genes_groups_df(adata, None, key="top").pivot(
+                index="names", columns="group", values="scores"
+            )
+            named = best_sets(scores[known], panglaodb)
+            rows[name][method] = sum(named[group] in accepted[group] for group in known)
+            print(
+                name, method, "misses", {group: named[group] for group in known if named[group] not in accepted[group]}
+            )
+    show(pd.DataFrame(rows).T)
+
+
+def conserved(folder):
+    """Plant in pbmc3k ten genes that mark B cells in one condition only."""
+    rows = {}
+    for share in (1 / 2, 10 / 11, 1 / 11):
+        adata, rng = load(folder, "pbmc3k"), np.random.default_rng(0)
+        scloco.tl.cluster_loco(adata, "cell_type")
+        real = set(adata.uns["cluster_loco"]["names"]["B cells"][:10])
+        adata.obs["treated"] = rng.random(adata.n_obs) < share
+        X, responding = adata.X.tolil(), adata.obs["treated"] & (adata.obs["cell_type"] == "B cells")
+        X[np.flatnonzero(responding), :10] = np.log1p(5 * rng.poisson(8, (responding.sum(), 10)))
+        adata.X, row = X.tocsr(), {}
+        for name, conserved_in in (("pooled", None), ("conserved", "treated")):
+            scloco.tl.cluster_loco(adata, "cell_type", conserved_in=conserved_in)
+            top = set(adata.uns["cluster_loco"]["names"]["B cells"][:10])
+            row |= {f"{name}: planted": len(top & set(adata.var_names[:10])), f"{name}: real": len(top & real)}
+        rows[f"{share:.0%} treated"] = row
+    show(pd.DataFrame(rows).T)
+
+
 def figure(folder):
     """Draw the README's figure."""
     adata, known = next(datasets(folder))[1:]
@@ -147,4 +212,12 @@ def figure(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, quality=quality, seeds=seeds, batches=batches, figure=figure)
+    run(
+        __doc__,
+        quality=quality,
+        seeds=seeds,
+        batches=batches,
+        enrichment=enrichment,
+        conserved=conserved,
+        figure=figure,
+    )

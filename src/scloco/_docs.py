@@ -19,7 +19,15 @@ _SHARED = {
             The genes to use: a boolean array, or the name of such a column of `.var`.""",
     "n_jobs": """
         n_jobs
-            Threads; by default one for each core. The result does not depend on it.""",
+            Threads. By default `scanpy.settings.n_jobs` if you have set it, and else one for each core. The result
+            does not depend on it.""",
+    "audit": """
+        use_rep
+            A key of `.obsm`, such as ``"X_pca_harmony"`` or ``"X_scVI"``, in which to look for gaps between
+            clusters. Pass the embedding that the clusters were found in if it removes batch effects.
+        covariates
+            Columns of `.obs`, numeric or categorical, that might account for a split: a condition, cell cycle
+            scores, depth, the mitochondrial share. `batch_key` always counts as one.""",
     "rng_copy": """
         rng
             A seed or a generator.
@@ -28,6 +36,12 @@ _SHARED = {
     "result": """
         adata
             With a result of :mod:`scloco.tl`.""",
+    "audit_key": """
+        key
+            The `key_added` of :func:`scloco.tl.cluster_loco` or of :func:`scloco.tl.audit_clusters`. By default
+            the first's or, if that has not audited the column, the second's.
+        groupby
+            The column, if several were audited.""",
     "groups": """
         groups
             One cluster or several; by default all.""",

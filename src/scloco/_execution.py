@@ -1,10 +1,12 @@
 """Where tasks run: on this machine's threads, or on a dask cluster. Results always come in task order."""
 
+import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
@@ -12,48 +14,95 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from scloco._cluster import Cluster
+
 T = TypeVar("T")
 R = TypeVar("R")
+_AHEAD = 2
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _pools(kind: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=kind)
 
 
 def _serially(function: Callable[..., R], *args: Any) -> R:
-    # OpenMP's limit belongs to the calling thread, so each task sets its own.
-    with _thread_pools().limit(limits=1, user_api="openmp"):
+    with _pools("openmp").limit(limits=1):
         return function(*args)
+
+
+class _ProcessSettings:
+    """BLAS on one thread, and quiet learners. Both hold for the whole process, so calls in threads share them."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._undo.enter_context(_pools("blas").limit(limits=1))
+                self._undo.enter_context(warnings.catch_warnings())
+                # Some of thousands of random patches are bound to be degenerate.
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                warnings.filterwarnings("ignore", "The number of unique classes is greater", UserWarning)
+                warnings.filterwarnings("ignore", "Sending large graph", UserWarning)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._undo.close()
+
+
+process_settings = _ProcessSettings()
 
 
 class Executor:
     """Runs tasks in parallel. Make one with :func:`executing`."""
 
-    def __init__(self, threads: ThreadPoolExecutor, client: Any, progress: tqdm) -> None:
-        self._threads, self._client, self._progress = threads, client, progress
-        self._sent: tuple[object, Any] = (None, None)
+    def __init__(self, threads: ThreadPoolExecutor, client: Any, bar: tqdm) -> None:
+        self._threads, self._bar, self._stage_end = threads, bar, 99.0
+        self._cluster = None if client is None else Cluster(client)
+
+    def stage(self, name: str, until: float) -> None:
+        """Name what comes next, and the percentage that it may take the progress bar to."""
+        self._bar.set_description_str(name, refresh=False)
+        self._stage_end = max(until, self._bar.n)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Apply a function on local threads."""
-        return self._threads.map(partial(_serially, function), items)
+        return self._threads.map(function, items)
+
+    def ahead(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Like `map`, for large results: only a few are made before they are used."""
+        waiting: deque[Future[R]] = deque()
+        for item in items:
+            waiting.append(self._threads.submit(function, item))
+            if len(waiting) > _AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+    def tracked(self, results: Iterable[R], n_results: int, share: float = 1) -> Iterator[R]:
+        """Pass results on, while the bar crosses a share of what is left of its stage. So it never runs backwards."""
+        step = share * max(self._stage_end - self._bar.n, 0) / max(n_results, 1)
+        for result in results:
+            self._bar.update(step)
+            yield result
+
+    def run(self, function: Callable[[T], None], items: Iterable[T]) -> None:
+        """Apply a function that writes its own part of a result, and wait for all."""
+        list(self.map(function, items))
 
     def map_bundles(self, function: Callable[[Any, Any], R], shared: object, bundles: Sequence[Any]) -> list[R]:
         """Apply ``function(shared, bundle)``, on the cluster if there is one. `shared` travels once."""
-        self._progress.total = self._progress.n + sum(map(len, bundles))
-        if self._client is None:
-            pending = self.map(lambda bundle: function(shared, bundle), bundles)
+        if self._cluster is None:
+            results = self.map(lambda bundle: function(shared, bundle), bundles)
         else:
-            if self._sent[0] is not shared:
-                # A copy on every worker outlives the loss of any but the last.
-                self._sent = shared, self._client.scatter([shared], broadcast=True, hash=False)[0]
-            futures = [self._client.submit(_serially, function, self._sent[1], b, pure=False) for b in bundles]
-            pending = (future.result() for future in futures)
-        results = []
-        for bundle, result in zip(bundles, pending, strict=True):
-            results.append(result)
-            self._progress.update(len(bundle))
-        return results
+            results = self._cluster.map(_serially, function, shared, bundles)
+        # How many rounds will follow is not known.
+        return list(self.tracked(results, len(bundles), share=0.2))
 
 
 @contextmanager
@@ -62,15 +111,17 @@ def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool =
     if n_jobs == 0:
         raise ValueError("n_jobs must be a number of threads, or None or -1 for one on each core.")
     with joblib.parallel_config("threading"):
-        threads = ThreadPoolExecutor(joblib.effective_n_jobs(n_jobs or -1))
+        n_threads = joblib.effective_n_jobs(n_jobs or -1)
+    # OpenMP's limit belongs to the thread that sets it.
+    threads = ThreadPoolExecutor(n_threads, initializer=lambda: _pools("openmp").limit(limits=1))
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
     with (
-        _thread_pools().limit(limits=1),
-        warnings.catch_warnings(),
-        tqdm(total=0, unit=" patches", leave=False, delay=2, mininterval=0.5, disable=not progress) as bar,
+        process_settings,
+        _pools("openmp").limit(limits=1),
+        tqdm(
+            total=100, bar_format=layout, leave=False, delay=2, mininterval=0.5, miniters=0, disable=not progress
+        ) as bar,
     ):
-        # Some of thousands of random patches are bound to be degenerate.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes is greater", UserWarning)
         try:
             yield Executor(threads, client, bar)
         finally:  # after an error or Ctrl-C, wait only for the tasks that have begun

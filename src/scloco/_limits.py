@@ -1,6 +1,8 @@
 """Sizes past which a call is refused before it computes."""
 
 MAX_CLUSTERS = 500
+#: Each is a run of its own.
+MAX_CONDITIONS = 50
 MAX_FEATURES = 200_000
 MAX_PATCHES = 1_000_000
 #: Cells loaded as the working sample.
@@ -10,6 +12,8 @@ MAX_SPLIT_FEATURES = 2_000
 MAX_PAIRWISE_CELLS = 10_000
 #: What one round may keep of its patches until they are scored.
 MAX_ROUND_MEGABYTES = 4_000
+#: No log-normalised value comes near this.
+LARGEST_LOG_VALUE = 30
 #: Smaller clusters cannot be both learned and tested.
 MIN_CLUSTER_SIZE = 3
 

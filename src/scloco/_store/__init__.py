@@ -1,5 +1,27 @@
 """The stored format: the only package that knows slot names. docs/format.md describes it for users."""
 
-from scloco._store.ranking import Result, Stored, check_key, clusters_column, load, write
+from scloco._store.audit import VERDICTS, Audited, StoredAudit, load_audit, load_audits, write_audits
+from scloco._store.labels import Labelling, in_memory, read_labels
+from scloco._store.ranking import RankedTables, Result, check_ranking_key, clusters_column, write
+from scloco._store.slots import check_key
+from scloco._store.stored_ranking import Stored, load
 
-__all__ = ["Result", "Stored", "check_key", "clusters_column", "load", "write"]
+__all__ = [
+    "VERDICTS",
+    "Audited",
+    "Labelling",
+    "RankedTables",
+    "Result",
+    "Stored",
+    "StoredAudit",
+    "check_key",
+    "check_ranking_key",
+    "clusters_column",
+    "in_memory",
+    "load",
+    "load_audit",
+    "load_audits",
+    "read_labels",
+    "write",
+    "write_audits",
+]

@@ -32,7 +32,7 @@ class Explanation:
 
 def spread_scores(scores: Scores, features: Array, sample: Sample) -> Scores:
     """Put the scores of some features among all of the sample's."""
-    tables = np.zeros((3, len(sample.means), scores.value.shape[1]))
+    tables = np.zeros((3, len(sample.means), scores.value.shape[1]), np.float32)
     tables[:, sample.varying] = np.nan
     tables[:, :, np.isnan(scores.value).all(axis=0)] = np.nan
     tables[:, features] = scores.value, scores.patch_se, scores.cell_se
@@ -51,9 +51,9 @@ def warn_about_small(labels: Array, names: Sequence[object]) -> None:
         warn(f"Skipped clusters of fewer than {MIN_CLUSTER_SIZE} cells: {listing(small)}.")
 
 
-def warn_about_scores(scores: Scores, stability: Array, names: Sequence[object]) -> None:
+def warn_about_scores(value: Array, stability: Array, names: Sequence[object]) -> None:
     """Say what a user should know before reading per-cluster scores. `names` follow the columns."""
-    if np.isnan(scores.value[:, :OVERALL]).all() and np.isfinite(scores.value[:, OVERALL]).any():
+    if np.isnan(value[:, :OVERALL]).all() and np.isfinite(value[:, OVERALL]).any():
         warn(
             "This error (like ARI) has no value for a single cell, so there are global importances only. "
             "For each cluster's markers use error='hinge', 'margin' or 'hamming'."

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from scloco._compile import kernel
-from scloco._execution import Executor
 from scloco._typing import Array, Matrix
 from scloco.data.matrix import spans
 
+#: The features of one task, where a pass over them is shared among threads.
+FEATURES_AT_A_TIME = 1_000
 # Dense values handled at a time when summing: few enough to stay in cache.
 _CHUNK_VALUES = 500_000
 
@@ -19,8 +20,8 @@ class Columns:
     """Features x cells, sparse if the input was. Batch effects, which would fill it in, come off on reading."""
 
     values: Matrix
-    batches: Array | None = None  #: each cell's batch
-    offsets: Array | None = None  #: features x batches, subtracted
+    parts: Array | None = None  #: each cell's column of `offsets`
+    offsets: Array | None = None  #: batch effects, subtracted
 
     @classmethod
     def from_rows(cls, X: Matrix) -> "Columns":
@@ -34,18 +35,34 @@ class Columns:
             block = _densify(values.indptr, values.indices, values.data, features, n_cells or values.shape[1])
         else:
             block = values[features, :n_cells]
-        if self.offsets is not None and self.batches is not None:
-            block -= self.offsets[features][:, self.batches[:n_cells]]
+        if self.offsets is not None and self.parts is not None:
+            block -= self.offsets[features][:, self.parts[:n_cells]]
         return block
 
-    def moments(
-        self, features: Array, labels: Array, n_groups: int, executor: Executor, covariate: Array | None = None
-    ) -> Array:
-        """Sum x, x ** 2 and x * covariate over each group's cells: 3 x features x groups."""
+    def moments(self, features: Array, labels: Array, n_groups: int, covariate: Array | None = None) -> Array:
+        """Sum x, x ** 2, x * covariate and x != 0 over each group's cells: 4 x features x groups.
+
+        The last counts values that were detected, so it is before batch correction.
+        """
         other, groups = np.zeros(len(labels)) if covariate is None else covariate, labels.astype(np.uint32)
-        chunks = [features[span] for span in spans(len(features), _CHUNK_VALUES // len(labels))]
-        parts = executor.map(lambda chunk: _group_sums(self.dense(chunk), groups, n_groups, other), chunks)
-        return np.moveaxis(np.concatenate(list(parts)), 2, 0)
+        values = self.values[features]
+        values = values if sparse.issparse(values) else sparse.csr_array(values)
+        sums = _group_sums(values.indptr, values.indices, values.data, groups, n_groups, other)
+        if self.offsets is not None:
+            members = sparse.csr_array(
+                (np.ones(len(labels)), (labels, np.arange(len(labels)))), (n_groups, len(labels))
+            )
+            for span in spans(len(features), _CHUNK_VALUES // len(labels)):
+                block = np.ascontiguousarray(self.dense(features[span]).T, np.float64)
+                sums[span, :, :3] = np.stack([members @ block, members @ block**2, (members * other) @ block]).T
+        return np.moveaxis(sums, 2, 0)
+
+    def detected(self, features: Array | None = None) -> Array:
+        """Count each cell's non-zero features, which follows library size after any normalisation."""
+        values = self.values if features is None else self.values[features]
+        if sparse.issparse(values):
+            return np.bincount(values.indices[values.data != 0], minlength=values.shape[1])
+        return np.count_nonzero(values, axis=0)
 
 
 @kernel
@@ -60,13 +77,14 @@ def _densify(indptr: Array, indices: Array, data: Array, features: Array, n_cell
 
 
 @kernel
-def _group_sums(block: Array, groups: Array, n_groups: int, covariate: Array) -> Array:
-    sums = np.zeros((len(block), n_groups, 3))
-    for row in range(len(block)):
-        for cell in range(block.shape[1]):
-            x = np.float64(block[row, cell])
-            if x != 0:
-                sums[row, groups[cell], 0] += x
-                sums[row, groups[cell], 1] += x * x
-                sums[row, groups[cell], 2] += x * covariate[cell]
+def _group_sums(indptr: Array, indices: Array, data: Array, groups: Array, n_groups: int, covariate: Array) -> Array:
+    sums = np.zeros((len(indptr) - 1, n_groups, 4))
+    for row in range(len(sums)):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            cell, x = np.uint32(indices[entry]), np.float64(data[entry])
+            group = groups[cell]
+            sums[row, group, 0] += x
+            sums[row, group, 1] += x * x
+            sums[row, group, 2] += x * covariate[cell]
+            sums[row, group, 3] += x != 0
     return sums

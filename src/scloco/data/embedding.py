@@ -1,40 +1,41 @@
 """Principal components of the most variable features."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
+from scipy.linalg import qr
 
 from scloco._execution import Executor
 from scloco._typing import Array, Matrix
-from scloco.data.matrix import blocks, read, within
-from scloco.data.sample import Sample
+from scloco.data.columns import FEATURES_AT_A_TIME, Columns
+from scloco.data.matrix import blocks, read, spans
 
 MAX_FEATURES = 2_000
+_SPARE_COMPONENTS = 10
+_ITERATIONS = 3
+_CELLS_AT_A_TIME = 700
 
 
 @dataclass(frozen=True)
 class Embedding:
     """A linear map from some of a sample's features to a few components."""
 
-    features: Array  #: rising
+    features: Array  #: the most variable first
     centre: Array
     loadings: Array  #: features x components
-    centred: Array  #: features x cells
 
-    def scores(self, without: Array | None = None) -> Array:
-        """Place the sample's cells, leaving out some of the sample's features if asked."""
-        used = ~np.isin(self.features, [] if without is None else without)
-        return (self.centred.T @ (self.loadings * used[:, None])).astype(np.float64)
+    def scores(self, values: Array) -> Array:
+        """Place cells x `features`."""
+        return (values @ self.loadings - self.centre @ self.loadings).astype(np.float64)
 
     def project(self, X: Matrix, features: Array, executor: Executor) -> Array:
         """Place every row of a matrix of any kind. `features` are the columns that the sample was made of."""
         columns = features[self.features]
 
         def project_block(span: tuple[slice, slice]) -> Array:
-            inside = within(columns, span[1])
-            loadings = self.loadings[np.searchsorted(columns, inside + span[1].start)]
-            return read(X, *span)[:, inside] @ loadings
+            inside = (columns >= span[1].start) & (columns < span[1].stop)
+            return read(X, *span)[:, columns[inside] - span[1].start] @ self.loadings[inside]
 
         scores = np.tile(-self.centre @ self.loadings, (X.shape[0], 1))
         tiles = blocks(X)
@@ -43,18 +44,36 @@ class Embedding:
         return scores
 
 
-def embed(sample: Sample, n_components: int, seed: int) -> Embedding:
-    """Fit the components. Labels play no part, beyond which cells are in the sample."""
-    features = _most_variable(sample)
-    centred = sample.columns.dense(features)
-    centre = centred.mean(axis=1)
-    centred -= centre[:, None]
-    rank = min(n_components, *centred.shape)
-    return Embedding(features, centre, randomized_svd(centred, rank, n_iter=3, random_state=seed % 2**32)[0], centred)
+def embed(columns: Columns, n_components: int, executor: Executor) -> tuple[Embedding, Array]:
+    """Fit the components, and return the cells x features that they were fitted to too. Labels play no part."""
+    features = _most_variable(columns, executor)
+    values = np.ascontiguousarray(columns.dense(features).T)
+    centre = values.mean(axis=0, dtype=np.float64).astype(np.float32)
+    return Embedding(features, centre, leading_axes(values - centre, n_components, executor)), values
 
 
-def _most_variable(sample: Sample) -> Array:
-    shares = np.bincount(sample.labels) / len(sample.labels)
-    means = sample.means[sample.varying]
-    variance = (sample.variances[sample.varying] + (means - (means @ shares)[:, None]) ** 2) @ shares
-    return np.sort(sample.varying[np.argsort(-variance, kind="stable")[:MAX_FEATURES]])
+def leading_axes(centred: Array, n_components: int, executor: Executor | None = None) -> Array:
+    """Return features x components of principal axes, by subspace iteration from a fixed start."""
+    parts = [centred[span] for span in spans(len(centred), _CELLS_AT_A_TIME)]
+    each: Any = map if executor is None else executor.map
+
+    def scatter_times(axes: Array) -> Array:
+        return np.sum(list(each(lambda part: (part @ axes).T @ part, parts)), axis=0).T
+
+    width = min(n_components + _SPARE_COMPONENTS, *centred.shape)
+    axes = np.random.default_rng(0).standard_normal((centred.shape[1], width), np.float32)
+    for _ in range(_ITERATIONS):
+        axes = qr(scatter_times(axes), mode="economic", check_finite=False)[0]
+    rotation = np.linalg.eigh(axes.T.astype(np.float64) @ scatter_times(axes))[1]
+    return axes @ rotation[:, ::-1][:, :n_components].astype(np.float32)
+
+
+def _most_variable(columns: Columns, executor: Executor) -> Array:
+    """Return the features of most variance, the largest first."""
+    n_features, n_cells = columns.values.shape
+    chunks = [np.arange(span.start, span.stop) for span in spans(n_features, FEATURES_AT_A_TIME)]
+    parts = executor.map(lambda chunk: columns.moments(chunk, np.zeros(n_cells, int), 1)[:2, :, 0], chunks)
+    mean, square = np.hstack(list(parts)) / n_cells
+    variance = (square - mean**2).astype(np.float32)  # rounded, so that the order of the cells breaks no tie
+    order = np.argsort(-variance, kind="stable")[:MAX_FEATURES]
+    return order[: max((variance[order] > 1e-11 * square[order]).sum(), 2)]

@@ -67,6 +67,21 @@ def indicator(labels: Array, n_labels: int) -> Array:
     return (labels[:, None] == np.arange(n_labels)).astype(np.float32)
 
 
+def rank_within(labels: Array) -> Array:
+    """Number each cluster's cells from 0, in the order that they come."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def row_squares(values: Matrix) -> Array:
+    """Sum the squares in each row."""
+    if sparse.issparse(values):
+        return values.astype(np.float64).power(2).sum(axis=1)
+    return np.einsum("ij,ij->i", values, values, dtype=np.float64)
+
+
 def _standard(block: Matrix) -> Matrix:
     if not sparse.issparse(block):
         return np.asarray(block, dtype=np.float32)

@@ -9,8 +9,8 @@ from scloco._execution import Executor
 from scloco._limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
 from scloco._typing import Array, Matrix
 from scloco.data.batches import Batches
-from scloco.data.columns import Columns
-from scloco.data.matrix import take
+from scloco.data.columns import FEATURES_AT_A_TIME, Columns
+from scloco.data.matrix import rank_within, spans, take
 
 MAX_CELLS = 4_000
 #: However many clusters share the sample, each may bring this many cells.
@@ -18,17 +18,23 @@ MIN_CELLS_PER_CLUSTER = 40
 
 
 @dataclass(frozen=True)
-class Sample:
+class Choice:
     """Cells in an order that takes one from each cluster in turn, so that any prefix is balanced.
 
     Clusters are numbered by their first cell, so that renaming them changes no result.
     """
 
-    columns: Columns
     cells: Array  #: rows of the input
     labels: Array  #: int32, numbering `clusters`
     clusters: Array  #: the input's label of each cluster
     sizes: Array  #: each cluster's size in the input
+
+
+@dataclass(frozen=True)
+class Sample(Choice):
+    """Chosen cells, with their values."""
+
+    columns: Columns
     means: Array  #: features x clusters
     variances: Array  #: features x clusters
 
@@ -36,13 +42,19 @@ class Sample:
     def varying(self) -> Array:
         """The features that are not constant."""
         spread = self.variances.mean(axis=1) + self.means.var(axis=1)
-        return np.flatnonzero(spread > 1e-12 * (self.means**2).mean(axis=1))
+        return np.flatnonzero(spread > 1e-11 * (self.means**2).mean(axis=1))
 
     @cached_property
     def difference(self) -> Array:
         """Features x clusters: the mean in the cluster, less that in all other cells."""
-        overall = self.means @ self.sizes / self.sizes.sum()
+        overall = self.means @ (self.sizes / self.sizes.sum())
         return (self.means - overall[:, None]) / np.maximum(1 - self.sizes / self.sizes.sum(), 1e-12)
+
+    @cached_property
+    def spread(self) -> Array:
+        """Each feature's standard deviation over all cells."""
+        shares = (self.sizes / self.sizes.sum()).astype(np.float32)
+        return np.sqrt((self.variances + (self.means - (self.means @ shares)[:, None]) ** 2) @ shares)
 
     @property
     def pooled_variance(self) -> float:
@@ -68,14 +80,6 @@ def share_evenly(total: int, capacity: Array) -> Array:
     return shares
 
 
-def rank_within(labels: Array) -> Array:
-    """Number each cluster's cells from 0, in the order that they come."""
-    order = np.argsort(labels, kind="stable")
-    ranks = np.empty(len(labels), np.int64)
-    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return ranks
-
-
 def scorable_clusters(labels: Array) -> Array:
     """Return the clusters that are large enough, in the order of their first cells."""
     found, first, sizes = np.unique(labels[labels >= 0], return_index=True, return_counts=True)
@@ -84,17 +88,8 @@ def scorable_clusters(labels: Array) -> Array:
     return found[large][np.argsort(first[large])]
 
 
-def draw_sample(
-    X: Matrix,
-    labels: Array,
-    features: Array,
-    batches: Batches | None,
-    max_cells: int | None,
-    seed: int,
-    executor: Executor,
-) -> Sample:
-    """Load up to `max_cells` cells (None: all), evenly from the clusters, with batch effects removed."""
-    check_limit("genes", len(features), MAX_FEATURES, "Choose fewer with mask_var.")
+def choose_cells(labels: Array, max_cells: int | None, seed: int) -> Choice:
+    """Choose up to `max_cells` cells (None: all), evenly from the clusters."""
     clusters = scorable_clusters(labels)
     numbering = np.full(labels.max() + 2, -1, np.int32)  # the last entry serves the label -1
     numbering[clusters] = np.arange(len(clusters))
@@ -106,15 +101,40 @@ def draw_sample(
     cure = "Use preset='markers', or lower the estimator's max_cells."
     check_limit("cells in the working sample", len(chosen), MAX_SAMPLE_CELLS, cure)
     chosen = chosen[np.lexsort([own[chosen], ranks[chosen]])]
-    cells, own = cells[chosen], own[chosen]
+    return Choice(cells[chosen], own[chosen], clusters, sizes)
 
-    columns = Columns.from_rows(take(X, cells, features))
+
+def load_columns(X: Matrix, cells: Array, features: Array) -> Columns:
+    """Load some cells, uncorrected."""
+    check_limit("genes", len(features), MAX_FEATURES, "Choose fewer with mask_var.")
+    return Columns.from_rows(take(X, cells, features))
+
+
+def draw_sample(
+    X: Matrix,
+    labels: Array,
+    features: Array,
+    batches: Batches | None,
+    max_cells: int | None,
+    seed: int,
+    executor: Executor,
+) -> Sample:
+    """Choose cells and load them, with batch effects removed."""
+    choice = choose_cells(labels, max_cells, seed)
+    cells, own = choice.cells, choice.labels
+    columns = load_columns(X, cells, features)
     if batches is not None:
-        columns = replace(columns, batches=batches.codes[cells], offsets=batches.effects_in(columns.values, cells, own))
-    return Sample(columns, cells, own, clusters, sizes, *_cluster_moments(columns, own, executor))
+        columns = replace(columns, parts=batches.parts[cells], offsets=batches.effects_in(columns.values, cells, own))
+    return Sample(cells, own, choice.clusters, choice.sizes, columns, *_cluster_moments(columns, own, executor))
 
 
 def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tuple[Array, Array]:
     counts = np.bincount(labels)
-    sums, squares, _ = columns.moments(np.arange(columns.values.shape[0]), labels, len(counts), executor)
-    return sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
+    means, variances = np.empty((2, columns.values.shape[0], len(counts)), np.float32)
+
+    def fill(span: slice) -> None:
+        sums, squares, _, _ = columns.moments(np.arange(span.start, span.stop), labels, len(counts))
+        means[span], variances[span] = sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
+
+    executor.run(fill, spans(len(means), FEATURES_AT_A_TIME))
+    return means, variances

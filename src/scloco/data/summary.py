@@ -1,6 +1,7 @@
 """The one pass over every cell: each cluster's means and fractions expressing."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -8,10 +9,12 @@ from scipy import sparse
 from scloco._compile import kernel
 from scloco._execution import Executor
 from scloco._typing import Array, Matrix
-from scloco.data.matrix import blocks, indicator, read
+from scloco.data.matrix import blocks, read, take
+from scloco.data.scale import Scale, recognise_scale
 
 # So many values of each block are enough to tell counts and scaled data from log values.
 _GLIMPSE = 100_000
+_GLIMPSE_CELLS = 50
 
 
 @dataclass(frozen=True)
@@ -21,51 +24,59 @@ class Summary:
     sizes: Array  #: clusters
     sums: Array  #: clusters x features
     nonzero: Array  #: clusters x features
-    lowest: float  #: like the next two, of a sample of the values
-    highest: float
-    integral: bool  #: whether every value is a whole number
+    scale: Scale
 
-    def pooled(self, pools: Array) -> Array:
-        """Return (means, non-zero fractions) x features x pools, from pools x clusters of zeros and ones."""
-        with np.errstate(invalid="ignore"):  # features outside the mask need not be finite
-            return np.stack([(pools @ table).T for table in (self.sums, self.nonzero)]) / (pools @ self.sizes)
+    def part(self, clusters: slice) -> "Summary":
+        """Keep some of the clusters."""
+        return Summary(self.sizes[clusters], self.sums[clusters], self.nonzero[clusters], self.scale)
+
+    def sides(self, target: int, reference: Array | None) -> Array:
+        """Return (means, non-zero fractions) x (in a cluster, in its reference) x features. None is the rest."""
+        inside = self.sums[target], self.nonzero[target], self.sizes[target]
+        with np.errstate(invalid="ignore", divide="ignore"):  # features outside the mask need not be finite
+            if reference is None:
+                outside = [total - own for total, own in zip(self._totals, inside, strict=True)]
+                outside[0] = np.where(outside[1] > 0, outside[0], 0)  # not what rounding left
+            else:
+                outside = [table[reference].sum(axis=0) for table in (self.sums, self.nonzero, self.sizes)]
+            return np.array([[side[n] / side[2] for side in (inside, outside)] for n in (0, 1)])
+
+    @cached_property
+    def _totals(self) -> list[Array]:
+        with np.errstate(invalid="ignore"):
+            return [table.sum(axis=0) for table in (self.sums, self.nonzero, self.sizes)]
 
 
-def summarise(X: Matrix, labels: Array, executor: Executor) -> Summary:
+def summarise(X: Matrix, labels: Array, executor: Executor, n_clusters: int = 0) -> Summary:
     """Stream over a matrix of any kind. Cells with a negative label are left out."""
-    sizes = np.bincount(labels[labels >= 0])
-    labels = labels.astype(np.int32)
+    sizes = np.bincount(labels[labels >= 0], minlength=n_clusters)
+    sums, nonzero = np.zeros((len(sizes), X.shape[1])), np.zeros((len(sizes), X.shape[1]), np.int32)
+    labels, tiles, lowest, highest = labels.astype(np.int32), blocks(X), 0.0, 0.0
 
-    def summarise_block(span: tuple[slice, slice]) -> tuple[Array, Array, float, float, bool]:
-        block, own = read(X, *span), labels[span[0]]
-        if sparse.issparse(block):
-            values = block.data
-            sums, nonzero = np.zeros((2, len(sizes), block.shape[1]))
-            _accumulate(block.indptr.astype(np.int64), block.indices, values, own, sums, nonzero)
-        else:
-            values = block
-            members = sparse.csr_array(indicator(own, len(sizes)).T, dtype=np.float64)
-            sums, nonzero = members @ block, members @ (block != 0)
-        glimpse = np.ravel(values)[:: values.size // _GLIMPSE + 1]
+    def load(span: tuple[slice, slice]) -> Matrix:
+        block = read(X, *span)
+        return block if sparse.issparse(block) else sparse.csr_array(block)
+
+    # Blocks are added in order, so that no sum depends on the threads.
+    for (rows, columns), block in zip(tiles, executor.tracked(executor.ahead(load, tiles), len(tiles)), strict=True):
+        _accumulate(block.indptr, block.indices, block.data, labels[rows], columns.start, sums, nonzero)
+        glimpse = block.data[:: block.nnz // _GLIMPSE + 1]
         glimpse = glimpse[np.isfinite(glimpse)]
-        return sums, nonzero, glimpse.min(initial=0), glimpse.max(initial=0), bool((glimpse % 1 == 0).all())
-
-    sums, nonzero = np.zeros((2, len(sizes), X.shape[1]))
-    lowest, highest, integral = 0.0, 0.0, True
-    tiles = blocks(X)
-    for (_, columns), part in zip(tiles, executor.map(summarise_block, tiles), strict=True):
-        with np.errstate(invalid="ignore"):  # infinities of both signs
-            sums[:, columns] += part[0]
-        nonzero[:, columns] += part[1]
-        lowest, highest, integral = min(lowest, part[2]), max(highest, part[3]), integral and part[4]
-    return Summary(sizes, sums, nonzero, float(lowest), float(highest), integral)
+        lowest, highest = glimpse.min(initial=lowest), glimpse.max(initial=highest)
+    first = np.flatnonzero(labels >= 0)[:_GLIMPSE_CELLS]
+    whole = getattr(X, "format", None) != "csc" or sparse.issparse(X)
+    cells = take(X, first, np.arange(X.shape[1] if whole else tiles[0][1].stop))
+    return Summary(sizes, sums, nonzero, recognise_scale(cells, lowest, highest))
 
 
 @kernel
-def _accumulate(indptr: Array, indices: Array, values: Array, labels: Array, sums: Array, nonzero: Array) -> None:
+def _accumulate(
+    indptr: Array, indices: Array, values: Array, labels: Array, offset: int, sums: Array, nonzero: Array
+) -> None:
     for cell in range(len(labels)):
         if labels[cell] >= 0:
-            total, count = sums[labels[cell]], nonzero[labels[cell]]
-            for entry in range(indptr[cell], indptr[cell + 1]):
-                total[indices[entry]] += values[entry]
-                count[indices[entry]] += values[entry] != 0
+            total, count = sums[labels[cell], offset:], nonzero[labels[cell], offset:]
+            for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+                feature = np.uint32(indices[entry])
+                total[feature] += values[entry]
+                count[feature] += values[entry] != 0

@@ -1,6 +1,7 @@
 """Stored results as tables."""
 
+from scloco.get._audit import clusters, merged_labels, resolutions
 from scloco.get._compare import compare
-from scloco.get._tables import clusters, importances, markers
+from scloco.get._tables import conservation, importances, markers
 
-__all__ = ["clusters", "compare", "importances", "markers"]
+__all__ = ["clusters", "compare", "conservation", "importances", "markers", "merged_labels", "resolutions"]

@@ -1,14 +1,15 @@
 """Several rankings of the same clusters, side by side."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import scanpy as sc
 from anndata import AnnData
 
 from scloco import _store
+from scloco._docs import shared_docs
 from scloco._messages import listing, warn
 from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
 from scloco.get._tables import ranked_markers
@@ -20,6 +21,7 @@ PERSISTENCE = 0.9
 _FOLD_CHANGE_SLACK = 1.0
 
 
+@shared_docs
 def compare(
     adata: AnnData,
     groups: Groups = None,
@@ -35,8 +37,8 @@ def compare(
 
     Parameters
     ----------
-    adata, groups, gene_symbols
-        As in :func:`markers`.
+    {result}
+    {groups}
     key, other
         Results in `.uns`, made on the same `groupby`: scloco's, or those of `rank_genes_groups`.
     n_genes
@@ -44,17 +46,24 @@ def compare(
     known_markers
         Genes (names or symbols) by cell type. A cluster that is among the keys has its own genes as known; for
         any other, such as a numbered one, all of the genes count.
+    {gene_symbols}
     summary
         Whether to return each cluster's agreement instead of its genes.
 
     Returns
     -------
     A row for each cluster and gene in any top list: `group`, `gene`, ``rank_<key>`` and ``score_<key>`` for each
-    result (NaN if it does not rank the gene), `shared` (in every top list) and, if given, `known`.
+    result (NaN if it does not rank the gene), `shared` (in every top list) and, if given, `known` and
+    `known_as` (the types that the gene is listed for).
 
     With `summary`, a row for each cluster and each of `other`: `group`, `other`, `overlap` (the genes in both top
     lists), `rbo` (rank-biased overlap, from 0 to 1) and, if given, `known` and `known_other` (the known markers
     in each top list).
+
+    Examples
+    --------
+    >>> sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
+    >>> both = scloco.get.compare(adata, known_markers={"B": ["CD79A", "MS4A1"]})
     """
     check_n_genes(n_genes)
     results = load_comparable(adata, key, other)
@@ -63,13 +72,14 @@ def compare(
     common = [group for group in results[0].groups if any(group in stored.groups for stored in results[1:])]
     rank_columns, tables = [f"rank_{stored.key}" for stored in results], {}
     for group in choose_groups(groups, common):
-        rankings = [_ranking(adata, stored, group).add_suffix(f"_{stored.key}") for stored in results]
+        rankings = [_ranking(stored, group).add_suffix(f"_{stored.key}") for stored in results]
         top = pd.Index([gene for ranking in rankings for gene in ranking.index[:n_genes]], name="gene").unique()
         table = pd.concat([ranking.reindex(top) for ranking in rankings], axis=1).astype(float).reset_index()
         tables[group] = table.assign(shared=(table[rank_columns] <= n_genes).all(axis=1))
     table = with_symbols(adata, stack_groups(tables), gene_symbols)
     if known_markers is not None:
-        table["known"] = _known(table, known_markers)
+        _warn_if_none_known(adata, known_markers, gene_symbols)
+        table["known"], table["known_as"] = _known(table, known_markers)
     return _summarise(table, [stored.key for stored in results], n_genes) if summary else table
 
 
@@ -79,7 +89,7 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
     if len(keys) < 2:
         raise ValueError(f"Name a result other than {key!r} to compare it with.")
     first, *rest = (_store.load(adata, name, ours=False) for name in keys)
-    groupby = first.params["groupby"]
+    groupby, rest = first.params["groupby"], [_renamed_like(first, stored) for stored in rest]
     for stored in rest:
         cure = f"Run it again on {groupby!r}"
         if not stored.ours:
@@ -89,7 +99,7 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
                 f"{key!r} was made on {groupby!r}, but {stored.key!r} on {stored.params['groupby']!r}. {cure}."
             )
         # The column may have been clustered again between the two calls.
-        unknown = first.audited and set(stored.groups) - set(first.audited) - _smallest(adata, groupby)
+        unknown = first.known_clusters and set(stored.groups) - set(first.known_clusters) - _smallest(adata, groupby)
         if unknown or not set(stored.groups) & set(first.groups):
             raise ValueError(
                 f"{key!r} ranks {listing(first.groups)}, but {stored.key!r} ranks {listing(stored.groups)}. "
@@ -98,14 +108,23 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
     return [first, *rest]
 
 
+def _renamed_like(first: _store.Stored, other: _store.Stored) -> _store.Stored:
+    """Carry over new names to one of scanpy's results, which does not notice them."""
+    renamed = dict(zip(first.names.stored, first.names.current, strict=True))
+    if other.signed or not set(other.groups) <= set(renamed) or set(other.groups) <= set(renamed.values()):
+        return other
+    return replace(other, names=replace(other.names, current=[renamed[group] for group in other.groups]))
+
+
 def _warn_if_unlike(first: _store.Stored, second: _store.Stored) -> None:
     """Catch other contrasts and, by their fold changes, clusters that kept their names when they were redone."""
-    references = [stored.params.get("reference", "rest") for stored in (first, second)]
-    if str(references[0]) != str(references[1]):
+    shared = [group for group in first.groups if group in second.groups]
+    pairs = ([stored.reference(group) for stored in (first, second)] for group in shared)
+    if references := next((pair for pair in pairs if pair[0] != pair[1]), None):
         warn(f"{first.key!r} has the reference {references[0]!r}, but {second.key!r} has {references[1]!r}.")
     elif all(first.params.get(name) == second.params.get(name) for name in ("use_raw", "layer")):
         unlike = []
-        for group in (group for group in first.groups if group in second.groups):
+        for group in shared:
             # Past some size, a fold change is set by one or two stray cells.
             ours, theirs = (stored.fold_changes(group).clip(-5, 5) for stored in (first, second))
             gaps = ours.iloc[:10].sub(theirs.reindex(ours.index[:10])).abs().dropna()
@@ -131,7 +150,7 @@ def rank_biased_overlap(first: pd.Series, second: pd.Series, depth: int) -> floa
     return float(np.average(in_both / depths, weights=PERSISTENCE**depths))
 
 
-def _ranking(adata: AnnData, stored: _store.Stored, group: str) -> pd.DataFrame:
+def _ranking(stored: _store.Stored, group: str) -> pd.DataFrame:
     """Return `rank` and `score`, indexed by gene."""
     if group not in stored.groups:
         genes, scores = [], []
@@ -139,16 +158,34 @@ def _ranking(adata: AnnData, stored: _store.Stored, group: str) -> pd.DataFrame:
         table = ranked_markers(stored, group, "up")
         genes, scores = table["gene"], table["importance"]
     else:
-        table = sc.get.rank_genes_groups_df(adata, group, key=stored.key).dropna(subset="names")
-        genes, scores = table["names"], table["scores"]
+        genes, scores = (stored.column(name, group) for name in ("names", "scores"))
+        genes, scores = genes[pd.notna(genes)], scores[pd.notna(genes)]
     return pd.DataFrame({"rank": np.arange(1, len(genes) + 1), "score": np.asarray(scores)}, index=list(genes))
 
 
-def _known(table: pd.DataFrame, known_markers: Mapping[str, Collection[str]]) -> list[bool]:
-    known = {str(name): {genes} if isinstance(genes, str) else set(genes) for name, genes in known_markers.items()}
-    anywhere = set().union(*known.values())
-    rows = zip(table["group"], table["gene"], table.get("gene_id", table["gene"]), strict=True)
-    return [not known.get(group, anywhere).isdisjoint(names) for group, *names in rows]
+def _known_sets(known_markers: Mapping[str, Collection[str]]) -> dict[str, set[str]]:
+    return {str(name): {genes} if isinstance(genes, str) else set(genes) for name, genes in known_markers.items()}
+
+
+def _known(table: pd.DataFrame, known_markers: Mapping[str, Collection[str]]) -> tuple[list[bool], list[str | None]]:
+    known, names = _known_sets(known_markers), zip(table["gene"], table.get("gene_id", table["gene"]), strict=True)
+    types = [[kind for kind, genes in known.items() if not genes.isdisjoint(both)] for both in names]
+    counts = [
+        group in kinds if group in known else bool(kinds) for group, kinds in zip(table["group"], types, strict=True)
+    ]
+    return counts, [", ".join(kinds) or None for kinds in types]
+
+
+def _warn_if_none_known(adata: AnnData, known_markers: Mapping[str, Collection[str]], gene_symbols: str | None) -> None:
+    names = adata.var_names if adata.raw is None else adata.var_names.union(adata.raw.var_names)
+    present = set(names) | set(with_symbols(adata, pd.DataFrame({"gene": names}), gene_symbols)["gene"])
+    if (wanted := set().union(*_known_sets(known_markers).values())).isdisjoint(present):
+        recased = not {str(gene).upper() for gene in wanted}.isdisjoint(gene.upper() for gene in present)
+        cure = "They differ in case, as human and mouse symbols do." if recased else "For IDs, pass gene_symbols=."
+        warn(
+            f"None of known_markers, such as {listing(sorted(map(str, wanted))[:3])}, is among the genes, "
+            f"which are named like {listing(adata.var_names[:3])}. {cure}"
+        )
 
 
 def _summarise(table: pd.DataFrame, keys: list[str], n_genes: int) -> pd.DataFrame:

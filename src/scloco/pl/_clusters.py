@@ -26,8 +26,8 @@ def clusters(adata: AnnData, *, key: str = "cluster_loco", show: bool | None = N
     -------
     The axes of the confusion and of the separations, unless the figure is shown.
     """
-    stored = _store.load(adata, key)
-    audit = stored.audit()
+    stored = _store.load_audit(adata, key, None)
+    audit = stored.table()
     audit = audit.iloc[np.argsort(audit["merge_into"].factorize()[0], kind="stable")]
     names, threshold = list(audit.index), stored.params["min_separation"]
     rows = [f"{name} ({size:,})" for name, size in audit["n_cells"].items()]

@@ -7,6 +7,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from scloco import _store, get
+from scloco._typing import Direction
 from scloco.get._options import Groups
 from scloco.pl import _canvas
 
@@ -19,7 +20,7 @@ def ranking(
     *,
     key: str = "cluster_loco",
     n_genes: int = 10,
-    direction: str = "up",
+    direction: Direction = "up",
     gene_symbols: str | None = None,
     ncols: int = 4,
     ax: Axes | None = None,

@@ -1,6 +1,7 @@
-"""Tools: an AnnData goes in, and importances are written to it."""
+"""Tools: an AnnData goes in, and results are written to it."""
 
+from scloco.tl._audit_clusters import audit_clusters
 from scloco.tl._baseline_importance import baseline_importance
 from scloco.tl._cluster_loco import cluster_loco
 
-__all__ = ["baseline_importance", "cluster_loco"]
+__all__ = ["audit_clusters", "baseline_importance", "cluster_loco"]

@@ -8,22 +8,21 @@ from anndata import AnnData
 from scipy import sparse
 
 from scloco import _store
-from scloco._docs import shared_docs
 from scloco._limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
 from scloco._messages import check_choice, warn
 from scloco._options import check_count
 from scloco._typing import Array, Baseline, Seed
 from scloco.baselines import BASELINES
 from scloco.core.explanation import warn_about_small
-from scloco.core.scoring.scores import Scores
-from scloco.data.matrix import take
+from scloco.data.matrix import row_squares, take
+from scloco.tl._contrasts import Outcome
+from scloco.tl._fractions import needs_fractions
 from scloco.tl._grouping import Grouping
-from scloco.tl._output import check_destination, finish
-from scloco.tl._request import resolve
-from scloco.tl._tables import Ranking, mean_differences, tabulate
+from scloco.tl._request import resolve, tool
+from scloco.tl._tables import mean_differences, tabulate
 
 
-@shared_docs
+@tool
 def baseline_importance(
     adata: AnnData,
     groupby: str | None = None,
@@ -63,10 +62,16 @@ def baseline_importance(
     -------
     None or, with `copy`, the copy. It sets the slots that :func:`cluster_loco` does, with NaN for standard
     errors and p-values, and no cluster audit.
+
+    Examples
+    --------
+    >>> adata = sc.datasets.pbmc68k_reduced()
+    >>> scloco.tl.baseline_importance(adata, "louvain", method="pbfi")
+    >>> top = scloco.get.markers(adata, key="pbfi", n_genes=5)
     """
     check_choice("method", method, BASELINES)
     key = method if key_added is None else key_added
-    check_destination(adata, key, labels=groupby is None, confidence=False, copy=copy)
+    _store.check_ranking_key(adata, key, labels=groupby is None, confidence=False)
     if (groupby is None) == (n_clusters is None):
         raise ValueError("Give either groupby, to explain your clusters, or n_clusters, to find that many.")
     check_count("n_clusters", n_clusters, 2)
@@ -87,18 +92,20 @@ def baseline_importance(
         if grouping is None:
             if (n_found := len(np.unique(found.labels))) != n_clusters:
                 warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
-            grouping = Grouping.numbered(found.labels)
+            grouping = Grouping.numbered(_store.clusters_column(key), found.labels)
             selection, summary = (grouping.select(groups, "rest"), job.summarise(found.labels))
-    warn_about_small(grouping.labels, grouping.names)
+        warn_about_small(grouping.labels, grouping.names)
 
-    spread = X.max(axis=0) - X.min(axis=0)
-    varying = np.ravel(spread.toarray() if sparse.issparse(spread) else spread) > 0
-    value = np.column_stack([found.by_cluster[:, selection.reported], found.overall]) * varying[:, None]
-    unknown = np.full(value.shape, np.nan)
-    difference = mean_differences(expression, selection, summary)
-    ranking = Ranking(Scores(value, unknown, unknown), varying.astype(int), found.overall, difference)
-    column = _store.clusters_column(key) if groupby is None else groupby
-    params = {"groupby": column, "method": method, "n_clusters": n_clusters, "rng": seed}
-    result = tabulate(expression, selection, summary, ranking, None, params)
-    result = replace(result, found_labels=grouping.categorical() if groupby is None else None)
-    return finish(adata, key, result, job.started, copy=copy)
+        spread = X.max(axis=0) - X.min(axis=0)
+        varying = np.ravel(spread.toarray() if sparse.issparse(spread) else spread) > 0
+        scores = np.full((3, len(varying), len(selection.reported) + 1), np.nan)
+        scores[0] = np.column_stack([found.by_cluster[:, selection.reported], found.overall]) * varying[:, None]
+        difference = mean_differences(expression.features, selection, summary)
+        outcome = Outcome(scores, difference, np.where(varying, 0, np.inf), found.overall, [{}], [], np.zeros(0))
+        mean = np.ravel(X.sum(axis=0, dtype=np.float64)) / len(cells)
+        deviations = np.sqrt(np.maximum(row_squares(X.T) / len(cells) - mean**2, 0))
+        params = {"method": method, "n_clusters": n_clusters, "rng": seed}
+        result = tabulate(job, selection, summary, outcome, deviations, None, params)[0]
+
+    result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
+    return job.finish(adata, lambda target: _store.write(target, key, result), copy=copy)

@@ -2,29 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
-import numpy as np
 from anndata import AnnData
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._typing import Array, Loss, Method, Preset, Seed
-from scloco.audit.clusters import SLICE_SEPARATION
-from scloco.audit.confidence import cell_confidence
+from scloco._messages import check_choice
+from scloco._typing import Array, GeneTest, Loss, Method, Preset, Seed
 from scloco.core.estimators.base import BaseLOCO
-from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
 from scloco.core.scoring.stability import SETTLED
-from scloco.tl._contrasts import Outcome, combine, explain_each, settings_of
-from scloco.tl._evidence import Evidence
-from scloco.tl._grouping import Grouping, warn_about_confounding
+from scloco.tl._conserved import read_conditions
+from scloco.tl._evidence import AuditOptions
+from scloco.tl._fractions import needs_fractions
+from scloco.tl._grouping import Grouping
+from scloco.tl._markers import MarkerSearch
 from scloco.tl._methods import build_estimator, method_name, storable
-from scloco.tl._output import check_destination, finish
-from scloco.tl._request import resolve
-from scloco.tl._tables import mean_differences, tabulate
+from scloco.tl._request import resolve, tool
 
 
-@shared_docs
+@tool
 def cluster_loco(
     adata: AnnData,
     groupby: str | None = None,
@@ -37,6 +33,10 @@ def cluster_loco(
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
     batch_key: str | None = None,
+    conserved_in: str | None = None,
+    test: GeneTest = "cluster",
+    use_rep: str | None = None,
+    covariates: str | Sequence[str] | None = None,
     clusterer: Any = None,
     n_clusters: int | None = None,
     classifier: Any = None,
@@ -54,8 +54,8 @@ def cluster_loco(
 ) -> AnnData | None:
     """Rank genes by how much worse cluster labels generalise to held-out cells without them.
 
-    Use it in place of :func:`scanpy.tl.rank_genes_groups`, on log-normalised values. It also checks which
-    clusters are more than slices of one population, and its p-values take that into account.
+    Use it in place of :func:`scanpy.tl.rank_genes_groups`, on log-normalised values. It also runs
+    :func:`audit_clusters`' audit, and its p-values allow for clusters that were made from the same genes.
 
     Parameters
     ----------
@@ -72,10 +72,19 @@ def cluster_loco(
     groups
         The clusters to report. It changes no cluster's scores. With a `reference`, the global ones cover these only.
     reference
-        What each cluster is told from: ``"rest"``, one cluster or several.
+        What each cluster is told from: ``"rest"``, one cluster, several, or ``"nearest"``: the cluster that its
+        cells are most often taken for.
     {matrix}
     batch_key
         A column of `.obs`. Differences between batches within a cluster are removed before scoring and testing.
+    conserved_in
+        A column of `.obs` with conditions. Each is scored apart, and a gene gets its weakest showing in any, so
+        that markers hold in all of them. See :func:`scloco.get.conservation`.
+    test
+        What the p-values compare: this ``"cluster"`` with its reference, allowing for clusters that were made from
+        the same genes; its whole ``"population"`` with those that a gap parts from it; or, for ``"external"``
+        labels that did not come from this matrix, the labels as they are.
+    {audit}
     clusterer
         What re-clusters each patch: ``"kmeans"``, ``"ward"``, ``"spectral"``, ``"leiden"`` or a scikit-learn
         clusterer. By default the preset's.
@@ -123,10 +132,13 @@ def cluster_loco(
     --------
     >>> adata = sc.datasets.pbmc68k_reduced()
     >>> scloco.tl.cluster_loco(adata, "louvain")
-    >>> scloco.get.markers(adata, n_genes=10)
-    >>> sc.pl.rank_genes_groups_dotplot(adata, key="cluster_loco", n_genes=3)
+    >>> top = scloco.get.markers(adata, n_genes=10)
+    >>> sc.pl.rank_genes_groups_dotplot(adata, key="cluster_loco", n_genes=3, dendrogram=False)
     """
-    check_destination(adata, key_added, labels=groupby is None, confidence=confidence, copy=copy)
+    _store.check_ranking_key(adata, key_added, labels=groupby is None, confidence=confidence)
+    check_choice("test", test, get_args(GeneTest))
+    if test == "external" and groupby is None:
+        raise ValueError("test='external' is for labels that did not come from this matrix, and these would.")
     estimator = build_estimator(
         method,
         preset=preset,
@@ -146,68 +158,27 @@ def cluster_loco(
     request = resolve(
         adata, groupby, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=estimator.random_state
     )
-    expression, grouping, batches, seed = request.expression, request.grouping, request.batches, request.seed
-    X, features = expression.X, expression.features
-    if grouping is not None:
-        selection = grouping.select(groups, reference)
-
-    with request.running("Cluster LOCO", estimator.n_jobs, estimator.client) as job:
-        executor, summary = job.executor, job.summary
-
-        def explain(labels: Array | None) -> Explanation:
-            return estimator._explain(X, labels, features, batches, seed, executor)
-
-        first = None
-        if grouping is None:
-            first = explain(None)
-            grouping = Grouping.numbered(first.labels)
-            selection, summary = grouping.select(groups, reference), job.summarise(first.labels)
-        warn_about_small(grouping.labels, grouping.names)
-        if batches is not None:
-            warn_about_confounding(selection, batches)
-
-        if selection.reference is None:
-            whole = first or explain(grouping.labels)
-            runs = [Outcome.of(whole, k) for k in selection.reported]
-            # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
-            sample = whole.sample if estimator.preset == "markers" else job.sample(grouping.labels)
-        else:
-            sample = job.sample(grouping.labels)
-            if batches is not None:
-                # Clusters outside a contrast may be the only ones that show the effects of its batches.
-                batches = replace(batches, effects=sample.columns.offsets)
-            runs = explain_each(selection, explain)
-        ranking, convergence = combine(runs)
-        if batches is None:  # the working sample's means are only needed where they are corrected
-            ranking = replace(ranking, difference=mean_differences(expression, selection, summary))
-
-        evidence = Evidence.gather(selection, sample, seed)
-        pvalues = evidence.pvalues(ranking.difference > 0, executor)
-        per_cell = (
-            cell_confidence(evidence.audit, evidence.embedding, sample, X, grouping.labels, features, batches, executor)
-            if confidence
-            else None
-        )
-
-    finding = {} if first is None else {name: first.settings.get(name) for name in ("reference_clusterer", "consensus")}
-    params = storable(settings_of(runs) | finding) | {
-        "groupby": _store.clusters_column(key_added) if groupby is None else groupby,
+    selection = None if request.grouping is None else request.grouping.select(groups, reference)
+    options = AuditOptions.read(adata, request.labels, use_rep, covariates, batch_key)
+    conditions = None if conserved_in is None else read_conditions(adata, conserved_in, request.labels)
+    params = options.params | {
         "method": "cluster_loco",
         "algorithm": method_name(estimator),
         "batch_key": batch_key,
+        "conserved_in": conserved_in,
+        "test": test,
         "corr_method": "benjamini-hochberg",
-        "min_separation": SLICE_SEPARATION,
         "min_stability": SETTLED,
-        "rng": seed,
+        "rng": request.seed,
     }
-    result = replace(
-        tabulate(expression, selection, summary, ranking, pvalues, params),
-        convergence=convergence,
-        clusters=evidence.names,
-        audit=evidence.table(),
-        found_labels=grouping.categorical() if groupby is None else None,
-        confidence=per_cell,
-    )
-    warn_about_scores(ranking.scores, convergence.get("stability", np.zeros(0)), selection.names)
-    evidence.log()
-    return finish(adata, key_added, result, job.started, copy=copy)
+
+    with request.running("Cluster LOCO", estimator.n_jobs, estimator.client) as job:
+        search, first = MarkerSearch(job, estimator, options, test, conditions, confidence), None
+        if selection is None:
+            first = search.explain(None)
+            selection = Grouping.numbered(_store.clusters_column(key_added), first.labels).select(groups, reference)
+            params |= storable({name: first.settings.get(name) for name in ("reference_clusterer", "consensus")})
+        result = search.run(selection, first, params)
+
+    result = replace(result, with_pts=needs_fractions(adata, request.expression, selection))
+    return job.finish(adata, lambda target: _store.write(target, key_added, result), copy=copy)

@@ -1,72 +1,171 @@
-"""The cluster audit and the p-values, in the user's cluster order."""
+"""The audit as the tools run it: its options, its stored form, its log, and the p-values that follow from it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from anndata import AnnData
 from scanpy import logging as logg
+from scipy import sparse
 
+from scloco import _store
 from scloco._execution import Executor
-from scloco._messages import listing
-from scloco._typing import Array
-from scloco.audit.clusters import N_COMPONENTS, Audit, audit_clusters
-from scloco.audit.gene_tests import population_tests
-from scloco.data.embedding import Embedding, embed
-from scloco.data.sample import Sample
-from scloco.tl._grouping import Selection
+from scloco._messages import listing, warn
+from scloco._typing import Array, GeneTest
+from scloco.audit.cells import Cells
+from scloco.audit.clusters import Audit, audit_clusters
+from scloco.audit.confidence import cell_confidence
+from scloco.audit.gaps import GAP_DENSITY, SLICE_SEPARATION
+from scloco.audit.gene_tests import Hypotheses, gene_pvalues
+from scloco.audit.pairs import MIN_AGREEMENT, NOISE
+from scloco.audit.view import View
+from scloco.data.sample import Choice, Sample
+from scloco.tl._grouping import Grouping, Selection, read_column
+from scloco.tl._request import Job
+
+_LAYOUTS = ("umap", "tsne", "t-sne", "draw_graph", "phate", "pacmap", "trimap")
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    """The user's embedding and covariates, over all input cells."""
+
+    use_rep: str | None
+    embedding: Array | None
+    covariates: dict[str, Array]
+
+    @classmethod
+    def read(
+        cls,
+        adata: AnnData,
+        labels: Array,
+        use_rep: str | None,
+        covariates: str | Sequence[str] | None,
+        batch_key: str | None,
+    ) -> "AuditOptions":
+        """Check the options against the data."""
+        names = [] if covariates is None else [covariates] if isinstance(covariates, str) else list(covariates)
+        names = ([] if batch_key is None else [batch_key]) + names
+        values = {name: _covariate(read_column(adata, name), categorical=name == batch_key) for name in names}
+        return cls(use_rep, None if use_rep is None else _embedding(adata, use_rep, labels >= 0), values)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """What to store about them, with the thresholds that plots draw."""
+        limits = {"min_separation": SLICE_SEPARATION, "min_agreement": MIN_AGREEMENT, "gap_density": GAP_DENSITY}
+        named = {"covariates": np.array(list(self.covariates), dtype=object)} if self.covariates else {}
+        return {"use_rep": self.use_rep, **named, **limits}
+
+
+def _covariate(column: pd.Series, *, categorical: bool) -> Array:
+    if categorical or not pd.api.types.is_numeric_dtype(column) or column.nunique() <= 10:
+        return pd.factorize(column)[0]
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _embedding(adata: AnnData, use_rep: str, labelled: Array) -> Array:
+    if use_rep not in adata.obsm:
+        raise KeyError(f"No embedding {use_rep!r} in .obsm. There: {listing(adata.obsm)}.")
+    stored = adata.obsm[use_rep]
+    embedding = np.asarray(stored.toarray() if sparse.issparse(stored) else stored).reshape(adata.n_obs, -1)
+    if embedding.dtype.kind not in "fiu" or not np.isfinite(embedding).all(axis=1)[labelled].all():
+        raise ValueError(f".obsm[{use_rep!r}] must hold finite numbers for every cell that has a label.")
+    if any(layout in use_rep.lower() for layout in _LAYOUTS):
+        warn(
+            f"use_rep={use_rep!r} looks like a layout for plotting. UMAP and t-SNE make gaps of their own, so clusters "
+            "will seem more distinct than they are. Use the embedding that the neighbours were found in."
+        )
+    return embedding
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """An audit of all clusters, whichever are reported."""
+    """An audit of all of a column's clusters, whichever are reported."""
 
-    selection: Selection
-    sample: Sample
-    embedding: Embedding
+    grouping: Grouping
+    choice: Choice
+    view: View
+    cells: Cells
     audit: Audit
 
     @classmethod
-    def gather(cls, selection: Selection, sample: Sample, seed: int) -> "Evidence":
-        """Audit the sample's clusters."""
-        # It takes about a component for each cluster to tell many clusters apart.
-        embedding = embed(sample, max(N_COMPONENTS, min(len(sample.clusters), 100)), seed)
-        return cls(selection, sample, embedding, audit_clusters(embedding.scores(), sample.labels, sample.sizes))
+    def gather(cls, job: Job, grouping: Grouping, choice: Choice, view: View, options: AuditOptions) -> "Evidence":
+        """Audit the chosen cells."""
+        cells = view.cells(choice, job.request.batches, options.embedding, options.covariates)
+        return cls(grouping, choice, view, cells, audit_clusters(cells, choice.sizes, job.executor))
 
-    @property
-    def names(self) -> list[str]:
-        """The audited clusters."""
-        return self.selection.grouping.named(np.sort(self.sample.clusters))
+    def link(self, name: str) -> Array:
+        """Return, for each of the user's clusters, the one that a column of the audit points to, or else itself."""
+        linked = np.arange(len(self.grouping.names))
+        linked[self.choice.clusters] = self.choice.clusters[getattr(self.audit, name)]
+        return linked
 
-    def table(self) -> dict[str, Array]:
-        """Return the audit as it is stored, rows following `names`."""
-        order = np.argsort(self.sample.clusters)
-        position = np.argsort(order)
-        return {
-            "n_cells": self.sample.sizes[order],
-            "confusion": self.audit.confusion[np.ix_(order, order)],
-            "confused_with": position[self.audit.rival[order]],
-            "separation": self.audit.separation[order],
-            "supported": self.audit.supported[order],
-            "merge_into": position[self.audit.population[order]],
+    def stored(self) -> _store.Audited:
+        """Put the clusters in the user's order."""
+        order, clusters = np.argsort(self.choice.clusters), np.append(self.choice.clusters, -1)
+        columns = {
+            each.name: getattr(self.audit, each.name) for each in fields(Audit) if each.name != "own_probability"
         }
+        columns |= {name: clusters[columns[name]] for name in Audit.LINKS}
+        columns |= {"confusion": self.audit.confusion[:, order].astype(np.float32)}
+        columns |= {"cluster": self.choice.clusters, "n_cells": self.choice.sizes}
+        return _store.Audited(self.grouping, {name: values[order] for name, values in columns.items()})
 
-    def pvalues(self, up: Array, executor: Executor) -> Array:
-        """Test the masked genes for each reported cluster."""
-        clusters = self.sample.clusters
-        contrasts = [
-            (list(clusters).index(k), np.flatnonzero(np.isin(clusters, self.selection.against(k))))
-            for k in self.selection.reported
-        ]
-        return population_tests(self.sample, self.embedding, self.audit, up, contrasts, executor)
+    def pvalues(self, job: Job, selection: Selection, sample: Sample, up: Array, test: GeneTest) -> Array:
+        """Test the masked genes for each reported cluster, on the audit's own sample or on another."""
+        view, cells, clusters = self.view, self.cells, sample.clusters
+        if sample is not self.choice:
+            view = view_of(sample, job.executor)
+            cells = view.cells(sample, job.request.batches, None, {})
+        given = Hypotheses(selection.reported[:, None] == clusters, selection.against()[:, clusters])
+        on_labels, on_predictions = given, None
+        if test != "external":
+            on_predictions = given.merged(self.link("noise_group" if test == "cluster" else "merge_into")[clusters])
+            # The cluster's own cells have to show the difference too, not only the group that it is merged into.
+            on_labels = Hypotheses(given.targets, given.references & ~on_predictions.targets)
+        return gene_pvalues(
+            sample,
+            cells,
+            view.embedding,
+            up,
+            job.executor,
+            on_labels=None if test == "population" else on_labels,
+            on_predictions=on_predictions,
+        )
+
+    def confidence(self, job: Job, options: AuditOptions) -> Array:
+        """Return each input cell's held-out probability of its own label."""
+        coordinates, embedding, request = options.embedding, self.view.embedding, job.request
+        if coordinates is None:
+            coordinates = embedding.project(request.expression.X, request.expression.features, job.executor)
+            if (batches := request.batches) is not None:
+                effects = batches.effects_in(self.view.values.T, self.choice.cells, self.choice.labels)
+                coordinates -= (effects.T @ embedding.loadings)[batches.parts]
+        return cell_confidence(self.audit, self.cells, self.choice.clusters, coordinates, self.grouping.labels)
 
     def log(self) -> None:
-        """Name the unsupported clusters, with those that each is a slice of one population with."""
-        populations = [
-            np.sort(self.sample.clusters[self.audit.population == head])
-            for head in np.unique(self.audit.population[~self.audit.supported])
-        ]
-        if populations:
-            groups = "; ".join(listing(self.selection.grouping.named(members), 100) for members in populations)
+        """Say in a line or two what needs the user's attention."""
+
+        def named(flagged: Array) -> str:
+            return listing(self.grouping.named(np.sort(self.choice.clusters[flagged])), 6)
+
+        audit, column = self.audit, self.grouping.column
+        if (noise := audit.verdict == NOISE).any():
             logg.warning(
-                f"unsupported clusters, which no gap separates from each other: {groups}. "
-                "Their p-values are those of the merged groups. See scloco.get.clusters."
+                f"only noise tells {named(noise)} from a neighbour in {column!r}. "
+                "Consider merging them: see scloco.get.clusters and scloco.get.merged_labels."
             )
+        flags = {
+            "split by a covariate": audit.explained_by >= 0,
+            "like doublets": audit.mixture_of[:, 0] >= 0,
+            "with a gap inside": audit.can_split,
+        }
+        if notes := [f"{what}: {named(flagged)}" for what, flagged in flags.items() if flagged.any()]:
+            logg.warning(f"clusters {'; '.join(notes)}. See scloco.get.clusters.")
+
+
+def view_of(sample: Sample, executor: Executor) -> View:
+    """Prepare one sample for the audit."""
+    return View.of(sample.columns, sample.cells, len(sample.clusters), executor)

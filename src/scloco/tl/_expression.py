@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scanpy import logging as logg
 
 from scloco._messages import listing, warn
+from scloco._store import in_memory
 from scloco._typing import Array, Matrix
 from scloco.data.summary import Summary
 
-# No log-normalised value comes near this.
-_LARGEST_LOG_VALUE = 30
+_EXPECTED = "but log-normalised values are expected, and highly expressed genes will drown out the markers."
+_SCALES = {
+    "scaled": "has negative values, as scaled data has, so fold changes and fractions are NaN.",
+    "counts": f"looks like raw counts, {_EXPECTED} Run sc.pp.normalize_total and sc.pp.log1p first.",
+    "unlogged": f"looks normalised but never logged, {_EXPECTED} Normalise it to 10,000 and run sc.pp.log1p.",
+    "logged twice": "looks as if sc.pp.log1p was run on it twice, so fold changes are NaN.",
+}
 
 
 @dataclass(frozen=True)
@@ -45,14 +52,10 @@ class Expression:
                 f"{self.name} holds NaN or infinity in the genes {listing(self.genes[broken], 5)}. "
                 "Replace those values, or leave the genes out with mask_var."
             )
-        other = "Pass log-normalised values with layer= or use_raw=."
-        if summary.lowest < 0:
-            warn(f"{self.name} has negative values, as scaled data has, so fold changes may be NaN. {other}")
-        elif summary.highest > _LARGEST_LOG_VALUE or (summary.integral and summary.highest > 1):
-            warn(
-                f"{self.name} looks like raw counts, but log-normalised values are expected. "
-                f"Run sc.pp.normalize_total and sc.pp.log1p first. {other}"
-            )
+        if (kind := summary.scale.kind) in _SCALES:
+            warn(f"{self.name} {_SCALES[kind]} Pass log-normalised values with layer= or use_raw=.")
+        elif kind == "log of counts":
+            logg.warning(f"{self.name} looks like logged counts that were not normalised, so markers may follow depth.")
 
 
 def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, mask_var: Any) -> Expression:
@@ -74,6 +77,7 @@ def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, m
                 f"Gene names repeat: {listing(names[names.duplicated()].unique(), 5)}. "
                 "Call adata.var_names_make_unique() first, and before setting .raw."
             )
+    _warn_if_unaligned(adata, source.var_names)
     features = np.flatnonzero(_mask(adata, in_memory(source.var), mask_var))
     if len(features) < 2:
         raise ValueError(f"Importances need at least two genes, and mask_var or the matrix leaves {len(features)}.")
@@ -82,9 +86,14 @@ def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, m
     return Expression(X, source.var_names, features, use_raw, layer, np.e if base is None else float(base), mask_name)
 
 
-def in_memory(table: Any) -> pd.DataFrame:
-    """Load `.obs` or `.var`, which anndata's lazy reader leaves on disk."""
-    return table if isinstance(table, pd.DataFrame) else table.to_memory()
+def _warn_if_unaligned(adata: AnnData, scored: pd.Index) -> None:
+    if len(missing := adata.var_names[~adata.var_names.isin(scored)]):
+        warn(
+            f"{len(missing):,} of the {adata.n_vars:,} genes in .var, such as {listing(missing, 3)}, are not in .raw, "
+            f"whose genes are named like {listing(scored[:3])}. Markers will have .raw's names, and those rows of .var "
+            "no result. Pass use_raw=False, or give .raw the same names: raw = adata.raw.to_adata(); "
+            "raw.var_names = names; adata.raw = raw. A file from SeuratDisk has them in raw.var['_index']."
+        )
 
 
 def _mask(adata: AnnData, var: pd.DataFrame, mask_var: Any) -> Array:

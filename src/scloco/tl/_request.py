@@ -1,17 +1,19 @@
 """Resolving what every tool is asked: the matrix, mask, labels, batches, seed and executor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import wraps
+from typing import Any, cast
 
 import numpy as np
 from anndata import AnnData
 from scanpy import logging as logg
 from scanpy import settings
 
-from scloco._execution import Executor, executing
+from scloco._docs import F, shared_docs
+from scloco._execution import Executor, executing, process_settings
 from scloco._options import resolve_seed
 from scloco._typing import Array
 from scloco.data.batches import Batches
@@ -32,17 +34,20 @@ class Request:
     seed: int
 
     @contextmanager
-    def running(self, what: str, n_jobs: int | None = None, client: Any = None) -> Iterator["Job"]:
+    def running(
+        self, what: str, n_jobs: int | None = None, client: Any = None, *, clusters: str = "clusters to be found"
+    ) -> Iterator["Job"]:
         """Say what is read, open an executor, and check the values."""
         missing = int((self.labels < 0).sum())
-        clusters = "clusters to be found" if self.grouping is None else f"{len(self.grouping.names)} clusters"
+        clusters = clusters if self.grouping is None else f"{len(self.grouping.names)} clusters"
         started = logg.info(
             f"computing {what} on {self.expression.name}: {len(self.labels) - missing:,} cells, "
             f"{len(self.expression.features):,} genes, {clusters}"
         )
         if missing:
             logg.warning(f"left out {missing:,} cells that have no label")
-        with executing(n_jobs, client, progress=settings.verbosity > 0) as executor:
+        with executing(_threads(n_jobs), client, progress=settings.verbosity > 0) as executor:
+            executor.stage("reading the matrix", until=25)
             summary = summarise(self.expression.X, self.labels, executor)
             self.expression.check_values(summary)
             yield Job(self, executor, summary, started)
@@ -57,9 +62,16 @@ class Job:
     summary: Summary  #: of the request's labels
     started: datetime
 
-    def summarise(self, labels: Array) -> Summary:
+    def summarise(self, labels: Array, n_clusters: int = 0) -> Summary:
         """Stream over the matrix for the means of other labels."""
-        return summarise(self.request.expression.X, labels, self.executor)
+        return summarise(self.request.expression.X, labels, self.executor, n_clusters)
+
+    def finish(self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool) -> AnnData | None:
+        """Write the result, to a copy if asked."""
+        if copy:
+            adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+        logg.info("    finished: added " + ", ".join(write(adata)), time=self.started)
+        return adata if copy else None
 
     def sample(self, labels: Array, max_cells: int = MAX_CELLS) -> Sample:
         """Load a working sample."""
@@ -67,6 +79,38 @@ class Job:
         return draw_sample(
             expression.X, labels, expression.features, request.batches, max_cells, request.seed, self.executor
         )
+
+
+class _Untouched(int):
+    """scanpy's default number of jobs, told apart from the same number set by a user."""
+
+
+# From 1.13 on, scanpy's settings know which of them were set.
+if not hasattr(type(settings), "model_fields") and settings.n_jobs == 1:
+    settings.n_jobs = _Untouched(1)
+
+
+def _threads(n_jobs: int | None) -> int | None:
+    """Fall back on `scanpy.settings.n_jobs`, unless that is only scanpy's default."""
+    chosen = "n_jobs" in getattr(settings, "model_fields_set", ["n_jobs"]) and not isinstance(
+        settings.n_jobs, _Untouched
+    )
+    return settings.n_jobs if n_jobs is None and chosen else n_jobs
+
+
+def tool(function: F) -> F:
+    """Mark a tool: fill in its docstring, and leave the process as it was even if calls in threads overlap."""
+
+    @wraps(function)
+    def guarded(adata: AnnData, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(adata, AnnData):
+            raise TypeError(f"Expected an AnnData, not a {type(adata).__name__}. For arrays, use scloco.RampartLOCO.")
+        if adata.isbacked and adata.is_view and not kwargs.get("copy"):
+            raise ValueError("A view of a backed AnnData cannot be written to. Pass copy=True, or call .to_memory().")
+        with process_settings:
+            return function(adata, *args, **kwargs)
+
+    return shared_docs(cast("F", guarded))
 
 
 def resolve(
@@ -78,10 +122,11 @@ def resolve(
     mask_var: Any,
     batch_key: str | None = None,
     rng: Any,
+    labels: Array | None = None,
 ) -> Request:
-    """Check the arguments that tools share against the data."""
+    """Check the arguments that tools share against the data. Without `groupby`, -1 in `labels` leaves a cell out."""
     expression, seed = choose_expression(adata, layer, use_raw, mask_var), resolve_seed(rng)
     grouping = None if groupby is None else read_grouping(adata, groupby)
-    labels = np.zeros(adata.n_obs, int) if grouping is None else grouping.labels
+    labels = grouping.labels if grouping else np.zeros(adata.n_obs, int) if labels is None else labels
     batches = None if batch_key is None else read_batches(adata, batch_key, labels)
     return Request(expression, grouping, labels, batches, seed)

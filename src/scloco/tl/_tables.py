@@ -1,107 +1,148 @@
-"""From scores of the masked genes to a result for every gene: fold changes, directions and rank order."""
+"""From scores of the masked genes to what is stored: fold changes, directions and rank order."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from scloco._messages import listing, warn
-from scloco._store import Result
+from scloco._store import RankedTables, Result
 from scloco._typing import Array
 from scloco.core.explanation import rank_features
-from scloco.core.scoring.scores import OVERALL, Scores
+from scloco.core.ordering import Ordering
+from scloco.core.scoring.scores import OVERALL
+from scloco.data.scale import Scale
 from scloco.data.summary import Summary
-from scloco.tl._expression import Expression
+from scloco.tl._contrasts import Outcome
 from scloco.tl._grouping import Selection
+from scloco.tl._request import Job
+
+# The means of fewer cells are too noisy to take a gene from a larger cluster.
+_CLAIMING_CELLS = 10
+_SPREAD_FLOOR = 0.15
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """Scores of the masked genes, with a column for each reported cluster and a last, overall one."""
-
-    scores: Scores
-    rounds: Array  #: 0 for constant genes
-    last_score: Array
-    difference: Array  #: genes x clusters; its sign is the gene's direction
-
-
-def mean_differences(expression: Expression, selection: Selection, summary: Summary) -> Array:
+def mean_differences(features: Array, selection: Selection, summary: Summary) -> Array:
     """Return masked genes x reported clusters: the mean in the cluster, less that in its reference."""
-    (inside, _), (outside, _) = _means_and_fractions(selection, summary)
-    return (inside - outside)[expression.features]
+    difference = np.empty((len(selection.reported), len(features)), np.float32)
+    for row, k in zip(difference, selection.reported, strict=True):
+        row[:] = np.subtract(*summary.sides(k, selection.reference(k))[0][:, features])
+    return difference.T
 
 
 def tabulate(
-    expression: Expression,
+    job: Job,
     selection: Selection,
     summary: Summary,
-    ranking: Ranking,
+    outcome: Outcome,
+    spread: Array,
     pvalues: Array | None,
     params: dict[str, Any],
-) -> Result:
-    """Assemble what is stored, and warn of clusters that have no marker."""
+) -> tuple[Result, list[Array]]:
+    """Assemble what is stored, and warn of clusters that have no marker. Also returns each one's leading genes."""
+    expression, rounds = job.request.expression, outcome.rounds
+    genes, (value, se, patch_se) = expression.genes[expression.features], outcome.scores
+    names, per_cluster = genes.to_numpy(object), not np.isnan(value[:, :OVERALL]).all()
+    tables, claims = RankedTables(selection.names, len(genes)), _Claims(summary, expression.features)
 
-    def for_all_genes(masked: Array, fill: float = np.nan) -> Array:
-        table = np.full((len(expression.genes), *masked.shape[1:]), fill)
-        table[expression.features] = masked
-        return table
+    # The floor keeps a gene that two or three cells have from scoring like a marker.
+    unit = spread + _SPREAD_FLOOR * spread.mean() + 1e-30
 
-    scores = ranking.scores
-    value, se, patch_se = (for_all_genes(table) for table in (scores.value, scores.se, scores.patch_se))
-    direction = for_all_genes(np.sign(ranking.difference) * (ranking.rounds > 0)[:, None], 0)
-    rank = for_all_genes(rank_features(ranking.rounds, ranking.last_score))
-    (inside, pct_group), (outside, pct_reference) = _means_and_fractions(selection, summary)
-    adjusted = None if pvalues is None else false_discovery_control(pvalues, axis=0)
-    untested = np.full(direction.shape, np.nan)
-    by_group = {
-        "importance": value[:, :OVERALL],
-        "se": se[:, :OVERALL],
-        "patch_se": patch_se[:, :OVERALL],
-        "direction": direction,
-        "logfoldchange": log_fold_changes(inside, outside, expression.log_base),
-        "pct_group": pct_group,
-        "pct_reference": pct_reference,
-        "pval": untested if pvalues is None else for_all_genes(pvalues),
-        "pval_adj": untested if adjusted is None else for_all_genes(adjusted),
-    }
-    by_gene = {
-        "importance": value[:, OVERALL],
-        "se": se[:, OVERALL],
-        "rank": rank,
-        "round": for_all_genes(ranking.rounds, 0).astype(np.int16),
-    }
+    def rank(column: int) -> Array:
+        k, reference = selection.reported[column], selection.reference(selection.reported[column])
+        sides = summary.sides(k, reference)[..., expression.features]
+        effect, importance = outcome.difference[:, column] / unit * np.isfinite(outcome.rounds_left), value[:, column]
+        highest, highest_in = claims.highest(k, reference)
+        own, outside = sides[0] - claims.floor
+        ordering = Ordering.of(importance if per_cluster else value[:, OVERALL], effect, own, highest, outside)
+        p = np.full(len(genes), np.nan) if pvalues is None else pvalues[:, column]
+        columns = expression_measures(sides, summary.scale, expression.log_base) | {
+            "gene": names,
+            "importance": importance,
+            "se": se[:, column],
+            "patch_se": patch_se[:, column],
+            "direction": np.sign(effect),
+            "pval": p,
+            "pval_adj": p if pvalues is None else false_discovery_control(p),
+            "leading": ordering.leading,
+            "highest_in": np.where(own >= highest, k, highest_in),
+        }
+        tables.put(column, {name: each[ordering.order] for name, each in columns.items()} | {"score": ordering.scores})
+        return ordering.order[: (ordering.leading & (effect > 0)).sum()]
 
-    key = value[:, :OVERALL]
-    if np.isnan(key).all():
-        key = np.broadcast_to(value[:, [OVERALL]], key.shape)
-    elif len(bare := selection.reported[~((key > 0) & (direction > 0)).any(axis=0)]):
+    leading = list(job.executor.map(rank, range(len(selection.reported))))
+    helps = (value[:, :OVERALL] > 0) & (outcome.difference > 0)
+    if per_cluster and len(bare := selection.reported[~helps.any(axis=0)]):
         warn(
             f"No markers for {listing(selection.grouping.named(bare))}: no gene that is higher there has a positive "
             "importance. scloco.get.markers(adata, direction='down') lists the genes that are lower."
         )
-    unscored = np.isnan(key) | (direction == 0)
-    # Scored genes that are up, then those that are down; then the unscored, by how far they got.
-    keys = (np.broadcast_to(rank[:, None], key.shape), -np.nan_to_num(key), direction < 0, direction == 0, unscored)
-    order = np.lexsort(keys, axis=0)
-    params = params | expression.params | selection.params
-    return Result(expression.genes, selection.names, order, by_group, by_gene, params)
+    by_gene = {
+        "importance": value[:, OVERALL].astype(float),
+        "se": se[:, OVERALL].astype(float),
+        "rank": rank_features(rounds, outcome.last_score).astype(float),
+        "round": rounds,
+        **_best_groups(outcome),
+    }
+    params = params | expression.params | {"groupby": selection.grouping.column, "reference": selection.reference_name}
+    against = None if selection.references is None else selection.against()
+    if against is not None and selection.reference_name != "nearest":
+        params["reference_groups"] = np.array(selection.grouping.named(np.flatnonzero(against[0])), dtype=object)
+    result = Result(selection.grouping, selection.reported, against, tables, genes, value[:, :OVERALL], by_gene, params)
+    return result, leading
 
 
-def log_fold_changes(inside: Array, outside: Array, base: float) -> Array:
-    """Compute scanpy's log2 ratio of un-logged means, without overflow. Negative means give NaN."""
+class _Claims:
+    """Which other cluster has the highest mean of each masked gene."""
 
-    def log_of_unlogged(mean: Array) -> Array:
-        x = np.where(mean >= 0, mean * np.log(base), np.nan)
-        return np.where(x > 40, x, np.log(np.expm1(np.minimum(x, 40)) + 1e-9))
+    def __init__(self, summary: Summary, features: Array) -> None:
+        self._sizes = summary.sizes
+        self._means = (summary.sums[:, features] / np.maximum(summary.sizes, 1)[:, None]).astype(np.float32)
+        #: Ratios of scaled values are taken from the lowest cluster's mean.
+        self.floor = self._means.min(axis=0, initial=0)
+        self._top: dict[int, tuple[Array, Array]] = {}
 
-    return (log_of_unlogged(inside) - log_of_unlogged(outside)) / np.log(2)
+    def highest(self, cluster: int, reference: Array | None) -> tuple[Array, Array]:
+        """Return the highest mean among a cluster's reference, and where it is."""
+        if reference is not None:
+            where = reference[self._means[reference].argmax(axis=0)]
+        else:
+            first, second = self._two_highest(min(self._sizes[cluster], _CLAIMING_CELLS, np.sort(self._sizes)[-2]))
+            where = np.where(first == cluster, second, first)
+        return self._means[where, np.arange(len(where))] - self.floor, where
+
+    def _two_highest(self, least_cells: int) -> tuple[Array, Array]:
+        if least_cells not in self._top:
+            clusters = np.flatnonzero(self._sizes >= least_cells)
+            means = np.ascontiguousarray(self._means[clusters].T)
+            first = means.argmax(axis=1)
+            means[np.arange(len(first)), first] = -np.inf
+            self._top[least_cells] = clusters[first], clusters[means.argmax(axis=1)]
+        return self._top[least_cells]
 
 
-def _means_and_fractions(selection: Selection, summary: Summary) -> tuple[Array, Array]:
-    """Return, for the clusters and then for their references, (means, fractions) x genes x clusters."""
-    own = np.eye(len(summary.sizes))[selection.reported]
-    others = np.zeros_like(own)
-    for row, cluster in zip(others, selection.reported, strict=True):
-        row[selection.against(cluster)] = 1
-    return summary.pooled(own), summary.pooled(others)
+def _best_groups(outcome: Outcome) -> dict[str, Array]:
+    """Find the cluster that each gene matters most to."""
+    importance = outcome.scores[0, :, :OVERALL]
+    moves = (outcome.difference != 0) & np.isfinite(outcome.rounds_left)[:, None]
+    candidates = np.where(np.isfinite(importance) & moves, importance, -np.inf)
+    best = np.arange(len(candidates)), candidates.argmax(axis=1)
+    found = np.isfinite(candidates[best])
+    return {
+        "group": np.where(found, best[1], -1),
+        "group_importance": np.where(found, candidates[best], np.nan).astype(float),
+        "group_direction": (np.sign(outcome.difference[best]) * found).astype(np.int8),
+    }
+
+
+def expression_measures(sides: Array, scale: Scale, log_base: float) -> dict[str, Array]:
+    """Return fold changes and fractions from `Summary.sides`. What has no meaning on the matrix's scale is NaN."""
+    means, fractions = sides
+    if scale.kind in ("counts", "unlogged"):
+        logs = np.log(np.maximum(means, 0) + 1e-9)
+    elif scale.kind in ("scaled", "logged twice"):
+        logs = np.full(means.shape, np.nan)
+    else:  # scanpy's ratio of un-logged means
+        logs = np.log(np.expm1(np.maximum(means, 0) * np.log(log_base)) + 1e-9)
+    fractions = fractions if scale.has_zeros else np.full(means.shape, np.nan)
+    return {"logfoldchange": (logs[0] - logs[1]) / np.log(2), "pct_group": fractions[0], "pct_reference": fractions[1]}

@@ -61,20 +61,21 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
             labels, classes = pd.factorize(y, sort=True)
             labels[pd.Series(y).isin([-1])] = -1
         if batches is not None:
-            batches = Batches(pd.factorize(np.asarray(batches), use_na_sentinel=False)[0])
+            batches = Batches.of(pd.factorize(np.asarray(batches), use_na_sentinel=False)[0])
         with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
             found = self._explain(X, labels, np.arange(X.shape[1]), batches, resolve_seed(self.random_state), executor)
         names = np.arange(found.labels.max() + 1) if y is None else np.asarray(classes)
         warn_about_small(found.labels, list(names))
-        warn_about_scores(found.scores, found.stability, list(names[found.sample.clusters]))
+        warn_about_scores(found.scores.value, found.stability, list(names[found.sample.clusters]))
 
         order = np.argsort(found.sample.clusters)
         self.classes_ = names[found.sample.clusters[order]]
         self.labels_ = found.labels if y is None else y
-        self.feature_importances_ = found.scores.value[:, OVERALL]
-        self.feature_importances_se_ = found.scores.se[:, OVERALL]
-        self.cluster_importances_ = found.scores.value[:, order]
-        self.cluster_importances_se_ = found.scores.se[:, order]
+        value, se = found.scores.value.astype(float), found.scores.se.astype(float)
+        self.feature_importances_ = value[:, OVERALL]
+        self.feature_importances_se_ = se[:, OVERALL]
+        self.cluster_importances_ = value[:, order]
+        self.cluster_importances_se_ = se[:, order]
         self.ranking_ = rank_features(found.rounds, found.last_score)
         self.stability_ = found.stability[order]
         self._explanation = found

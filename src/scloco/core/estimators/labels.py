@@ -13,8 +13,8 @@ from scloco._typing import Array, Matrix
 from scloco.core.patches.engine import Engine, load_patches
 from scloco.core.patches.plan import Bundle
 from scloco.data.embedding import embed
-from scloco.data.matrix import spans, take
-from scloco.data.sample import Sample, draw_sample, rank_within, share_evenly
+from scloco.data.matrix import rank_within, spans, take
+from scloco.data.sample import Sample, draw_sample, share_evenly
 from scloco.learners import NOISE, Clusterer
 
 N_COMPONENTS = 50
@@ -34,8 +34,8 @@ def cluster_cells(
     if not reduce and n_cells <= MAX_PAIRWISE_CELLS:
         return by_size(clusterer.cluster(take(X, np.arange(n_cells), features), seed % 2**31))
     sample = draw_sample(X, np.zeros(n_cells, int), features, None, MAX_PAIRWISE_CELLS, seed, executor)
-    embedding = embed(sample, N_COMPONENTS, seed)
-    scores = embedding.scores()
+    embedding, values = embed(sample.columns, N_COMPONENTS, executor)
+    scores = embedding.scores(values)
     found = clusterer.cluster(scores if reduce else sample.columns.values.T, seed % 2**31)
     labels = np.empty(n_cells, np.int64)
     if len(found) < n_cells:

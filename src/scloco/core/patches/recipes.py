@@ -11,7 +11,8 @@ from scloco.core.scoring.ensemble import EnsembleScorer
 from scloco.core.scoring.losses import Error
 from scloco.core.scoring.regression import RegressionScorer
 from scloco.core.scoring.scores import OVERALL, Scorer
-from scloco.data.sample import MAX_CELLS, Sample, rank_within
+from scloco.data.matrix import rank_within
+from scloco.data.sample import MAX_CELLS, Sample
 
 
 class Recipe(ABC):

@@ -18,7 +18,7 @@ from scloco.core.patches.engine import Engine
 from scloco.core.patches.plan import Bundle, Design
 from scloco.core.scoring.losses import Error
 from scloco.core.scoring.scores import Scores
-from scloco.data.sample import rank_within
+from scloco.data.matrix import rank_within
 
 # Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
 CELL_FOLDS = 8

@@ -1,0 +1,142 @@
+"""Reading a ranking: scanpy's, or ours in any format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scloco._messages import listing
+from scloco._store.labels import Names
+from scloco._store.ranking import DEFAULT_KEY, RANKED, gene_table
+from scloco._store.slots import find, kind_of
+
+#: A marker's adjusted p-value is below this.
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A ranking in `.uns`. Groups go by their current names."""
+
+    key: str
+    entry: Mapping[str, Any]
+    names: Names
+
+    @property
+    def ours(self) -> bool:
+        """Whether scloco wrote it."""
+        return "format_version" in self.entry
+
+    @property
+    def signed(self) -> bool:
+        """Whether the rows run from the best marker to the best negative one, as they do from format 2 on."""
+        return "leading" in self.entry
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """The resolved parameters."""
+        return self.entry["params"]
+
+    @cached_property
+    def groups(self) -> list[str]:
+        """The clusters that are ranked."""
+        return list(self.names.at(self.entry["groups"])) if self.signed else self.names.current
+
+    @cached_property
+    def per_cluster(self) -> bool:
+        """Whether each cluster has scores of its own."""
+        return not self.ours or any(np.isfinite(self.column("importances", group)).any() for group in self.groups)
+
+    @property
+    def tested(self) -> bool:
+        """Whether it has p-values of ours."""
+        return "clusters" in self.entry
+
+    @property
+    def known_clusters(self) -> list[str]:
+        """All clusters that there were, if it recorded them."""
+        if self.signed:
+            return self.names.current
+        return list(self.entry["confusion"].dtype.names) if "confusion" in self.entry else []
+
+    def column(self, name: str, group: str) -> Any:
+        """Return one group's part of a structured array."""
+        table = self.entry[name]
+        return table[table.dtype.names[self.groups.index(group)]]
+
+    def reference(self, group: str) -> str:
+        """Name what a group was told from."""
+        if "against" not in self.entry:
+            return str(self.params.get("reference", "rest"))
+        return ", ".join(self.names.at(np.flatnonzero(self.entry["against"][self.groups.index(group)])))
+
+    def title(self, group: str) -> str:
+        """Name a group, with its reference unless that is the rest."""
+        return group if self.params.get("reference", "rest") == "rest" else f"{group} vs. {self.reference(group)}"
+
+    def genes(self) -> pd.DataFrame:
+        """Return the global results, indexed by gene."""
+        return gene_table(self.entry["genes"], self.groups)
+
+    def ranking(self, group: str, *, scored_only: bool = False) -> pd.DataFrame:
+        """Return one group's genes in rank order, without those that a filter has blanked."""
+        rows = np.isfinite(self.column("importances", group)) if scored_only else slice(None)
+        stored = {column: name for column, (name, _) in RANKED.items() if name in self.entry and column != "score"}
+        table = pd.DataFrame({column: self.column(name, group)[rows] for column, name in stored.items()})
+        if self.signed:
+            table["marker"] = table["leading"] & ~(table["pval_adj"] >= SIGNIFICANCE)
+            table["highest_in"] = self.names.at(table.pop("highest_in").to_numpy())
+            table["reference"] = self.reference(group)
+        return table[table["gene"].notna()]
+
+    def fold_changes(self, group: str) -> pd.Series:
+        """Return one group's log fold changes by gene, in rank order. Some of scanpy's methods have none."""
+        if "logfoldchanges" not in self.entry:
+            return pd.Series(dtype=float)
+        changes = pd.Series(self.column("logfoldchanges", group), index=self.column("names", group))
+        return changes[changes.index.notna() & ~changes.index.duplicated()]
+
+    def convergence(self) -> tuple[pd.DataFrame, pd.Series]:
+        """Return patches x groups of stability from the patches alone, and each group's final stability."""
+        if "convergence" not in self.entry:
+            raise ValueError(f"The result {self.key!r} was not made from patches, so it has no convergence.")
+        stored = self.entry["convergence"]
+        course = pd.DataFrame(stored["course"], index=stored["n_patches"], columns=self.groups)
+        return course, pd.Series(stored["stability"], index=self.groups)
+
+    def conservation(self) -> pd.DataFrame:
+        """Return a row for each group, leading gene and condition."""
+        if "conservation" not in self.entry:
+            raise ValueError(
+                f"The result {self.key!r} was made without conditions. Run scloco.tl.cluster_loco with conserved_in=."
+            )
+        stored = self.entry["conservation"]
+        columns = {
+            "group": pd.Categorical.from_codes(stored["group"], self.groups),
+            "gene": self.entry["genes"]["name"][stored["gene"]],
+            "condition": pd.Categorical.from_codes(stored["condition"], list(stored["conditions"])),
+        }
+        measures = ["n_cells", "judged", "logfoldchange", "pct_group", "pct_reference"]
+        return pd.DataFrame(columns | {name: stored[name] for name in measures})
+
+
+def load(adata: AnnData, key: str, *, ours: bool = True) -> Stored:
+    """Find a result of scloco's or, unless `ours`, any ranking in scanpy's layout."""
+    entry = adata.uns.get(key, {})
+    if ours or (kind_of(entry) and "format_version" in entry) or (key == DEFAULT_KEY and not entry):
+        entry = find(adata, key, "ranking")
+    elif kind_of(entry) != "ranking" or "names" not in entry:
+        rankings = {name: each for name, each in adata.uns.items() if kind_of(each) == "ranking" and "names" in each}
+        groupby = next((repr(each["params"].get("groupby")) for each in rankings.values()), "groupby")
+        raise KeyError(
+            f"No result {key!r} in .uns (there: {listing(rankings)}). Make it with sc.tl.rank_genes_groups(adata, "
+            f"{groupby}, method='wilcoxon', key_added={key!r}), or with scloco.tl.baseline_importance."
+        )
+    if "labels" in entry:
+        return Stored(key, entry, Names.find(adata, key, entry["params"]["groupby"], entry["labels"]))
+    fields = list(entry["names"].dtype.names)
+    return Stored(key, entry, Names(fields, fields))

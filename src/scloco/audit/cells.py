@@ -1,0 +1,44 @@
+"""What the audit looks at."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scloco._typing import Array
+
+#: The most cells of a cluster that a comparison uses.
+PAIR_CELLS = 300
+# Beside a small cluster, more cells of a large one only drown it out.
+_MOST_OUTNUMBERED, _LEAST_CAP = 4, 60
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Coordinates and labels. Each cluster's cells come in random order."""
+
+    labels: Array  #: from 0
+    rows: Array  #: of the input
+    values: Array  #: float32, cells x genes, the most variable gene first
+    #: The same genes near the scale of square roots of counts, where missing a transcript weighs less than in logs.
+    steadied: Array
+    components: Array  #: cells x principal components of `values`
+    steadied_components: Array  #: `steadied`, on the same axes
+    depth: Array  #: the log of the number of genes detected
+    embedding: Array | None = None  #: the user's own, in which alone gaps are then judged
+    covariates: dict[str, Array] = field(default_factory=dict)  #: floats, or codes with -1 for missing
+
+    @property
+    def coordinates(self) -> Array:
+        """Where neighbours are looked for."""
+        return self.components if self.embedding is None else self.embedding
+
+    def members(self, cluster: int) -> Array:
+        """Return a cluster's cells."""
+        return np.flatnonzero(self.labels == cluster)
+
+    def pair(self, first: Array, second: Array) -> tuple[Array, Array]:
+        """Choose the cells that two groups are compared on, and mark the second's."""
+        cap = min(PAIR_CELLS, max(_MOST_OUTNUMBERED * min(len(first), len(second)), _LEAST_CAP))
+        # In the input's order, so that the seed matters only where it chose among cells.
+        sides = [side[:cap][np.argsort(self.rows[side[:cap]])] for side in (first, second)]
+        return np.concatenate(sides), np.repeat([False, True], [len(side) for side in sides])

@@ -1,0 +1,167 @@
+"""Tables of the cluster audit."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import entropy
+
+from scloco import _store
+from scloco._docs import shared_docs
+from scloco._messages import check_choice
+
+
+@shared_docs
+def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = None) -> pd.DataFrame:
+    """Return the cluster audit, with a row for each cluster, indexed by its name.
+
+    Parameters
+    ----------
+    {result}
+    {audit_key}
+
+    Returns
+    -------
+    `group`, `n_cells`
+        The cluster and its size.
+    `verdict`
+        ``"distinct"``: a gap parts it from its neighbours. ``"continuous"``: it really differs from each, but runs
+        into one. ``"noise"``: nothing reproducible tells it from one. `supported` is True for the first.
+    `borderline`
+        Whether other cells or another seed could give another verdict.
+    `closest`, `agreement`, `border_density`
+        The neighbour that decides the verdict; how well two halves of the genes agree on which cells are on which
+        side (noise below 0.3); and how dense cells are between the two, relative to their centres (a gap below 0.47).
+    `explained_by`
+        The covariate that accounts for its split from `confused_with`, if one does.
+    `mixture_of`
+        The two clusters whose doublets it looks like, if it does.
+    `can_split`
+        Whether there is a gap inside it.
+    `merge_into`
+        The largest of the clusters that it forms one population with; itself if there are none.
+    `accuracy`, `chance`
+        The share of its held-out cells that get their label back, and the share that guessing would give.
+    `confused_with`, `separation`
+        Its rival, and the distance from it in standard deviations (d'). The rival is the cluster that its cells are
+        most often taken for or, if none is mistaken, only the nearest.
+    `stability`
+        After `cluster_loco`: the share of its top 10 genes that another seed is expected to give again.
+
+    Examples
+    --------
+    >>> verdicts = scloco.get.clusters(adata)[["n_cells", "verdict", "closest", "borderline"]]
+    """
+    table = _store.load_audit(adata, key, groupby).table()
+    table.insert(0, "group", table.index)
+    return table
+
+
+@shared_docs
+def merged_labels(
+    adata: AnnData,
+    *,
+    key: str | None = None,
+    groupby: str | None = None,
+    keep: Literal["continuous", "distinct"] = "continuous",
+) -> pd.Series:
+    """Return each cell's label after the audit's merges, ready for `.obs`.
+
+    A merged group takes the name of its largest cluster.
+
+    Parameters
+    ----------
+    {result}
+    {audit_key}
+    keep
+        The weakest kind of split to keep. ``"continuous"`` undoes only the cuts through noise; ``"distinct"`` also
+        joins clusters that run into each other.
+
+    Returns
+    -------
+    A categorical Series, indexed like `.obs`.
+
+    Examples
+    --------
+    >>> adata.obs["merged"] = scloco.get.merged_labels(adata)
+    """
+    check_choice("keep", keep, ["continuous", "distinct"])
+    audit = _store.load_audit(adata, key, groupby)
+    again = f"Run scloco.tl.audit_clusters(adata, {audit.groupby!r}) again."
+    if audit.groupby not in adata.obs:
+        raise KeyError(f"The audit {audit.key!r} was made on .obs[{audit.groupby!r}], which is no longer there.")
+    if keep == "continuous" and not audit.has_verdicts:
+        raise ValueError(f"The result {audit.key!r} has format 1, which does not tell noise from gradients. {again}")
+    labels = _store.read_labels(adata, audit.groupby)
+    names = list(map(str, labels.categories))
+    if audit.names.relabelled or (audit.has_verdicts and not set(names) <= set(audit.names.current)):
+        raise ValueError(f".obs[{audit.groupby!r}] has other labels than the audit {audit.key!r} was made on. {again}")
+    heads = dict(
+        zip(audit.clusters, audit.linked("noise_group" if keep == "continuous" else "merge_into"), strict=True)
+    )
+    codes, merged = pd.factorize(pd.Series([heads.get(name, name) for name in names]))
+    values = pd.Categorical.from_codes(np.append(codes, -1)[labels.codes], merged)
+    order = [name for name in dict.fromkeys([*names, *merged]) if name in merged]
+    return pd.Series(values.reorder_categories(order), index=adata.obs_names, name=f"{audit.groupby}_merged")
+
+
+@shared_docs
+def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
+    """Sum up the audit of several columns, such as Leiden resolutions, and recommend one.
+
+    The recommended column sets apart the most cells by real gaps, with the fewest other cuts. Its `score` is the
+    entropy of the populations that gaps part, less 1.5 times what cuts through a continuum add to that, and less twice
+    what cuts through noise add. A split that a covariate accounts for counts as a cut through a continuum. The score weighs
+    cells, so a finer column may still be the better one for a rare type.
+
+    Parameters
+    ----------
+    {result}
+    {key}
+
+    Returns
+    -------
+    A row for each column, indexed by its name: `n_clusters`; how many are `distinct`, `continuous` and `noise`; how
+    many `can_split`, and how many are `explained` by a covariate or as doublets; `n_populations`, `score` and
+    `recommended`.
+
+    Examples
+    --------
+    >>> scloco.tl.audit_clusters(adata, ["bulk_labels", "louvain"])
+    >>> best = scloco.get.resolutions(adata)["recommended"].idxmax()
+    """
+    return summarise_audits(_store.load_audits(adata, key))
+
+
+def summarise_audits(audits: list[_store.StoredAudit]) -> pd.DataFrame:
+    """Count each audit's verdicts, and score it."""
+    if not audits[0].has_verdicts:
+        raise ValueError(f"The result {audits[0].key!r} has format 1, and no verdicts. Run scloco.tl.audit_clusters.")
+    rows = {}
+    for audit in audits:
+        table = audit.table()
+        explained = table["explained_by"].notna() | table["mixture_of"].notna()
+        counts = {verdict: int((table["verdict"] == verdict).sum()) for verdict in _store.VERDICTS[::-1]}
+        joined = np.zeros((len(table), len(table)), bool)
+        for link, rows_that_count in (("merge_into", slice(None)), ("confused_with", table["explained_by"].notna())):
+            links = np.column_stack([np.arange(len(table)), table.index.get_indexer(table[link])])[rows_that_count]
+            joined[links[:, 0], links[:, 1]] = True
+        n_populations, population = connected_components(joined, directed=False)
+        by_gaps, without_noise, as_given = (
+            entropy(table["n_cells"].groupby(np.asarray(groups)).sum())
+            for groups in (population, audit.linked("noise_group"), table.index)
+        )
+        score = by_gaps - 1.5 * (without_noise - by_gaps) - 2 * (as_given - without_noise)
+        flags = {"can_split": int(table["can_split"].sum()), "explained": int(explained.sum())}
+        rows[audit.groupby] = {
+            "n_clusters": len(table),
+            **counts,
+            **flags,
+            "n_populations": n_populations,
+            "score": score,
+        }
+    summary = pd.DataFrame.from_dict(rows, orient="index")
+    best = summary.sort_values(["score", "n_clusters"], ascending=[False, True]).index[0]
+    return summary.assign(recommended=summary.index == best)

@@ -1,0 +1,101 @@
+"""The cluster audit, as a tool of its own."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scloco import _store
+from scloco._messages import listing, warn
+from scloco._typing import Array, Seed
+from scloco.audit.view import View
+from scloco.core.explanation import warn_about_small
+from scloco.data.sample import MAX_CELLS, choose_cells, load_columns
+from scloco.tl._evidence import AuditOptions, Evidence
+from scloco.tl._grouping import read_grouping
+from scloco.tl._request import resolve, tool
+
+
+@tool
+def audit_clusters(
+    adata: AnnData,
+    groupby: str | Sequence[str],
+    *,
+    use_rep: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    mask_var: str | Array | None = None,
+    batch_key: str | None = None,
+    key_added: str = "cluster_audit",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Say which clusters are distinct, which run into a neighbour, and which are cuts through noise.
+
+    It also points out splits that a covariate accounts for, clusters of doublets, and clusters with a gap inside.
+    :func:`cluster_loco` runs the same audit. Your labels are never changed.
+
+    Parameters
+    ----------
+    {adata}
+    groupby
+        The column of `.obs` to audit, or several, such as Leiden at rising resolutions.
+    {audit}
+    {matrix}
+    batch_key
+        A column of `.obs`. What its batches do to all clusters alike is removed first.
+    key_added
+        The name of the result.
+    {n_jobs}
+    {rng_copy}
+
+    Returns
+    -------
+    None or, with `copy`, the copy. It sets `.uns[key_added]`, which :func:`scloco.get.clusters`,
+    :func:`scloco.get.merged_labels` and :func:`scloco.get.resolutions` read.
+
+    Examples
+    --------
+    >>> adata = sc.datasets.pbmc68k_reduced()
+    >>> scloco.tl.audit_clusters(adata, "louvain", covariates=["n_counts", "percent_mito"])
+    >>> verdicts = scloco.get.clusters(adata)[["verdict", "closest", "explained_by"]]
+    """
+    _store.check_key(adata, key_added, "audit")
+    columns = (
+        list(dict.fromkeys(groupby)) if isinstance(groupby, Iterable) and not isinstance(groupby, str) else [groupby]
+    )
+    if not columns:
+        raise ValueError("groupby must name at least one column of .obs.")
+    groupings = [read_grouping(adata, column) for column in columns]
+    # The lowest resolution of a sweep may find one cluster, which is no reason to refuse the others.
+    if 0 < len(whole := [each.column for each in groupings if len(each.names) < 2]) < len(groupings):
+        warn(f"Skipped {listing(whole)}, with fewer than two clusters.")
+        groupings = [each for each in groupings if each.column not in whole]
+    for grouping in groupings:
+        grouping.select("all", "rest")
+        warn_about_small(grouping.labels, grouping.names)
+    labelled = np.where(np.any([each.labels >= 0 for each in groupings], axis=0), 0, -1)
+    request = resolve(
+        adata, None, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=rng, labels=labelled
+    )
+    options = AuditOptions.read(adata, labelled, use_rep, covariates, batch_key)
+
+    counts = ", ".join(str(len(each.names)) for each in groupings)
+    with request.running("the cluster audit", n_jobs, clusters=f"{counts} clusters") as job:
+        choices = [choose_cells(each.labels, MAX_CELLS, request.seed) for each in groupings]
+        rows = pd.unique(np.concatenate([choice.cells for choice in choices]))
+        loaded = load_columns(request.expression.X, rows, request.expression.features)
+        view = View.of(loaded, rows, max(len(choice.sizes) for choice in choices), job.executor)
+        audits = []
+        for n, (grouping, choice) in enumerate(zip(groupings, choices, strict=True), 1):
+            job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * n / len(groupings))
+            evidence = Evidence.gather(job, grouping, choice, view, options)
+            audits.append(evidence.stored())
+
+    if len(audits) == 1:
+        evidence.log()
+    params = request.expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
+    return job.finish(adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy)

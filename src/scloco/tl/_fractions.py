@@ -1,0 +1,33 @@
+"""When scanpy's filter needs the fractions of expressing cells handed to it."""
+
+import numpy as np
+from anndata import AnnData
+from scanpy import logging as logg
+from scipy import sparse
+
+from scloco.data.matrix import take
+from scloco.tl._expression import Expression
+from scloco.tl._grouping import Selection
+
+_CELLS_COMPARED = 20
+
+
+def needs_fractions(adata: AnnData, expression: Expression, selection: Selection) -> bool:
+    """Whether to store scanpy's `pts`, without which `filter_rank_genes_groups` reads `.X` in place of a layer.
+
+    Those tables do not follow `rename_categories`, so they are left out wherever `.X` has the same zeros.
+    """
+    if expression.layer is None or selection.references is not None:
+        return False
+    if adata.X is not None:
+        rows = np.arange(min(adata.n_obs, _CELLS_COMPARED))
+        first, second = (sparse.csr_array(take(X, rows, expression.features)) != 0 for X in (adata.X, expression.X))
+        if (first != second).nnz == 0:
+            return False
+    if any("/" in name or name == "_index" for name in selection.names):
+        logg.warning(
+            "sc.tl.filter_rank_genes_groups would read this result's fractions from .X, because a label with '/' "
+            "cannot be saved in the tables that it looks for. Filter with scloco.get.markers, or rename those clusters."
+        )
+        return False
+    return True

@@ -1,0 +1,94 @@
+"""The computing in `cluster_loco`: labels, importances, the audit and the p-values, in the order that they need."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from scloco._store import Result
+from scloco._typing import Array, GeneTest
+from scloco.core.estimators.base import BaseLOCO
+from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
+from scloco.data.sample import Sample
+from scloco.tl._conserved import Conservation
+from scloco.tl._contrasts import Outcome, explain_selection
+from scloco.tl._evidence import AuditOptions, Evidence, view_of
+from scloco.tl._grouping import Grouping, Selection, warn_about_confounding
+from scloco.tl._methods import storable
+from scloco.tl._request import Job
+from scloco.tl._tables import mean_differences, tabulate
+
+
+@dataclass(frozen=True)
+class MarkerSearch:
+    """One call's settings."""
+
+    job: Job
+    estimator: BaseLOCO
+    options: AuditOptions
+    test: GeneTest
+    conditions: Grouping | None
+    confidence: bool
+
+    def explain(self, labels: Array | None, sample: Sample | None = None) -> Explanation:
+        """Run the estimator on some labels. `sample` is that of all clusters, whose batch effects then hold."""
+        request, batches = self.job.request, self.job.request.batches
+        if batches is not None and sample is not None:
+            # Clusters outside a contrast may be the only ones that show the effects of its batches.
+            batches = replace(batches, effects=sample.columns.offsets)
+        X, features = request.expression.X, request.expression.features
+        self.job.executor.stage("scoring genes", until=80)
+        return self.estimator._explain(X, labels, features, batches, request.seed, self.job.executor)
+
+    def run(self, selection: Selection, done: Explanation | None, params: dict[str, Any]) -> Result:
+        """Find the markers. `done` is the run on all clusters, if finding them took one already."""
+        job, grouping = self.job, selection.grouping
+        summary = job.summary if done is None else job.summarise(grouping.labels)
+        warn_about_small(grouping.labels, grouping.names)
+        whole = outcome = sample = None
+        if selection.reference_name == "rest" and self.conditions is None:
+            whole = done or self.explain(grouping.labels)
+            outcome = Outcome.of(whole, selection.reported)
+            # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
+            sample = whole.sample if self.estimator.preset == "markers" else None
+        del whole
+        sample = sample or job.sample(grouping.labels)
+
+        job.executor.stage("auditing clusters", until=95 if outcome else 35)
+        evidence = Evidence.gather(job, grouping, sample, view_of(sample, job.executor), self.options)
+        if selection.wants_rivals:
+            rivals = evidence.link("confused_with")
+            selection = replace(selection, references={k: rivals[[k]] for k in selection.reported})
+        if job.request.batches is not None:
+            warn_about_confounding(selection, job.request.batches)
+
+        def score(part: Selection, in_play: Array) -> Outcome:
+            return explain_selection(part, in_play, lambda labels: self.explain(labels, sample))
+
+        def score_and_test(part: Selection, in_play: Array) -> tuple[Outcome, Array]:
+            found = score(part, in_play)
+            return found, evidence.pvalues(job, part, job.sample(in_play), found.difference > 0, self.test)
+
+        conservation = None if self.conditions is None else Conservation.plan(selection, self.conditions)
+        if conservation is not None:
+            outcome, pvalues = conservation.least(score_and_test)
+        else:
+            outcome = outcome or score(selection, grouping.labels)
+            if job.request.batches is None:  # the working sample's means are only needed where they are corrected
+                outcome = replace(
+                    outcome, difference=mean_differences(job.request.expression.features, selection, summary)
+                )
+            pvalues = evidence.pvalues(job, selection, sample, outcome.difference > 0, self.test)
+
+        job.executor.stage("ranking genes", until=99)
+        result, leading = tabulate(
+            job, selection, summary, outcome, sample.spread, pvalues, storable(outcome.params()) | params
+        )
+        warn_about_scores(outcome.scores[0], outcome.stability, selection.names)
+        evidence.log()
+        return replace(
+            result,
+            convergence=outcome.convergence(),
+            audit=evidence.stored(),
+            conservation={} if conservation is None else conservation.table(job, leading),
+            found=done is not None,
+            confidence=evidence.confidence(job, self.options) if self.confidence else None,
+        )
