@@ -6,9 +6,14 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import scanpy as sc
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "cellbench_5cl", "osmfish", "paul15_240genes"]
@@ -47,6 +52,26 @@ def counts(folder, name):
 def load(folder, name):
     """Labelled cells, genes seen in three of them, log1p of counts per 10,000."""
     return normalised(counts(folder, name))
+
+
+def without_rare(adata):
+    """Leave out types of under ten cells."""
+    sizes = adata.obs["cell_type"].value_counts()
+    return adata[adata.obs["cell_type"].isin(sizes.index[sizes >= 10])].copy()
+
+
+def split(adata, share, seed):
+    parts = train_test_split(
+        np.arange(adata.n_obs), train_size=share, stratify=adata.obs["cell_type"], random_state=seed
+    )
+    return [adata[np.sort(part)] for part in parts]
+
+
+def held_out_f1(train, test, genes, model=None):
+    model = model or LogisticRegression(max_iter=500)
+    with threadpool_limits(1):  # threads only slow so small a fit
+        model.fit(train[:, genes].to_df(), train.obs["cell_type"])
+        return f1_score(test.obs["cell_type"], model.predict(test[:, genes].to_df()), average="macro")
 
 
 def wilcoxon(adata, groupby="cell_type"):

@@ -7,11 +7,7 @@ import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import DATASETS, IMAGES, load, normalised, run, seconds, show, wilcoxon
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from sklearn.model_selection import train_test_split
-from threadpoolctl import threadpool_limits
+from common import DATASETS, IMAGES, held_out_f1, load, normalised, run, seconds, show, split, wilcoxon, without_rare
 
 import scloco
 
@@ -70,8 +66,7 @@ def datasets(folder):
             known = {group: set(genes.index) for group, genes in adata.var.groupby("marker_of")}
         else:
             adata = load(folder, name)
-        sizes = adata.obs["cell_type"].value_counts()
-        yield name, adata[adata.obs["cell_type"].isin(sizes.index[sizes >= 10])].copy(), known
+        yield name, without_rare(adata), known
 
 
 def top_genes(method, adata, seed=0):
@@ -79,20 +74,6 @@ def top_genes(method, adata, seed=0):
     taken = seconds(METHODS[method], adata, seed)
     names = adata.uns["top"]["names"]
     return {group: list(names[group][:10]) for group in adata.obs["cell_type"].cat.categories}, taken
-
-
-def split(adata, share, seed):
-    parts = train_test_split(
-        np.arange(adata.n_obs), train_size=share, stratify=adata.obs["cell_type"], random_state=seed
-    )
-    return [adata[np.sort(part)] for part in parts]
-
-
-def held_out_f1(train, test, top, n):
-    genes = sorted({gene for ranked in top.values() for gene in ranked[:n]})
-    with threadpool_limits(1):  # threads only slow so small a fit
-        model = LogisticRegression(max_iter=500).fit(train[:, genes].to_df(), train.obs["cell_type"])
-    return f1_score(test.obs["cell_type"], model.predict(test[:, genes].to_df()), average="macro")
 
 
 def overlap(first, second):
@@ -115,7 +96,10 @@ def quality(folder):
                     "known, placed": np.mean(both) if both else np.nan,
                 }
                 row["misplaced"] = 1 - np.mean([len(genes) for genes in placed.values()]) / 10
-                row |= {f"F1, {n}": held_out_f1(train, test, top, n) for n in (1, 3, 10)}
+                row |= {
+                    f"F1, {n}": held_out_f1(train, test, sorted({g for ranked in top.values() for g in ranked[:n]}))
+                    for n in (1, 3, 10)
+                }
                 row["ribo, mito"] = pd.Series(np.ravel(list(top.values()))).str.contains(HOUSEKEEPING).mean()
                 if seed == 0:
                     row["halves"] = overlap(*(top_genes(method, half)[0] for half in split(adata, 0.5, seed)))

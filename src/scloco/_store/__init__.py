@@ -2,6 +2,7 @@
 
 from scloco._store.audit import VERDICTS, Audited, StoredAudit, load_audit, load_audits, write_audits
 from scloco._store.labels import Labelling, in_memory, read_labels
+from scloco._store.panel import StoredPanel, load_panel, write_panel
 from scloco._store.ranking import RankedTables, Result, check_ranking_key, clusters_column, write
 from scloco._store.slots import check_key
 from scloco._store.stored_ranking import Stored, load
@@ -14,6 +15,7 @@ __all__ = [
     "Result",
     "Stored",
     "StoredAudit",
+    "StoredPanel",
     "check_key",
     "check_ranking_key",
     "clusters_column",
@@ -21,7 +23,9 @@ __all__ = [
     "load",
     "load_audit",
     "load_audits",
+    "load_panel",
     "read_labels",
     "write",
     "write_audits",
+    "write_panel",
 ]

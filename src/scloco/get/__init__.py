@@ -2,6 +2,17 @@
 
 from scloco.get._audit import clusters, merged_labels, resolutions
 from scloco.get._compare import compare
+from scloco.get._panel import panel, panel_accuracy
 from scloco.get._tables import conservation, importances, markers
 
-__all__ = ["clusters", "compare", "conservation", "importances", "markers", "merged_labels", "resolutions"]
+__all__ = [
+    "clusters",
+    "compare",
+    "conservation",
+    "importances",
+    "markers",
+    "merged_labels",
+    "panel",
+    "panel_accuracy",
+    "resolutions",
+]

@@ -113,8 +113,8 @@ def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
 
     The recommended column sets apart the most cells by real gaps, with the fewest other cuts. Its `score` is the
     entropy of the populations that gaps part, less 1.5 times what cuts through a continuum add to that, and less twice
-    what cuts through noise add. A split that a covariate accounts for counts as a cut through a continuum. The score weighs
-    cells, so a finer column may still be the better one for a rare type.
+    what cuts through noise add. A split that a covariate accounts for counts as a cut through a continuum. The score
+    weighs cells, so a finer column may still be the better one for a rare type.
 
     Parameters
     ----------

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import pandas as pd
 from anndata import AnnData
 
-from scloco._messages import as_names, listing
+from scloco._messages import as_names
+from scloco._symbols import read_symbols
 
 Groups: TypeAlias = str | int | Sequence[str | int] | None
 
@@ -24,20 +25,15 @@ def check_n_genes(n_genes: int | None) -> None:
         raise ValueError(f"n_genes must be 1 or more, not {n_genes!r}. For lower genes there is direction='down'.")
 
 
-def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None) -> pd.DataFrame:
+def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None, *also: str) -> pd.DataFrame:
     """Put symbols in the `gene` column, and the stored names in `gene_id`. A gene with no symbol keeps its name."""
     if gene_symbols is None:
         return table
-    sources = [adata.var] if adata.raw is None else [adata.var, adata.raw.var]
-    columns = [var[gene_symbols].astype(object) for var in sources if gene_symbols in var]
-    if not columns:
-        raise KeyError(f"No column {gene_symbols!r} in .var. The columns are: {listing(adata.var.columns, 30)}.")
-    symbols = pd.concat(columns).dropna()
-    symbols = symbols[symbols != ""].astype(str)
-    symbols = symbols[~symbols.index.duplicated()].to_dict()
+    symbols = read_symbols(adata, gene_symbols).to_dict()
     table = table.copy()
     table.insert(table.columns.get_loc("gene") + 1, "gene_id", table["gene"])
-    table["gene"] = [symbols.get(gene, gene) for gene in table["gene"]]
+    for column in ("gene", *also):
+        table[column] = [symbols.get(gene, gene) for gene in table[column]]
     return table
 
 

@@ -12,16 +12,15 @@ _RIVALS = 2
 MOST = 2_500
 
 
-def shortlist(means: Array, variances: Array, allowed: Array, least: int) -> Array:
-    """Return at least `least` of the `allowed` genes: those that best set each cluster apart from all, and from rivals.
+def shortlist(means: Array, variances: Array, least: int) -> Array:
+    """Return at least `least` genes: those that best set each cluster apart from all, and from rivals.
 
     `means` and `variances` are genes x clusters.
     """
-    means, variances = means[allowed], variances[allowed]
     pooled = variances.mean(axis=1, keepdims=True)
     floor = pooled.mean() / 2 + 1e-30
     from_all = (means - means.mean(axis=1, keepdims=True)) / np.sqrt((variances + pooled) / 2 + floor)
-    places = np.full(len(allowed), np.inf)
+    places = np.full(len(means), np.inf)
 
     def enter(scores: Array, n_listed: int) -> None:
         best = np.argpartition(-scores, min(n_listed, len(scores)) - 1)[:n_listed]
@@ -37,4 +36,4 @@ def shortlist(means: Array, variances: Array, allowed: Array, least: int) -> Arr
             enter(apart, PER_RIVAL)
             enter(-apart, PER_RIVAL)
     order = np.lexsort([-np.abs(from_all).max(axis=1), places])
-    return allowed[order[: max(min(np.isfinite(places).sum(), MOST), least)]]
+    return order[: max(min(np.isfinite(places).sum(), MOST), least)]

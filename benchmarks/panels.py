@@ -1,0 +1,134 @@
+"""Gene panels, beside top lists and the peers that are installed."""
+
+import contextlib
+import io
+import tempfile
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from common import held_out_f1, load, run, seconds, show, split, wilcoxon, without_rare
+from sklearn.neighbors import KNeighborsClassifier
+
+import scloco
+
+DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "zeisel"]
+SIZES = [8, 16, 48, 150]
+N_SPLITS = 3
+
+
+def splits(folder, n_splits=N_SPLITS):
+    for name in DATASETS:
+        adata = without_rare(load(folder, name))
+        for seed in range(n_splits):
+            train, test = split(adata, 0.6, seed)
+            yield name, seed, train.copy(), test
+
+
+def ours(train, size):
+    scloco.tl.select_panel(train, "cell_type", n_genes=size)
+    return list(scloco.get.panel(train)["gene"])
+
+
+def in_turn(train, key):
+    """Take each cluster's best gene, then each one's second, and so on."""
+    return list(pd.unique(np.array(train.uns[key]["names"][: max(SIZES)].tolist()).ravel()))
+
+
+def variable(train, n_genes):
+    chosen = sc.pp.highly_variable_genes(train, n_top_genes=n_genes, inplace=False)["highly_variable"]
+    return train[:, chosen.to_numpy()].copy()
+
+
+def scgenefit(train, size):
+    from scGeneFit.functions import get_markers
+
+    train = variable(train, 2000)
+    labels = train.obs["cell_type"].cat.codes.to_numpy()
+    with contextlib.redirect_stdout(io.StringIO()):
+        chosen = get_markers(train.X.toarray(), labels, size, method="centers", redundancy=0.25)
+    return list(train.var_names[chosen])
+
+
+def spapros(train, size):
+    from spapros.se import ProbesetSelector
+
+    small = {"n_trees": 10, "subsample": 500, "test_subsample": 1000}
+    selector = ProbesetSelector(variable(train, 2000), "cell_type", None, n=size, verbosity=0, forest_hparams=small)
+    selector.select_probeset()
+    return list(selector.probeset.index[selector.probeset["selection"]])
+
+
+def ns_forest(train):
+    from nsforest import nsforesting, preprocessing
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        prepared = preprocessing.prep_binary_scores(preprocessing.prep_medians(train.copy(), "cell_type"), "cell_type")
+        found = nsforesting.NSForest(prepared, "cell_type", n_trees=100, output_folder=f"{scratch}/")
+    return list(dict.fromkeys(gene for genes in found["NSForest_markers"] for gene in genes))
+
+
+def scored(name, method, size, train, test, genes):
+    f1, neighbours = (held_out_f1(train, test, genes[:size], model) for model in (None, KNeighborsClassifier(5)))
+    return {"data": name, "method": method, "size": size, "F1": f1, "neighbours": neighbours}
+
+
+def report(rows):
+    table = pd.DataFrame(rows).groupby(["size", "method", "data"], sort=False).mean()
+    for measure in table:
+        print(measure, end="\n\n")
+        wide = table[measure].unstack().reindex(columns=DATASETS)
+        show(wide.assign(mean=wide.mean(axis=1, skipna=False)).reset_index(), index=False)
+
+
+def quality(folder):
+    rows = []
+    for name, _, train, test in splits(folder):
+        scloco.tl.cluster_loco(train, "cell_type")
+        wilcoxon(train)
+        lists = {"scloco": ours(train, max(SIZES)), "our top lists": in_turn(train, "cluster_loco")}
+        lists["Wilcoxon's top lists"] = in_turn(train, "rank_genes_groups")
+        reported = scloco.get.panel_accuracy(train).groupby("n_genes")["f1"].mean()
+        for size in SIZES:
+            if find_spec("scGeneFit"):
+                lists["scGeneFit"] = scgenefit(train, size)
+            rows += [scored(name, method, size, train, test, genes) for method, genes in lists.items()]
+            rows.append({"data": name, "method": "scloco, as reported", "size": size, "F1": reported[size]})
+    report(rows)
+
+
+def slow_peers(folder):
+    """One split only. These need an environment of their own: see the README."""
+    rows = []
+    for name, _, train, test in splits(folder, 1):
+        theirs = ns_forest(train)
+        lists = {"NS-Forest": theirs, "scloco": ours(train, len(theirs))}
+        rows += [scored(name, method, len(theirs), train, test, genes) for method, genes in lists.items()]
+        if train.obs["cell_type"].nunique() <= 20:  # it fits forests for every cluster
+            lists = {"Spapros": spapros(train, 16), "scloco": ours(train, 16)}
+            rows += [scored(name, method, 16, train, test, genes) for method, genes in lists.items()]
+        print(*rows[-4:], sep="\n", flush=True)
+    report(rows)
+
+
+def shuffled(folder):
+    adata = load(folder, "pbmc3k")
+    adata.obs["cell_type"] = np.random.default_rng(0).permutation(adata.obs["cell_type"])
+    ours(adata, 48)
+    f1 = scloco.get.panel_accuracy(adata).groupby("n_genes")["f1"].mean()
+    print(f"mean F1 from {f1.min():.3f} to {f1.max():.3f}; chance is {1 / adata.obs['cell_type'].nunique():.3f}")
+
+
+def speed(folder):
+    rows = {}
+    for name, size in (("pbmc3k", 48), ("zeisel", 300)):
+        adata = load(folder, name)
+        ours(adata, 2), wilcoxon(adata)
+        times = np.median([(seconds(ours, adata, size), seconds(wilcoxon, adata)) for _ in range(3)], axis=0)
+        rows[f"{name}, {size} genes"] = {"scloco": times[0], "Wilcoxon": times[1], "ratio": times[0] / times[1]}
+    show(pd.DataFrame(rows).T, 1)
+
+
+if __name__ == "__main__":
+    run(__doc__, quality=quality, shuffled=shuffled, speed=speed, slow_peers=slow_peers)

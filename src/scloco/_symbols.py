@@ -1,0 +1,18 @@
+"""Gene symbols, from a column of `.var`."""
+
+import pandas as pd
+from anndata import AnnData
+
+from scloco._messages import listing
+from scloco._store import in_memory
+
+
+def read_symbols(adata: AnnData, gene_symbols: str) -> pd.Series:
+    """Return the symbol of each gene that has one, by its name. `.raw` may know more genes than `.var`."""
+    sources = [adata.var] if adata.raw is None else [adata.var, adata.raw.var]
+    columns = [in_memory(var)[gene_symbols].astype(object) for var in sources if gene_symbols in var]
+    if not columns:
+        raise KeyError(f"No column {gene_symbols!r} in .var. The columns are: {listing(adata.var.columns, 30)}.")
+    symbols = pd.concat(columns).dropna()
+    symbols = symbols[symbols != ""].astype(str)
+    return symbols[~symbols.index.duplicated()]
