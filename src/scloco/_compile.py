@@ -1,15 +1,35 @@
 """The one way that kernels are compiled: serial, cached on disk and free of the GIL."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No reordering and no approximate division. With them, a loop's vector and scalar versions may round differently,
 # and which one runs can depend on inlining and on where the arrays lie in memory.
 _FAST_MATH = {"nnan", "ninf", "nsz", "contract"}
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, announce: Callable[[], object]) -> None:
+        self._announce: Callable[[], object] | None = announce
+
+    def on_start(self, started: Any) -> None:
+        if self._announce and started.data["dispatcher"].py_func.__module__.startswith("scloco."):
+            self._announce, announce = None, self._announce
+            announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+def announcing_compiles(announce: Callable[[], object]) -> AbstractContextManager[object]:
+    """Call `announce` once if a kernel has to be compiled, and not if all come from the cache."""
+    return event.install_listener("numba:compile", _FirstCompile(announce))
 
 
 def kernel(function: F) -> F:

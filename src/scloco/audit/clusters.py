@@ -14,14 +14,12 @@ from scloco.audit.causes import best_covariate, has_inner_gap, likely_parents
 from scloco.audit.cells import Cells
 from scloco.audit.discriminant import held_out_decisions
 from scloco.audit.merging import Comparisons, merge_noise, merge_populations
-from scloco.audit.pairs import DISTINCT
+from scloco.audit.pairs import DISTINCT, DOUBT, Halves
 from scloco.data.matrix import indicator
 
 #: Each cluster is compared with its rival, and with this many of its nearest.
 N_NEIGHBOURS = 3
 MIN_FIRM_CELLS = 10
-#: A verdict is borderline if this many standard errors would change it.
-DOUBT = 1.65
 
 
 @dataclass(frozen=True)
@@ -84,13 +82,15 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     neighbours = [counting(k, keys[:, ::-1][keys == k]) for k in everyone]
 
     def weakness(k: int, other: int) -> tuple[int, float]:
-        return comparisons[k, other].verdict(), comparisons[k, other].best_separation
+        pair = comparisons[k, other]
+        return pair.verdict(), -pair.density.value if pair.has_gap() else pair.best_separation
 
     def verdicts(doubt: float) -> Array:
         return np.array([min(comparisons[k, j].verdict(doubt) for j in neighbours[k]) for k in everyone])
 
     closest = np.array([min(neighbours[k], key=partial(weakness, k)) for k in everyone])
     deciding, with_rival = ([comparisons[k, others[k]] for k in everyone] for others in (closest, rivals))
+    halves = executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.chosen, pair.second), deciding)
     return Audit(
         own_probability=softmax(decisions, axis=1)[np.arange(len(labels)), labels],
         confusion=confusion,
@@ -102,7 +102,7 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
         closest=closest,
         verdict=verdicts(0),
         borderline=verdicts(DOUBT) != verdicts(-DOUBT),
-        agreement=np.array([pair.agreement.value for pair in deciding]),
+        agreement=np.array([each.agreement.value for each in halves]),
         border_density=np.array([pair.density.value for pair in deciding]),
         noise_group=noise_group,
         merge_into=merge_into,

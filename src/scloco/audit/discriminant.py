@@ -8,6 +8,7 @@ from scloco._typing import Array
 from scloco.data.matrix import indicator, rank_within
 
 N_FOLDS = 5
+_PAIR_COMPONENTS = 36
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,8 @@ class Discriminant:
         return scores @ self.weights + self.bias
 
 
-def deal_folds(labels: Array) -> Array:
-    """Deal each class's cells into the folds."""
-    return rank_within(labels) % N_FOLDS
-
-
 def _fold_models(scores: Array, labels: Array, n_classes: int) -> list[tuple[Array, Discriminant]]:
-    folds = deal_folds(labels)
+    folds = rank_within(labels) % N_FOLDS
     held = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
     parts = [(indicator(labels[cells], n_classes).astype(np.float64), scores[cells]) for cells in held]
     sums = [(members.sum(axis=0), members.T @ part, part.T @ part) for members, part in parts]
@@ -63,27 +59,47 @@ def held_out_decisions(scores: Array, labels: Array, n_classes: int) -> Array:
     return decisions
 
 
+def _learning_weights(second: Array) -> tuple[Array, Array]:
+    """Return each cell's fold, and groups x folds x cells of the weights that average a fold's learning cells."""
+    folds = np.where(second, np.cumsum(second), np.cumsum(~second)) % N_FOLDS
+    learning = (folds != np.arange(N_FOLDS)[:, None]) & np.stack([~second, second])[:, None]
+    return folds, learning / learning.sum(axis=2, keepdims=True)
+
+
 def linear_position(scores: Array, second: Array) -> Array:
     """Place cells x components along the discriminant of two groups. `second` marks the cells of one."""
-    position, scores = np.empty(len(second)), scores - scores.mean(axis=0)
-    for held, model in _fold_models(scores, second.astype(int), 2):
-        length = np.linalg.norm(model.weights[:, 1] - model.weights[:, 0])
-        position[held] = model.decision(scores[held]) @ [-1, 1] / (length or 1)
-    return position
+    scores = scores - scores.mean(axis=0)
+    if scores.shape[1] > _PAIR_COMPONENTS:  # most of many components serve other clusters
+        scores = scores[:, np.argsort(-np.einsum("ij,ij->j", scores, scores), kind="stable")[:_PAIR_COMPONENTS]]
+    folds, average = _learning_weights(second)
+    means, counts = average @ scores, np.count_nonzero(average, axis=2)
+    products = np.stack([(part := scores[folds == fold]).T @ part for fold in range(N_FOLDS)])
+    scatter = products.sum(axis=0) - products - np.einsum("gf,gfi,gfj->fij", counts, means, means)
+    sphere = (np.einsum("fii->f", scatter) + 1e-9 * np.einsum("fii->", products)) / counts.sum(axis=0) + 1e-30
+    scatter += sphere[:, None, None] * np.eye(scores.shape[1])
+    weights = np.linalg.solve(scatter, (means[1] - means[0])[..., None])[..., 0]
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True) + 1e-300
+    return np.einsum("ij,ij->i", scores - means.mean(axis=0)[folds], weights[folds])
 
 
-def sparse_positions(values: Array, second: Array, n_kept: int, n_decks: int = 1) -> Array:
+def sparse_positions(
+    values: Array, second: Array, n_kept: int, n_decks: int = 1, nuisance: Array | None = None
+) -> Array:
     """Place cells x genes along the genes that differ most between two groups: decks x cells.
 
     Genes are dealt into `n_decks`, which share none. In each, the best `n_kept` count by how far they beat the next.
+    `nuisance` has orthonormal columns over the cells, which are regressed out of the genes.
     """
-    folds, n_genes = deal_folds(second), values.shape[1]
-    learning = (folds != np.arange(N_FOLDS)[:, None]) & np.stack([~second, second])[:, None]
-    average = (learning / learning.sum(axis=2, keepdims=True)).astype(np.float32).reshape(-1, len(second))
-    means, squares = ((average @ table).reshape(2, N_FOLDS, n_genes) for table in (values, values * values))
+    (folds, average), n_genes = _learning_weights(second), values.shape[1]
+    basis = np.zeros((len(second), 0)) if nuisance is None else nuisance
+    average = average.reshape(-1, len(second))
+    sums = np.vstack([average, basis.T]).astype(np.float32) @ values
+    means, slopes = sums[: len(average)].reshape(2, N_FOLDS, n_genes), sums[len(average) :]
+    squares = (average.astype(np.float32) @ (values * values)).reshape(means.shape)
     variance = np.maximum(squares - means**2, 0).mean(axis=0)
     # Without a floor, a gene that a few cells happen to lack would outweigh all others.
     spread = np.sqrt(variance + variance.mean(axis=1, keepdims=True) / 2 + 1e-9 * squares.mean() + 1e-30)
+    means -= ((average @ basis).astype(np.float32) @ slopes).reshape(means.shape)
     effect = (means[1] - means[0]) / spread
     weights = np.zeros((n_decks, N_FOLDS, n_genes), np.float32)
     for deck in range(n_decks):
@@ -92,21 +108,27 @@ def sparse_positions(values: Array, second: Array, n_kept: int, n_decks: int = 1
         bar = np.partition(size, -n_kept - 1, axis=1)[:, [-n_kept - 1]] if size.shape[1] > n_kept else 0
         weights[deck][genes] = np.sign(effect[genes]) * np.maximum(size - 0.999 * bar, 0) / spread[genes]
     weights /= np.linalg.norm(weights, axis=2, keepdims=True) + 1e-30
-    positions = (values @ weights.reshape(-1, n_genes).T).reshape(-1, n_decks, N_FOLDS)
+    flat = weights.reshape(-1, n_genes)
+    positions = ((flat @ values.T).T - basis @ (slopes @ flat.T)).reshape(-1, n_decks, N_FOLDS)
     positions -= (weights * means.mean(axis=0)).sum(axis=2)
-    return positions[np.arange(len(second)), :, folds].T.astype(np.float64)
+    return positions[np.arange(len(second)), :, folds].T
 
 
 def d_prime(position: Array, second: Array) -> float:
     """Return the distance from the first group's mean up to the second's, in standard deviations."""
-    return float(max(position[second].mean() - position[~second].mean(), 0) / _spread(position, second))
+    distance, spread = _distance_and_spread(position, second)
+    return distance / spread
 
 
 def blend(positions: Array, second: Array) -> Array:
     """Add several positions of the same cells, each by how well it tells the groups apart."""
-    return sum((d_prime(each, second) + 1e-3) / _spread(each, second) * each for each in positions)  # type: ignore[return-value]
+    measured = [_distance_and_spread(each, second) for each in positions]
+    return np.array([(distance / spread + 1e-3) / spread for distance, spread in measured]) @ positions
 
 
-def _spread(position: Array, second: Array) -> float:
-    within = (position[second].var(ddof=1) + position[~second].var(ddof=1)) / 2
-    return float(np.sqrt(within + 1e-6 * position.var() + 1e-30))
+def _distance_and_spread(position: Array, second: Array) -> tuple[float, float]:
+    low, high = position[~second], position[second]
+    means = low.sum() / len(low), high.sum() / len(high)
+    low, high, distance = low - means[0], high - means[1], float(means[1] - means[0])
+    within = (low @ low / (len(low) - 1) + high @ high / (len(high) - 1)) / 2
+    return max(distance, 0), float(within + 1e-7 * distance**2 + 1e-30) ** 0.5

@@ -1,6 +1,6 @@
 """The evidence that two groups of cells differ, and the verdict on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,9 +15,33 @@ NOISE, CONTINUOUS, DISTINCT = range(3)
 MIN_AGREEMENT = 0.3
 #: If the halves agree this much within the groups too, cells line up along a gradient that many genes share.
 GRADIENT_AGREEMENT = 0.55
+#: A verdict is borderline if this many standard errors would change it.
+DOUBT = 1.65
 _HALF_GENES = 50
 # Labels that nothing predicts can still cut across real variation, on which the halves then agree.
 _MIN_SEPARATION = 0.4
+
+
+@dataclass(frozen=True)
+class Halves:
+    """What two halves of the genes say of two groups, each on its own."""
+
+    agreement: Estimate  #: the correlation of the cells' positions by one half and by the other
+    inner_agreement: float  #: the same, within the group where it is less
+    separation: float  #: d' on the steadied scale
+
+    @classmethod
+    def measure(cls, cells: Cells, chosen: Array, second: Array) -> "Halves":
+        """Deal the genes, and place the cells by each half."""
+        depth = cells.depth[chosen]
+        halves = sparse_positions(cells.steadied[chosen], second, _HALF_GENES, 2, _depth_basis(depth))
+        inner = [(halves[:, side], _depth_basis(depth[side])) for side in (second, ~second)]
+        along = blend(halves, second), linear_position(cells.steadied_components[chosen], second)
+        return cls(
+            _correlation(*halves),
+            min(_correlation(*(own - own @ basis @ basis.T)).value for own, basis in inner),
+            max(d_prime(each, second) for each in along),
+        )
 
 
 @dataclass(frozen=True)
@@ -26,26 +50,27 @@ class Pair:
 
     chosen: Array
     second: Array
-    position: Array  #: of the chosen cells
-    separation: Estimate  #: d' along `position`
-    gene_separation: float  #: d' on the steadied scale
+    separation: Estimate  #: d'
     density: Estimate  #: of cells in the border, relative to the centres
-    agreement: Estimate
-    inner_agreement: float  #: the same, within the group where it is less
+    halves: Halves | None  #: not needed beside a gap that is beyond doubt
+
+    def has_gap(self, doubt: float = 0) -> bool:
+        """Whether a gap parts the two, with every figure moved by `doubt` standard errors against that."""
+        apart = self.separation.value - doubt * self.separation.se >= SLICE_SEPARATION
+        return apart and self.density.value + doubt * self.density.se <= GAP_DENSITY
 
     def verdict(self, doubt: float = 0) -> int:
         """Judge the pair, with every figure moved by `doubt` standard errors towards a weaker verdict."""
-        separation = self.separation.value - doubt * self.separation.se
-        if separation >= SLICE_SEPARATION and self.density.value + doubt * self.density.se <= GAP_DENSITY:
+        if self.halves is None or self.has_gap(doubt):
             return DISTINCT
-        best = self.best_separation - doubt * self.separation.se
-        agreeing = self.agreement.value - doubt * self.agreement.se >= MIN_AGREEMENT
+        best, agreement = self.best_separation - doubt * self.separation.se, self.halves.agreement
+        agreeing = agreement.value - doubt * agreement.se >= MIN_AGREEMENT
         return CONTINUOUS if best >= SLICE_SEPARATION or (agreeing and best >= _MIN_SEPARATION) else NOISE
 
     @property
     def best_separation(self) -> float:
         """The larger of the two d'."""
-        return max(self.separation.value, self.gene_separation)
+        return max(self.separation.value, self.halves.separation if self.halves else 0)
 
     @property
     def one_population(self) -> bool:
@@ -53,8 +78,9 @@ class Pair:
 
         Types that a few noisy genes tell well apart do neither, though the noise fills the gap between them.
         """
-        overlapping = self.best_separation < SLICE_SEPARATION
-        return self.verdict() != DISTINCT and (overlapping or self.inner_agreement >= GRADIENT_AGREEMENT)
+        if self.halves is None or self.has_gap():
+            return False
+        return self.best_separation < SLICE_SEPARATION or self.halves.inner_agreement >= GRADIENT_AGREEMENT
 
 
 def compare(cells: Cells, first: Array, second: Array) -> Pair:
@@ -62,28 +88,15 @@ def compare(cells: Cells, first: Array, second: Array) -> Pair:
     chosen, side = cells.pair(first, second)
     position = position_of(cells, chosen, side)
     separation, scarce = d_prime(position, side), 1 / side.sum() + 1 / (~side).sum()
-    halves = sparse_positions(_at_equal_depth(cells.steadied[chosen], cells.depth[chosen]), side, _HALF_GENES, 2)
-    return Pair(
-        chosen,
-        side,
-        position,
-        Estimate(separation, float(np.sqrt(scarce * (1 + separation**2 / 8)))),
-        max(
-            d_prime(each, side)
-            for each in (blend(halves, side), linear_position(cells.steadied_components[chosen], side))
-        ),
-        border_density(cells, chosen, side, position),
-        _correlation(*halves),
-        min(_correlation(*_at_equal_depth(halves.T[own], cells.depth[chosen[own]]).T).value for own in (side, ~side)),
-    )
+    se = float(np.sqrt(scarce * (1 + separation**2 / 8)))
+    pair = Pair(chosen, side, Estimate(separation, se), border_density(cells, chosen, side, position), None)
+    return pair if pair.has_gap(DOUBT) else replace(pair, halves=Halves.measure(cells, chosen, side))
 
 
-def _at_equal_depth(values: Array, depth: Array) -> Array:
-    """Regress depth out, in place: it moves all genes together, so both halves would agree on it."""
+def _depth_basis(depth: Array) -> Array:
+    """Span what is regressed out of the genes: depth moves them all together, so both halves would agree on it."""
     basis, strengths, _ = np.linalg.svd(np.vander(depth - depth.mean(), 3), full_matrices=False)
-    basis = basis[:, strengths > 1e-6].astype(np.float32)
-    values -= basis @ (basis.T @ values)
-    return values
+    return basis[:, strengths > 1e-6]
 
 
 def _correlation(first: Array, second: Array) -> Estimate:

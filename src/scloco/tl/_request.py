@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +12,7 @@ from anndata import AnnData
 from scanpy import logging as logg
 from scanpy import settings
 
+from scloco._compile import announcing_compiles
 from scloco._docs import F, shared_docs
 from scloco._execution import Executor, executing, process_settings
 from scloco._options import resolve_seed
@@ -46,7 +47,13 @@ class Request:
         )
         if missing:
             logg.warning(f"left out {missing:,} cells that have no label")
-        with executing(_threads(n_jobs), client, progress=settings.verbosity > 0) as executor:
+        compiling = partial(
+            logg.warning, "compiling scloco's kernels, which takes a few seconds, once after installing"
+        )
+        with (
+            announcing_compiles(compiling),
+            executing(_threads(n_jobs), client, progress=settings.verbosity > 0) as executor,
+        ):
             executor.stage("reading the matrix", until=25)
             summary = summarise(self.expression.X, self.labels, executor)
             self.expression.check_values(summary)

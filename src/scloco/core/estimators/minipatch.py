@@ -18,6 +18,7 @@ from scloco.core.estimators.labels import cluster_cells, consensus_labels
 from scloco.core.explanation import Explanation, spread_scores
 from scloco.core.patches.alignment import ALIGNMENTS
 from scloco.core.patches.engine import Engine, load_patches
+from scloco.core.patches.fused import Fused
 from scloco.core.patches.plan import Bundle, plan_bundles
 from scloco.core.patches.recipes import RECIPES, Recipe
 from scloco.core.patches.rounds import Round, Rounds
@@ -143,7 +144,9 @@ class MinipatchLOCO(BaseLOCO):
         choice = self._clusterer(labelled=True)
         clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=recipe.warm)
         classifier = make_classifier(self._classifier, sample.pooled_variance)
-        engine = Engine(sample.columns, clusterer, classifier, ALIGNMENTS[self._alignment(clusterer)])
+        default = self._alignment(clusterer) == "inherited" and self._classifier == "centroid" and self.error == "hinge"
+        fused = Fused(sample.columns, sample.pooled_variance, sample.means) if default else None
+        engine = Engine(sample.columns, clusterer, classifier, ALIGNMENTS[self._alignment(clusterer)], fused)
         rounds = self._rounds(engine, seed, executor, recipe)
         rounds.check_budget(sample, self.n_patches)
 
@@ -175,7 +178,7 @@ class MinipatchLOCO(BaseLOCO):
             final.convergence[-1].seed[:OVERALL],
             np.array(final.checkpoints),
             np.array([stability.patches[:OVERALL] for stability in final.convergence]),
-            (engine, final.bundles),
+            (replace(engine, fused=None), final.bundles),
         )
 
     def predict_proba(self, X: Matrix) -> Array:

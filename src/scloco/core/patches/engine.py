@@ -7,6 +7,7 @@ import numpy as np
 from scloco._compile import kernel
 from scloco._typing import Array
 from scloco.core.patches.alignment import Alignment
+from scloco.core.patches.fused import Fused
 from scloco.core.patches.plan import Bundle
 from scloco.data.columns import Columns
 from scloco.learners import Classifier, Clusterer, Patches
@@ -27,6 +28,7 @@ class Engine:
     clusterer: Clusterer
     classifier: Classifier
     align: Alignment
+    fused: Fused | None = None  #: a faster way to the hinge, if the learners are the default ones
 
     @property
     def compiled(self) -> bool:

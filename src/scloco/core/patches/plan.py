@@ -1,6 +1,7 @@
 """Which cells and features go into each patch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from math import ceil
 from numbers import Integral
 
@@ -26,14 +27,34 @@ class Design:
     patch_features: int
     patch_cells: int
     balanced: bool  #: cells evenly from each cluster and features from decks, or both uniformly
+    screening: bool = False  #: whether the round only chooses the features for the next
 
-    def strata(self) -> tuple[Array, Array]:
-        """Return the stratum of each cell, and how many cells a patch takes from each."""
-        if not self.balanced:
-            return np.zeros_like(self.labels), np.array([self.patch_cells])
+    def same_as(self, other: "Design") -> bool:
+        """Compare by value, since each bundle that reaches a worker brings its own copy."""
+        return self is other or all(np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+
+    @cached_property
+    def rings(self) -> "Rings":
+        """Lay out a balanced design's cells."""
         sizes = np.bincount(self.labels)
-        halves = sizes // 2
-        return self.labels, share_evenly(self.patch_cells, halves if self.patch_cells <= halves.sum() else sizes - 1)
+        quotas = share_evenly(self.patch_cells, sizes // 2 if self.patch_cells <= (sizes // 2).sum() else sizes - 1)
+        return Rings(np.argsort(self.labels, kind="stable"), sizes, quotas)
+
+
+@dataclass(frozen=True)
+class Rings:
+    """Each cluster's cells in a ring, in the sample's random order. A patch takes a stretch of every ring."""
+
+    members: Array  #: cluster after cluster
+    sizes: Array
+    quotas: Array  #: the lengths of the stretches
+
+    def stretches(self, starts: Array, lengths: Array) -> Array:
+        """Return patches x cells, from patches x clusters of places to start."""
+        cluster = np.repeat(np.arange(len(lengths)), lengths)
+        steps = np.arange(len(cluster)) - (np.cumsum(lengths) - lengths)[cluster]
+        first = np.cumsum(self.sizes) - self.sizes
+        return self.members[first[cluster] + (starts[:, cluster] + steps) % self.sizes[cluster]].astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -47,12 +68,19 @@ class Bundle:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def starts(self) -> tuple[Array, np.random.Generator]:
+        """Return patches x clusters of places in the rings, and the generator for what else is random."""
+        rng, sizes = np.random.default_rng(self.seed), self.design.rings.sizes
+        return (rng.random((len(self), len(sizes))) * sizes).astype(np.int64), rng
+
     def draw(self) -> tuple[Array, Array]:
         """Return the patches' cells, and a seed for each patch's learners."""
-        rng = np.random.default_rng(self.seed)
-        strata, quotas = self.design.strata()
-        chance = rng.random((len(self), self.design.patch_cells))
-        cells = _draw_cells(np.argsort(strata, kind="stable"), np.bincount(strata), quotas, chance)
+        if self.design.balanced:
+            starts, rng = self.starts()
+            cells = self.design.rings.stretches(starts, self.design.rings.quotas)
+        else:
+            rng = np.random.default_rng(self.seed)
+            cells = _draw_cells(len(self.design.labels), rng.random((len(self), self.design.patch_cells)))
         return cells, rng.integers(2**31 - 1, size=len(self))
 
 
@@ -61,8 +89,13 @@ def as_count(size: float, total: int) -> int:
     return int(size) if isinstance(size, Integral) else ceil(round(size * total, 9))
 
 
-def plan_bundles(design: Design, n_patches: int, rng: np.random.Generator, *, compiled: bool) -> list[Bundle]:
-    """Draw the features of `n_patches` patches and cut them into bundles, whatever the number of threads."""
+def plan_bundles(
+    design: Design, n_patches: int, rng: np.random.Generator, *, compiled: bool, lean: bool = False
+) -> list[Bundle]:
+    """Draw the features of `n_patches` patches and cut them into bundles, whatever the number of threads.
+
+    A `lean` engine never holds the probabilities of all cells.
+    """
     n_features, width = len(design.features), design.patch_features
     # A deck is one shuffle of the features, its last hand filled up from its first. Uniform patches are
     # the first hand of a deck each.
@@ -72,23 +105,18 @@ def plan_bundles(design: Design, n_patches: int, rng: np.random.Generator, *, co
     positions = np.array(decks, dtype=np.int32).reshape(-1, width)[:n_patches]
     # Both a bundle's features, made dense, and its probabilities have to fit in a block.
     rows = BLOCK_VALUES // len(design.labels)
-    fitting = rows // max(design.n_clusters, width if n_features > rows else 1)
+    fitting = rows // max(1 if lean else design.n_clusters, width if n_features > rows else 1)
     size = min(fitting, _COMPILED_BUNDLE if compiled else _PYTHON_BUNDLE)
     return [Bundle(design, positions[span], int(rng.integers(2**63))) for span in spans(n_patches, size)]
 
 
 @kernel
-def _draw_cells(members: Array, sizes: Array, quotas: Array, chance: Array) -> Array:
-    """Sample each stratum without replacement, by a partial Fisher-Yates shuffle of its members."""
-    cells = np.empty(chance.shape, np.int32)
+def _draw_cells(n_cells: int, chance: Array) -> Array:
+    """Sample without replacement, by a partial Fisher-Yates shuffle."""
+    members, cells = np.arange(n_cells), np.empty(chance.shape, np.int32)
     for b in range(len(chance)):
-        start, filled = 0, 0
-        for stratum in range(len(sizes)):
-            for taken in range(quotas[stratum]):
-                here = start + taken
-                there = here + int(chance[b, filled] * (sizes[stratum] - taken))
-                members[here], members[there] = members[there], members[here]
-                cells[b, filled] = members[here]
-                filled += 1
-            start += sizes[stratum]
+        for here in range(chance.shape[1]):
+            there = here + int(chance[b, here] * (n_cells - here))
+            members[here], members[there] = members[there], members[here]
+            cells[b, here] = members[here]
     return cells

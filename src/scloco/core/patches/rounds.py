@@ -61,7 +61,7 @@ class Rounds:
                 "left out. Lower the patch's width (patch_genes, or an estimator's patch_features)."
             )
         labels = sample.labels[: recipe.judged_cells(sample, cells, screening=screening)]
-        return Design(labels, n_clusters, features, width, cells, balanced=recipe.balanced)
+        return Design(labels, n_clusters, features, width, cells, balanced=recipe.balanced, screening=screening)
 
     def check_budget(self, sample: Sample, n_patches: int | None) -> None:
         """Refuse a budget whose results cannot be held, before any patch is drawn."""
@@ -77,8 +77,14 @@ class Rounds:
         scorer = self._scorer(design, sample, screening=screening)
         bundles, checkpoints, convergence = [], [0], []
         for total in self._checkpoints(design, n_patches, screening=screening):
-            wave = plan_bundles(design, total - checkpoints[-1], self.rng, compiled=self.engine.compiled)
-            scorer.add(wave, self.executor.map_bundles(scorer.task(), self.engine, wave))
+            wave = plan_bundles(
+                design,
+                total - checkpoints[-1],
+                self.rng,
+                compiled=self.engine.compiled,
+                lean=self.engine.fused is not None,
+            )
+            scorer.add(wave, self.executor.map_bundles(scorer.task(), self.engine, wave), self.executor)
             scores = scorer.scores(self.executor)
             bundles += wave
             checkpoints.append(total)

@@ -32,7 +32,7 @@ class EnsembleScorer:
         rows = 1 + (1 if self.error.linear else self.design.n_clusters)
         return 4 * (rows * len(self.design.labels) + self.design.patch_features)
 
-    def add(self, bundles: list[Bundle], results: list[Array]) -> None:
+    def add(self, bundles: list[Bundle], results: list[Array], executor: Executor) -> None:
         self.positions += [bundle.positions for bundle in bundles]
         self.predictions += results
 

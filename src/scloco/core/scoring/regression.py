@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg
 
 from scloco._compile import kernel
 from scloco._execution import Executor
@@ -18,12 +17,14 @@ from scloco.core.patches.engine import Engine
 from scloco.core.patches.plan import Bundle, Design
 from scloco.core.scoring.losses import Error
 from scloco.core.scoring.scores import Scores
-from scloco.data.matrix import rank_within
+from scloco.data.matrix import rank_within, spans
 
 # Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
 CELL_FOLDS = 8
 # The regression takes at most one coefficient for this many patches.
 PATCHES_PER_COEFFICIENT = 4
+_COLUMNS_AT_A_TIME = 32
+_TOLERANCE = 1e-3
 
 
 class RegressionScorer:
@@ -36,7 +37,7 @@ class RegressionScorer:
         self.folds = (design.labels * self.n_folds + ranks % self.n_folds).astype(np.uint32)
         self.positions: list[Array] = []
         self.losses: list[Array] = []
-        self.fold_sums = np.zeros((len(design.features), design.n_clusters * self.n_folds), np.float32)
+        self.fold_sums = np.zeros((len(design.features), design.n_clusters * self.n_folds * cell_se), np.float32)
 
     def task(self) -> Callable[[Engine, Bundle], tuple[Array, Array]]:
         return partial(_patch_losses, error=self.error, folds=self.folds, n_folds=self.n_folds)
@@ -44,19 +45,24 @@ class RegressionScorer:
     def bytes_per_patch(self) -> int:
         return 8 * (self.design.n_clusters * (self.n_folds + 4) + 3 * self.design.patch_features)
 
-    def add(self, bundles: list[Bundle], results: list[tuple[Array, Array]]) -> None:
-        positions = np.concatenate([bundle.positions for bundle in bundles])
-        losses, deviations = (np.concatenate(part) for part in zip(*results, strict=True))
-        self.positions.append(positions)
-        self.losses.append(losses)
+    def add(self, bundles: list[Bundle], results: list[tuple[Array, Array]], executor: Executor) -> None:
+        self.positions += [bundle.positions for bundle in bundles]
+        self.losses += [losses for losses, _ in results]
         if self.n_folds > 1:
-            self.fold_sums += self._incidence(positions).T @ (deviations - deviations.mean(axis=0))
+            incidence = self._incidence(np.concatenate(self.positions[-len(bundles) :])).T
+
+            def add_folds(span: slice) -> None:
+                deviations = np.concatenate([each[:, span] for _, each in results])
+                deviations -= deviations.mean(axis=0)
+                self.fold_sums[:, span] += incidence @ deviations
+
+            executor.run(add_folds, spans(self.fold_sums.shape[1], 4 * self.n_folds))
 
     def scores(self, executor: Executor) -> Scores:
         incidence, losses = self._incidence(np.concatenate(self.positions)), np.concatenate(self.losses)
         if self.error.per_cell:
-            losses = np.column_stack([losses, losses @ self.weights])
-        value, patch_se = presence_effects(incidence, -losses.astype(np.float32))
+            losses = np.column_stack([losses, losses @ self.weights.astype(np.float32)])
+        value, patch_se = presence_effects(incidence, -losses.astype(np.float32), executor)
         if self.error.per_cell:
             return Scores(value, patch_se, self._cell_se(incidence))
         unscored = np.full((len(value), self.design.n_clusters), np.nan)
@@ -68,14 +74,19 @@ class RegressionScorer:
         return sparse.csr_array((np.ones(positions.size, np.float32), positions.ravel(), starts), shape=shape)
 
     def _cell_se(self, incidence: sparse.csr_array) -> Array:
-        by_fold = self.fold_sums / _contrast_weight(incidence)
-        squares = (by_fold.reshape(len(by_fold), -1, self.n_folds) ** 2).sum(axis=2)
+        if self.n_folds == 1:
+            return np.zeros((len(self.fold_sums), self.design.n_clusters + 1), np.float32)
+        by_fold = self.fold_sums.reshape(len(self.fold_sums), -1, self.n_folds)
+        draws = np.bincount(incidence.indices, minlength=len(by_fold))[:, None]
+        squares = np.einsum("gkf,gkf->gk", by_fold, by_fold) / _contrast_weight(draws, incidence.shape[0]) ** 2
         filled = np.minimum(np.bincount(self.design.labels), self.n_folds)
-        variance = squares / (filled * np.maximum(filled - 1, 1))
-        return np.sqrt(np.column_stack([variance, variance @ self.weights**2]))
+        variance = squares / (filled * np.maximum(filled - 1, 1)).astype(np.float32)
+        return np.sqrt(np.column_stack([variance, variance @ self.weights.astype(np.float32) ** 2]))
 
 
-def presence_effects(incidence: sparse.csr_array, outcomes: Array) -> tuple[Array, Array]:
+def presence_effects(
+    incidence: sparse.csr_array, outcomes: Array, executor: Executor | None = None
+) -> tuple[Array, Array]:
     """Estimate each feature's mean outcome in patches with it, less that in patches without it.
 
     `incidence` is patches x features and `outcomes` patches x columns. With too few patches to regress on
@@ -86,14 +97,30 @@ def presence_effects(incidence: sparse.csr_array, outcomes: Array) -> tuple[Arra
     outcomes = outcomes - outcomes.mean(axis=0, dtype=np.float64).astype(np.float32)
     spread = np.maximum(outcomes.std(axis=0), np.float32(1e-30))
     outcomes /= spread
-    weight = _contrast_weight(incidence)
-
     n_fitted = min(n_features, n_patches // PATCHES_PER_COEFFICIENT)
     fitted, strongest = np.arange(n_features), incidence
     if n_fitted < n_features:
         strength = np.abs(incidence.T @ outcomes).max(axis=1)
         fitted = np.argsort(-strength, kind="stable")[:n_fitted]
         strongest = incidence[:, fitted]
+    draws = np.bincount(incidence.indices, minlength=n_features)[:, None]
+    effects, errors = np.empty((2, n_features, outcomes.shape[1]), np.float32)
+
+    def fill(span: slice) -> None:
+        found = _regress(incidence, draws, fitted, strongest, np.ascontiguousarray(outcomes[:, span]))
+        effects[:, span], errors[:, span] = (table * spread[span] for table in found)
+
+    # Columns are solved one by one, so cutting them up changes nothing.
+    chunks = spans(outcomes.shape[1], min(_COLUMNS_AT_A_TIME, max(-(-outcomes.shape[1] // 2), 16)))
+    list((map if executor is None else executor.map)(fill, chunks))
+    return effects, errors
+
+
+def _regress(
+    incidence: sparse.csr_array, draws: Array, fitted: Array, strongest: sparse.csr_array, outcomes: Array
+) -> tuple[Array, Array]:
+    n_patches, n_features = incidence.shape
+    weight = _contrast_weight(draws, n_patches)
     coefficients = _least_squares(strongest, outcomes)
     residuals = outcomes - strongest @ coefficients
     residuals -= residuals.mean(axis=0)
@@ -104,38 +131,45 @@ def presence_effects(incidence: sparse.csr_array, outcomes: Array) -> tuple[Arra
         # A patch without the feature holds an average other feature in its place.
         effects = (effects - effects[scored].mean(axis=0)) * n_features / (n_features - 1)
 
-    share = np.bincount(incidence.indices, minlength=n_features)[:, None] / n_patches
+    share = (draws / n_patches).astype(np.float32)
     squares = residuals**2
     scatter = (1 - 2 * share) * (incidence.T @ squares) + share**2 * squares.sum(axis=0)
     # Fitting shrinks the residuals, and inflates the coefficients' variance, by this factor each.
-    freedom = 1 - n_fitted / n_patches
-    return effects * spread, np.sqrt(np.maximum(scatter, 0)) / weight / freedom * spread
+    freedom = 1 - len(fitted) / n_patches
+    return effects, np.sqrt(np.maximum(scatter, 0)) / weight / freedom
 
 
-def _contrast_weight(incidence: sparse.csr_array) -> Array:
+def _contrast_weight(draws: Array, n_patches: int) -> Array:
     """What turns a feature's sum of centred outcomes into "with, less without"; NaN if either is missing."""
-    draws = np.bincount(incidence.indices, minlength=incidence.shape[1])
-    weight = draws * (1 - draws / incidence.shape[0])
-    return np.where(weight > 0, weight, np.nan)[:, None]
+    weight = draws * (1 - draws / n_patches)
+    return np.where(weight > 0, weight, np.nan).astype(np.float32)
 
 
 def _least_squares(incidence: sparse.csr_array, outcomes: Array) -> Array:
     """Regress centred outcomes on the incidence. Balanced patches make conjugate gradients converge fast."""
-    shape = incidence.shape[1], outcomes.shape[1]
-
-    def normal_equations(flat: Array) -> Array:
-        coefficients = flat.reshape(shape).astype(np.float32)
-        predicted = incidence @ coefficients
+    transposed = incidence.T
+    residual = transposed @ outcomes
+    solution, direction, size = np.zeros_like(residual), residual.copy(), np.einsum("ij,ij->j", residual, residual)
+    enough, shares = _TOLERANCE**2 * size, transposed @ np.full(len(outcomes), 1 / len(outcomes), np.float32)
+    for _ in range(50):
+        if not (going := size > enough).any():
+            break
         # The faint ridge settles the one direction that patches of equal width leave open.
-        return (incidence.T @ (predicted - predicted.mean(axis=0)) + 1e-3 * coefficients).ravel()
-
-    right = (incidence.T @ outcomes).ravel().astype(np.float64)
-    operator = LinearOperator((right.size, right.size), normal_equations, dtype=np.float64)
-    return cg(operator, right, rtol=1e-4, maxiter=50)[0].reshape(shape).astype(np.float32)
+        image = transposed @ (incidence @ direction) - len(outcomes) * np.outer(shares, shares @ direction)
+        image += 1e-3 * direction
+        step = going * size / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-30)
+        solution += step * direction
+        residual -= step * image
+        before, size = size, np.einsum("ij,ij->j", residual, residual)
+        direction = residual + size / np.maximum(before, 1e-30) * direction
+    return solution
 
 
 def _patch_losses(engine: Engine, bundle: Bundle, *, error: Error, folds: Array, n_folds: int) -> tuple[Array, Array]:
     """Return each patch's mean held-out error by cluster, and each fold's deviation from its cluster's."""
+    if engine.fused is not None:
+        means, deviations = engine.fused.own_probabilities(bundle, n_folds)
+        return -means, deviations.reshape(len(bundle), -1)
     probabilities, held_out = engine.predict(bundle, own_only=error.linear)
     labels = bundle.design.labels
     if error.linear:

@@ -39,7 +39,7 @@ class Scorer(Protocol):
     def bytes_per_patch(self) -> int:
         """Say how much of a patch is kept."""
 
-    def add(self, bundles: list[Bundle], results: list[Any]) -> None:
+    def add(self, bundles: list[Bundle], results: list[Any], executor: Executor) -> None:
         """Keep the workers' results."""
 
     def scores(self, executor: Executor) -> Scores:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from scloco._typing import Array
+from scloco.core.ordering import MISPLACED
 from scloco.core.scoring.scores import Scores
 from scloco.data.sample import Sample
 
 TOP = 10
 #: The automatic budget stops at this mean over the clusters, if all have settled. Two genes that tie for the
 #: last place keep a cluster at 0.95 for ever, so no single one is asked for as much.
-TARGET = 0.97
+TARGET = 0.965
 #: A cluster below this is reported as not settled.
 SETTLED = 0.9
 _CONTENDERS = 50
@@ -28,7 +29,9 @@ class Stability:
     @classmethod
     def measure(cls, scores: Scores, sample: Sample, features: Array) -> "Stability":
         """Simulate other runs from the standard errors."""
-        up = np.column_stack([sample.difference[features] > 0, np.ones(len(features), bool)])
+        means = sample.means[features] - sample.means[features].min(axis=1, keepdims=True).clip(max=0)
+        belongs = MISPLACED * means >= means.max(axis=1, keepdims=True)
+        up = np.column_stack([(sample.difference[features] > 0) & belongs, np.ones(len(features), bool)])
         left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
         noise = np.sqrt(scores.patch_se**2 + left_out * np.nan_to_num(scores.cell_se) ** 2)
         patches = top_overlap(scores.value, scores.patch_se, up)
@@ -54,6 +57,6 @@ def top_overlap(value: Array, noise: Array, up: Array) -> Array:
         eligible = np.flatnonzero(up[:, column] & np.isfinite(value[:, column]))
         best = eligible[np.argsort(-value[eligible, column], kind="stable")[:_CONTENDERS]]
         runs = value[best, column] + draws[:, : len(best)] * np.nan_to_num(noise[best, column])
-        chance = (np.argsort(np.argsort(-runs, axis=1), axis=1) < TOP).mean(axis=0)
+        chance = (runs >= np.sort(runs, axis=1)[:, -TOP:][:, :1]).mean(axis=0)
         overlap[column] = 1 - np.sum(chance * (1 - chance)) / TOP
     return overlap
