@@ -32,7 +32,10 @@ def _holds_strings(values: pd.Series) -> bool:
 
 def records(table: Array, fields: list[str], dtype: Any) -> Array:
     """Give each column of a table a cluster's name, where `AnnData.rename_categories` finds it."""
-    return np.rec.fromarrays(list(table.T), dtype=[(name, dtype) for name in fields])
+    layout = [(name, dtype) for name in fields]
+    if dtype is object:
+        return np.rec.fromarrays(list(table.T), dtype=layout)
+    return np.ascontiguousarray(table, dtype).view(layout)[:, 0].view(np.recarray)
 
 
 @dataclass(frozen=True)

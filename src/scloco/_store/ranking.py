@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from scloco._store.audit import Audited
 from scloco._store.cell_columns import CLUSTERS, CONFIDENCE, checksum, column_changes, taken_columns
-from scloco._store.labels import Labelling
+from scloco._store.labels import Labelling, records
 from scloco._store.slots import Changes, check_key, kind_of, refuse_to_overwrite, stamped
 from scloco._typing import Array
 
@@ -40,27 +40,22 @@ VAR_SUFFIXES = {
 
 
 class RankedTables:
-    """Takes each group's columns in rank order, straight into the arrays that are stored."""
+    """Takes each group's columns in rank order, in the types that are stored."""
 
     def __init__(self, groups: list[str], n_genes: int) -> None:
         self._groups = groups
-        self._tables = {column: np.empty((n_genes, len(groups)), dtype) for column, (_, dtype) in RANKED.items()}
+        self._tables = {column: np.empty((len(groups), n_genes), dtype) for column, (_, dtype) in RANKED.items()}
 
     def put(self, position: int, columns: dict[str, Array]) -> None:
         """Fill in one group."""
         for column, table in self._tables.items():
-            table[:, position] = columns[column]
+            table[position] = columns[column]
 
     def records(self) -> dict[str, Array]:
-        """Return the arrays by their stored names."""
-
-        def as_records(table: Array) -> Array:
-            fields = [(group, table.dtype) for group in self._groups]
-            if table.dtype == object:
-                return np.rec.fromarrays(list(table.T), dtype=fields)
-            return table.view(fields)[:, 0].view(np.recarray)
-
-        return {RANKED[column][0]: as_records(table) for column, table in self._tables.items()}
+        """Hand the arrays over by their stored names, freeing each table as it goes."""
+        return {
+            name: records(self._tables.pop(column).T, self._groups, dtype) for column, (name, dtype) in RANKED.items()
+        }
 
 
 @dataclass(frozen=True)

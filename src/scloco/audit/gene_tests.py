@@ -60,7 +60,7 @@ def gene_pvalues(
             tests.append((predict_without(cells, embedding, tested), on_predictions))
         return tests
 
-    pvalues = np.ones(up.shape)
+    pvalues = np.ones(up.shape, order="F")
 
     def fill(task: tuple[Array, Array, list[tuple[Array, Hypotheses]]]) -> None:
         genes, depth, tests = task

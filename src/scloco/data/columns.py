@@ -32,7 +32,8 @@ class Columns:
         """Return some features of the first `n_cells` cells."""
         values = self.values
         if sparse.issparse(values):
-            block = _densify(values.indptr, values.indices, values.data, features, n_cells or values.shape[1])
+            block = np.zeros((len(features), n_cells or values.shape[1]), np.float32)
+            _densify(values.indptr, values.indices, values.data, features, block)
         else:
             block = values[features, :n_cells]
         if self.offsets is not None and self.parts is not None:
@@ -45,9 +46,11 @@ class Columns:
         The last counts values that were detected, so it is before batch correction.
         """
         other, groups = np.zeros(len(labels)) if covariate is None else covariate, labels.astype(np.uint32)
-        values = self.values[features]
-        values = values if sparse.issparse(values) else sparse.csr_array(values)
-        sums = _group_sums(values.indptr, values.indices, values.data, groups, n_groups, other)
+        values, rows = self.values, features
+        if not sparse.issparse(values):
+            values, rows = sparse.csr_array(values[features]), np.arange(len(features))
+        sums = np.zeros((len(features), n_groups, 4))
+        _group_sums(values.indptr, values.indices, values.data, rows, groups, other, sums)
         if self.offsets is not None:
             members = sparse.csr_array(
                 (np.ones(len(labels)), (labels, np.arange(len(labels)))), (n_groups, len(labels))
@@ -59,32 +62,42 @@ class Columns:
 
     def detected(self, features: Array | None = None) -> Array:
         """Count each cell's non-zero features, which follows library size after any normalisation."""
-        values = self.values if features is None else self.values[features]
-        if sparse.issparse(values):
-            return np.bincount(values.indices[values.data != 0], minlength=values.shape[1])
-        return np.count_nonzero(values, axis=0)
+        values = self.values
+        if not sparse.issparse(values):
+            return np.count_nonzero(values if features is None else values[features], axis=0)
+        counts, features = (
+            np.zeros(values.shape[1], np.int64),
+            np.arange(values.shape[0]) if features is None else features,
+        )
+        _count(values.indptr, values.indices, values.data, features, counts)
+        return counts
 
 
 @kernel
-def _densify(indptr: Array, indices: Array, data: Array, features: Array, n_cells: int) -> Array:
-    block = np.zeros((len(features), n_cells), np.float32)
-    for row, feature in enumerate(features):
-        for entry in range(np.uint64(indptr[feature]), np.uint64(indptr[feature + 1])):
-            if indices[entry] >= n_cells:  # transposing left the cells sorted
+def _densify(indptr: Array, indices: Array, data: Array, features: Array, block: Array) -> None:
+    for row in range(len(features)):
+        for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
+            if indices[entry] >= block.shape[1]:  # transposing left the cells sorted
                 break
             block[row, np.uint32(indices[entry])] = data[entry]
-    return block
 
 
 @kernel
-def _group_sums(indptr: Array, indices: Array, data: Array, groups: Array, n_groups: int, covariate: Array) -> Array:
-    sums = np.zeros((len(indptr) - 1, n_groups, 4))
-    for row in range(len(sums)):
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+def _count(indptr: Array, indices: Array, data: Array, features: Array, counts: Array) -> None:
+    for row in range(len(features)):
+        for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
+            counts[np.uint32(indices[entry])] += data[entry] != 0
+
+
+@kernel
+def _group_sums(
+    indptr: Array, indices: Array, data: Array, features: Array, groups: Array, covariate: Array, sums: Array
+) -> None:
+    for row in range(len(features)):
+        for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
             cell, x = np.uint32(indices[entry]), np.float64(data[entry])
             group = groups[cell]
             sums[row, group, 0] += x
             sums[row, group, 1] += x * x
             sums[row, group, 2] += x * covariate[cell]
             sums[row, group, 3] += x != 0
-    return sums

@@ -34,6 +34,15 @@ def blocks(X: Matrix) -> list[tuple[slice, slice]]:
 
 def read(X: Matrix, rows: slice, columns: slice) -> Matrix:
     """Load one block as float32, dense or CSR."""
+    if sparse.issparse(X) and X.format == "csr" and X.has_canonical_format:
+        # scipy would copy the rows.
+        entries, block = (
+            slice(X.indptr[rows.start], X.indptr[rows.stop]),
+            sparse.csr_array((rows.stop - rows.start, X.shape[1])),
+        )
+        block.indptr, block.indices = X.indptr[rows.start : rows.stop + 1] - entries.start, X.indices[entries]
+        block.data = X.data[entries].astype(np.float32, copy=False)
+        return block
     block = X[rows] if columns == slice(0, X.shape[1]) else X[rows, columns]
     return _standard(block.compute() if hasattr(block, "dask") else block)
 
@@ -42,18 +51,18 @@ def take(X: Matrix, rows: Array, columns: Array) -> Matrix:
     """Load some rows, in any order, and some columns, in rising order, as float32, dense or CSR."""
     ascending = np.sort(rows)
     if getattr(X, "format", None) == "csr":
-        part = _standard(X[ascending])
-        part = part if len(columns) == X.shape[1] else part[:, columns]
-    elif isinstance(X, np.ndarray):
+        # A file has to be read in order.
+        part = _standard(X[rows]) if sparse.issparse(X) else _standard(X[ascending])[np.searchsorted(ascending, rows)]
+        return part if len(columns) == X.shape[1] else part[:, columns]
+    if isinstance(X, np.ndarray):
         return _standard(X[np.ix_(rows, columns)])
-    else:
-        bands: dict[int, list[Matrix]] = {}
-        for row_span, column_span in blocks(X):
-            if len(inside := within(ascending, row_span)):
-                piece = read(X, row_span, column_span)[inside][:, within(columns, column_span)]
-                bands.setdefault(row_span.start, []).append(piece)
-        grid = list(bands.values())
-        part = sparse.block_array(grid, format="csr") if sparse.issparse(grid[0][0]) else np.block(grid)
+    bands: dict[int, list[Matrix]] = {}
+    for row_span, column_span in blocks(X):
+        if len(inside := within(ascending, row_span)):
+            piece = read(X, row_span, column_span)[inside][:, within(columns, column_span)]
+            bands.setdefault(row_span.start, []).append(piece)
+    grid = list(bands.values())
+    part = sparse.block_array(grid, format="csr") if sparse.issparse(grid[0][0]) else np.block(grid)
     return part[np.searchsorted(ascending, rows)]
 
 

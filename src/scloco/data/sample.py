@@ -47,8 +47,9 @@ class Sample(Choice):
     @cached_property
     def difference(self) -> Array:
         """Features x clusters: the mean in the cluster, less that in all other cells."""
-        overall = self.means @ (self.sizes / self.sizes.sum())
-        return (self.means - overall[:, None]) / np.maximum(1 - self.sizes / self.sizes.sum(), 1e-12)
+        shares = self.sizes / self.sizes.sum()
+        overall, outside = (self.means @ shares).astype(np.float32), np.maximum(1 - shares, 1e-12).astype(np.float32)
+        return (self.means - overall[:, None]) / outside
 
     @cached_property
     def spread(self) -> Array:
@@ -56,7 +57,7 @@ class Sample(Choice):
         shares = (self.sizes / self.sizes.sum()).astype(np.float32)
         return np.sqrt((self.variances + (self.means - (self.means @ shares)[:, None]) ** 2) @ shares)
 
-    @property
+    @cached_property
     def pooled_variance(self) -> float:
         """The features' variance within clusters, weighing each feature by how much the clusters differ in it."""
         between, within = self.means.var(axis=1), self.variances.mean(axis=1)
