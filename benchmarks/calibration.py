@@ -1,93 +1,195 @@
-"""False markers on clustered noise, power on real types, and the standard errors."""
+"""Verdicts and p-values: on clustered noise, on paths, on real types and on artefacts."""
 
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import load, normalised, run, show, wilcoxon
-from scipy import sparse
-from simulations import cell_type_counts, copula, leiden, negative_binomial, shuffled
+from common import counts, load, normalised, run, show, wilcoxon
+from simulations import (
+    cell_type_counts,
+    copula,
+    from_counts,
+    leiden,
+    negative_binomial,
+    path,
+    score_cell_cycle,
+    shuffled,
+    with_doublets,
+)
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import scloco
 
 N_DATASETS = 20
+VERDICTS = ["distinct", "continuous", "noise"]
+REAL = "pbmc3k cellbench_5cl baron_human pbmc_cite_bremsc zheng_sorted paul15_240genes pancreas_endocrinogenesis"
+REAL = [*REAL.split(), "zeisel", "osmfish"]
+NEURONS = {"zeisel": "Int|Pyr", "osmfish": "Inhibitory|[Pp]yramidal|Hippocampus"}
 
 
-def significant(adata, key):
-    return int((sc.get.rank_genes_groups_df(adata, None, key=key)["pvals_adj"] < 0.05).sum())
+def audit(adata, groupby, **options):
+    scloco.tl.audit_clusters(adata, groupby, **options)
+    return scloco.get.clusters(adata, key="cluster_audit")
+
+
+def test(adata, groupby, **options):
+    """Neither the audit nor the p-values depend on the patches, so a small budget will do."""
+    scloco.tl.cluster_loco(adata, groupby, method="mp", n_patches=100, **options)
+    return scloco.get.clusters(adata)
+
+
+def pvalues(adata, key="cluster_loco"):
+    stored = adata.uns[key]
+    by_group = {
+        group: pd.Series(stored["pvals_adj"][group], stored["names"][group]) for group in stored["names"].dtype.names
+    }
+    return pd.DataFrame(by_group)
+
+
+def tally(table):
+    return {verdict: (table["verdict"] == verdict).sum() for verdict in VERDICTS}
 
 
 def nulls(folder):
     real, rows = cell_type_counts(folder), []
     for null in (shuffled, negative_binomial, copula):
+        calls = {"default": {}, "1,000 idle donors": {"batch_key": "donor"}, "use_rep": {"use_rep": "X_pca"}}
+        calls = {"default": {}, "population": {"test": "population"}} if null is copula else calls
         for seed in range(N_DATASETS):
-            adata = normalised(sc.AnnData(sparse.csr_matrix(null(real, np.random.default_rng(seed)), dtype="f")))
+            rng = np.random.default_rng(seed)
+            adata = from_counts(null(real, rng), donor=rng.integers(1000, size=len(real)).astype(str))
             leiden(adata, scale=seed % 2 == 0)
             wilcoxon(adata, "leiden")
-            # Neither the audit nor the p-values depend on the patches, so a small budget will do.
-            scloco.tl.cluster_loco(adata, "leiden", method="mp", n_patches=500)
-            audit = scloco.get.clusters(adata)
-            row = {
-                "clusters": len(audit),
-                "supported": audit["supported"].sum(),
-                "largest d'": audit["separation"].max(),
-            }
-            row |= {"scloco": significant(adata, "cluster_loco"), "Wilcoxon": significant(adata, "rank_genes_groups")}
-            rows.append({"null": null.__name__, **row})
-    by_null = pd.DataFrame(rows).groupby("null", sort=False)
-    show(by_null.mean().assign(**{"largest d'": by_null["largest d'"].max()}), 2)
+            theirs = (pvalues(adata, "rank_genes_groups") < 0.05).to_numpy().sum()
+            for call, options in calls.items():
+                table = test(adata, "leiden", **options)
+                found = {"markers": (pvalues(adata) < 0.05).to_numpy().sum(), "Wilcoxon": theirs}
+                rows.append({"null": null.__name__, "call": call, "clusters": len(table), **tally(table), **found})
+    table = pd.DataFrame(rows).groupby(["null", "call"], sort=False).mean()
+    table[VERDICTS] = table[VERDICTS].div(table["clusters"], axis=0)
+    show(table.reset_index(), index=False)
 
 
-def partial_null(folder):
-    """Two real populations among genes that know nothing of them, where the gene test itself is on trial."""
+def planted(folder):
+    """Real structure among genes that know nothing of it, where the gene test itself is on trial."""
     real, rows = cell_type_counts(folder), []
-    for seed in range(N_DATASETS):
-        rng = np.random.default_rng(seed)
-        X, second = negative_binomial(real, rng), rng.random(len(real)) < 0.2
-        planted = rng.choice(X.shape[1], 40, replace=False)
-        X[:, planted] += rng.poisson(1.5 * second[:, None], (len(X), 40))
-        X[:, planted[::-1][:20]] = rng.poisson(0.45 + 1.5 * ~second[:, None], (len(X), 20))
-        adata = sc.AnnData(sparse.csr_matrix(X, dtype="f"))
-        true = adata.var_names[planted]
-        adata = normalised(adata)
-        leiden(adata, scale=seed % 2 == 0)
-        wilcoxon(adata, "leiden")
-        scloco.tl.cluster_loco(adata, "leiden", method="mp", n_patches=500)
-        for key in ("cluster_loco", "rank_genes_groups"):
-            found = sc.get.rank_genes_groups_df(adata, None, key=key, pval_cutoff=0.05)["names"]
-            false = (~found.isin(true)).mean() if len(found) else 0
-            rows.append({"key": key, "planted genes found": true.isin(found).mean(), "false share": false})
-    show(pd.DataFrame(rows).groupby("key").mean())
+    for structure, n_planted in (("second population", 40), ("gradient", 100)):
+        for seed in range(N_DATASETS):
+            rng = np.random.default_rng(seed)
+            X, level = negative_binomial(real, rng), rng.random((len(real), 1))
+            level = level if structure == "gradient" else level < 0.2
+            genes, half = rng.choice(X.shape[1], n_planted, replace=False), n_planted // 2
+            X[:, genes] = rng.poisson(0.45 + 1.5 * np.repeat(np.hstack([level, 1 - level]), half, axis=1))
+            adata = from_counts(X)
+            leiden(adata, scale=seed % 2 == 0)
+            wilcoxon(adata, "leiden")
+            test(adata, "leiden")
+            for key in ("cluster_loco", "rank_genes_groups"):
+                calls = (pvalues(adata, key) < 0.05).sum(axis=1)
+                true = calls.reindex(genes.astype(str))
+                row = {"planted genes found": (true > 0).mean(), "other genes": 1 - true.sum() / max(calls.sum(), 1)}
+                rows.append({"structure": structure, "key": key, **row})
+    show(pd.DataFrame(rows).groupby(["structure", "key"], sort=False).mean().reset_index(), index=False)
 
 
-def power(folder):
+def paths(folder):
+    rows = []
+    for shape in ("straight", "curved", "branching"):
+        for seed in range(N_DATASETS):
+            adata = path(shape, np.random.default_rng(seed))
+            for resolution in (1, 0.2):
+                leiden(adata, resolution, scale=seed % 2 == 0)
+                rows.append({"shape": shape, "resolution": resolution, **tally(audit(adata, "leiden"))})
+    table = pd.DataFrame(rows).groupby(["resolution", "shape"], sort=False).sum()
+    show(table.assign(share=table["continuous"] / table.sum(axis=1)).reset_index(), 2, index=False)
+
+
+def real_types(folder):
     rows = {}
-    for name in ["pbmc3k", "cellbench_5cl", "baron_human", "zheng_sorted", "paul15_240genes", "osmfish"]:
+    for name in REAL:
         adata = load(folder, name)
-        scloco.tl.cluster_loco(adata, "cell_type")
-        audit = scloco.get.clusters(adata).query("n_cells >= 10")
-        top = scloco.get.markers(adata, list(audit.index), n_genes=10)
-        rows[name] = {
-            "types of 10 cells or more": len(audit),
-            "supported": audit["supported"].sum(),
-            "top 10 significant": (top["pval_adj"] < 0.05).mean(),
+        tables = [audit(adata, "cell_type", rng=seed).query("n_cells >= 10") for seed in range(5)]
+        changed = pd.concat([table["verdict"] for table in tables], axis=1).nunique(axis=1) > 1
+        flagged = pd.concat([table["borderline"] for table in tables], axis=1)
+        rows[name] = {"types": len(tables[0]), **tally(tables[0]), "borderline": flagged.iloc[:, 0].sum()}
+        rows[name] |= {
+            "changed over 5 seeds": changed.sum(),
+            "of those, always flagged": flagged[changed].all(axis=1).sum(),
         }
-    show(pd.DataFrame(rows).T, 2)
+        if name in NEURONS:
+            neuron = adata.obs["cell_type"].str.contains(NEURONS[name])
+            for keep in ("continuous", "distinct"):
+                mixed = neuron.groupby(scloco.get.merged_labels(adata, keep=keep)).nunique() > 1
+                print(f"{name}, keep={keep}: {mixed.sum()} of {len(mixed)} groups join neurons with other cells\n")
+    show(pd.DataFrame(rows).T)
 
 
-def merges(folder):
-    adata = load(folder, "pbmc3k")
-    leiden(adata, resolution=2)
-    scloco.tl.cluster_loco(adata, "leiden")
-    merge_into, truth = scloco.get.clusters(adata)["merge_into"], adata.obs["cell_type"]
-    merged = adata.obs["leiden"].map(merge_into)
-    print(f"{len(merge_into)} clusters: ARI {adjusted_rand_score(truth, adata.obs['leiden']):.2f}")
-    print(f"{merged.nunique()} groups: ARI {adjusted_rand_score(truth, merged):.2f}\n")
-    majority = pd.crosstab(adata.obs["leiden"], truth).idxmax(axis=1)
-    pvalues = sc.get.rank_genes_groups_df(adata, None, key="cluster_loco").query("names == 'CD3D'").set_index("group")
-    table = pd.DataFrame({"group": merge_into, "type": majority, "CD3D": pvalues["pvals_adj"]})
-    by_group = table.groupby("group")
-    print(pd.DataFrame({"pieces": by_group.size(), "of": by_group["type"].agg(set), "CD3D p": by_group["CD3D"].max()}))
+def known_genes(folder):
+    pairs = [
+        ("pbmc_cite_bremsc", "CD8+ T cells", "CD4+ T cells", ["CD8A", "CD8B"]),
+        ("zheng_sorted", "CD4+/CD25 T Reg", "CD4+/CD45RA+/CD25- Naive T", ["S100A4", "IL32"]),
+        ("baron_human", "mast", "rest", ["TPSAB1"]),
+    ]
+    for name, group, reference, genes in pairs:
+        test(adata := load(folder, name), "cell_type", groups=group, reference=reference)
+        print(f"{group} against {reference}:", *(f"{gene} {pvalues(adata)[group][gene]:.0e}" for gene in genes))
+    leiden(adata := load(folder, "pbmc3k"), resolution=2)
+    test(adata, "leiden")
+    t_cells = pd.crosstab(adata.obs["leiden"], adata.obs["cell_type"]).idxmax(axis=1).str.contains("T cells")
+    print(f"CD3D in {t_cells.sum()} pieces of T cells: at most {pvalues(adata).loc['CD3D'][t_cells].max():.0e}")
+
+
+def causes(folder):
+    hek = normalised(sc.read_h5ad(folder / "hek293t.h5ad"))
+    score_cell_cycle(hek)
+    leiden(hek, scale=False)
+    hek.obs["kmeans"] = KMeans(5, n_init=10, random_state=0).fit_predict(hek.obsm["X_pca"]).astype(str)
+    columns = ["n_cells", "verdict", "confused_with", "explained_by"]
+    show(audit(hek, "kmeans", covariates=["S_score", "G2M_score", "phase"])[columns])
+    for name in ("cellbench_rnamix", "baron_human"):
+        leiden(adata := load(folder, name))
+        kind = pd.crosstab(adata.obs["leiden"], adata.obs["cell_type"]).idxmax(axis=1)
+        for options in ({"covariates": ["batch"]}, {"batch_key": "batch"}):
+            table = audit(adata, "leiden", **options)
+            split = kind[table.index] == kind[table["confused_with"]].to_numpy()
+            explained = table["explained_by"].notna()
+            by_kind = explained[split].groupby(kind).agg(["sum", "size"]).T.to_dict("list")
+            print(
+                f"{name}, {options}: explained of the pieces {by_kind}; others {explained[~split].sum()} of {(~split).sum()}"
+            )
+
+    raw, rng = counts(folder, "pbmc3k"), np.random.default_rng(0)
+    couples = [("B cells", "CD4 T cells"), ("CD14+ Monocytes", "CD4 T cells"), ("B cells", "NK cells")]
+    for couple in [*couples, ("CD4 T cells", "NK cells"), ("CD14+ Monocytes", "FCGR3A+ Monocytes")]:
+        named = audit(with_doublets(raw, *couple, rng), "cell_type")["mixture_of"]["doublets"]
+        adata = normalised(raw)
+        adata.obs["joined"] = adata.obs["cell_type"].astype(str).replace(*couple)
+        print(
+            f"{couple}: doublets are named {named}; as one label, can_split is {audit(adata, 'joined')['can_split'][couple[1]]}"
+        )
+
+    for name in ("pbmc3k", "baron_human", "cellbench_5cl"):
+        adata = counts(folder, name)
+        adata.obs["depth"] = np.ravel(adata.X.sum(axis=1))
+        adata.obs["mito"] = np.ravel(adata[:, adata.var_names.str.startswith("MT-")].X.sum(axis=1)) / adata.obs["depth"]
+        covariates = adata.obs.columns.intersection(["batch", "depth", "mito"])
+        table = audit(normalised(adata), "cell_type", covariates=covariates)
+        flags = table[["explained_by", "mixture_of"]].notna().assign(can_split=table["can_split"])
+        print(f"{name}, {len(table)} clean types:", {flag: list(table.index[flags[flag]]) for flag in flags})
+
+
+def resolutions(folder):
+    adata, rows = load(folder, "pbmc3k"), {}
+    for scale, seed in ((True, 0), (True, 1), (False, 0), (False, 1)):
+        graph, columns = leiden(adata, scale=scale), [str(r) for r in (0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)]
+        for column in columns:
+            sc.tl.leiden(graph, resolution=float(column), flavor="igraph", n_iterations=2, random_state=seed)
+            adata.obs[column] = graph.obs["leiden"]
+        scloco.tl.audit_clusters(adata, columns)
+        ari = pd.Series({column: adjusted_rand_score(adata.obs["cell_type"], adata.obs[column]) for column in columns})
+        chosen = scloco.get.resolutions(adata)["recommended"].idxmax()
+        rows[f"scaled: {scale}, seed {seed}"] = {"recommended": chosen, "ARI": ari[chosen], "best ARI": ari.max()}
+    show(pd.DataFrame.from_dict(rows, orient="index"), 2)
 
 
 def standard_errors(folder):
@@ -104,4 +206,5 @@ def standard_errors(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, nulls=nulls, partial_null=partial_null, power=power, merges=merges, standard_errors=standard_errors)
+    parts = [nulls, planted, paths, real_types, known_genes, causes, resolutions, standard_errors]
+    run(__doc__, **{part.__name__: part for part in parts})

@@ -63,7 +63,7 @@ METHODS = {
     **{name: baseline(name) for name in BASELINES},
 }
 # Split fits a classifier for each feature, which takes too long beyond these sizes.
-MOST_FEATURES = {"Split": 20, "Split, tree": 200}
+MOST_FEATURES = {"Split": 200}
 
 
 def figure2(folder):

@@ -48,6 +48,23 @@ _SHARED = {
     "key": """
         key
             The result's `key_added`.""",
+    "n_genes": """
+        n_genes
+            The genes of each cluster.""",
+    "ncols": """
+        ncols
+            The most panels in a row.""",
+    "ax": """
+        ax
+            Where to draw, if there is one panel.""",
+    "figure": """
+        figsize
+            In inches. By default it follows from the labels; text shrinks to fit a smaller one.
+        show
+            Whether to show the figure; by default scanpy's `settings.autoshow`. With `settings.autosave` it is also
+            saved, in `settings.figdir`.
+        return_fig
+            Whether to return the figure, and not show it.""",
     "gene_symbols": """
         gene_symbols
             A column of `.var` whose symbols are shown in place of the gene names.""",

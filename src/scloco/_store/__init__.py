@@ -5,9 +5,10 @@ from scloco._store.labels import Labelling, in_memory, read_labels
 from scloco._store.panel import StoredPanel, load_panel, write_panel
 from scloco._store.ranking import RankedTables, Result, check_ranking_key, clusters_column, write
 from scloco._store.slots import check_key
-from scloco._store.stored_ranking import Stored, load
+from scloco._store.stored_ranking import SIGNIFICANCE, Stored, load
 
 __all__ = [
+    "SIGNIFICANCE",
     "VERDICTS",
     "Audited",
     "Labelling",

@@ -69,6 +69,10 @@ class StoredAudit:
         """Return the share of each row's held-out cells that is taken for each column."""
         return pd.DataFrame(self.columns["confusion"], index=self.clusters, columns=self.clusters)
 
+    def flows_to(self, following: "StoredAudit") -> Array:
+        """Count the cells that each of its clusters shares with each of the next column's."""
+        return np.asarray(self.flow)[np.ix_(self.columns["cluster"], following.columns["cluster"])]
+
     def linked(self, link: str) -> Array:
         """Name the clusters that a column points to."""
         return self.names.at(self.columns[link])

@@ -1,5 +1,6 @@
-"""Downloads, checked against the registry and kept in scanpy's data set folder."""
+"""Downloads, checked against the registry and kept under scanpy's data set folder."""
 
+import logging
 import warnings
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import anndata
 import scanpy as sc
 import yaml
 
+RETRIES = 2
 _PACKAGED = Path(__file__).with_name("data_registry.yaml")
 # A wheel carries the registry beside this file; an editable install reads the checkout's.
 REGISTRY = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / _PACKAGED.name
@@ -32,13 +34,25 @@ def _read(name: str) -> anndata.AnnData:
     import pooch  # importing it warns in a notebook without ipywidgets
 
     (file,) = yaml.safe_load(REGISTRY.read_text(encoding="utf-8"))["datasets"][name]["files"]
-    folder = Path(sc.settings.datasetdir)
+    # Our own folder: scanpy has other files of the same names, and pooch replaces one that fails its checksum.
+    folder = Path(sc.settings.datasetdir) / "scloco"
+    store = pooch.Pooch(folder, "", {file["name"]: f"sha256:{file['sha256']}"}, {file["name"]: file["url"]}, RETRIES)
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel(level if sc.settings.verbosity > 0 else logging.ERROR)
     try:
-        path = pooch.retrieve(file["url"], f"sha256:{file['sha256']}", fname=file["name"], path=folder)
+        path = store.fetch(file["name"])
     except OSError as error:
         raise OSError(
             f"Could not download {file['url']}. Try again, or save it yourself as {folder / file['name']}."
         ) from error
+    except ValueError as error:
+        raise ValueError(
+            f"{file['url']} does not have the expected checksum, so it was not kept. A proxy or a login page may have "
+            "answered in its place, or the file has changed at its source: try another network, or a newer scloco."
+        ) from error
+    finally:
+        logger.setLevel(level)
     with warnings.catch_warnings():
         # The files predate today's h5ad layout, which their reader cannot help.
         warnings.simplefilter("ignore", anndata.OldFormatWarning)

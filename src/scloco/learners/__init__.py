@@ -3,11 +3,11 @@
 from typing import Any
 
 from sklearn.base import ClusterMixin, DensityMixin, RegressorMixin
-from sklearn.ensemble import RandomForestClassifier
 
 from scloco._messages import check_choice
 from scloco.learners.adapters import SklearnClassifier, SklearnClusterer
 from scloco.learners.centroid import Centroid
+from scloco.learners.forest import Forest
 from scloco.learners.graph import Leiden, Spectral
 from scloco.learners.kmeans import KMeans
 from scloco.learners.protocol import NOISE, Classifier, Clusterer, Patches
@@ -52,7 +52,7 @@ def make_classifier(choice: Any, pooled_variance: float) -> Classifier:
         return SklearnClassifier(choice)
     check_choice("classifier", choice, ["centroid", "tree", "forest"], "a scikit-learn classifier")
     if choice == "forest":
-        return SklearnClassifier(RandomForestClassifier())
+        return Forest()
     return Centroid(pooled_variance) if choice == "centroid" else Tree()
 
 

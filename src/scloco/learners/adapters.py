@@ -20,6 +20,29 @@ def _seeded_clone(estimator: Any, seed: int) -> Any:
     return copy
 
 
+def _whole_numbers(estimator: Any, returned: Any, n_cells: int) -> Array:
+    """Check labels from a user's code, which compiled code will read without looking."""
+    labels = np.asarray(returned)
+    if labels.shape not in ((n_cells,), (n_cells, 1)):
+        raise ValueError(
+            f"{estimator!r} returned labels of shape {labels.shape} for {n_cells} cells. Return one a cell."
+        )
+    if labels.dtype.kind not in "biuf" or not (np.isfinite(labels).all() and (labels == labels.astype(int)).all()):
+        raise ValueError(f"{estimator!r} returned labels that are not whole numbers, such as {labels.flat[0]!r}.")
+    return labels.astype(int).ravel()
+
+
+def _probabilities(estimator: Any, returned: Any, shape: tuple[int, int]) -> Array:
+    probabilities = np.asarray(returned, dtype=np.float64)
+    if probabilities.shape != shape:
+        raise ValueError(
+            f"{estimator!r} returned probabilities of shape {probabilities.shape}, not cells x classes: {shape}."
+        )
+    if (np.abs(probabilities - 0.5) > 0.501).any():
+        raise ValueError(f"{estimator!r} returned probabilities outside 0 to 1.")
+    return probabilities
+
+
 @dataclass(frozen=True)
 class SklearnClusterer(Clusterer):
     """Anything with `fit_predict`, or with `fit` and then `labels_` or `predict`."""
@@ -35,7 +58,7 @@ class SklearnClusterer(Clusterer):
         else:
             model.fit(X)
             found = model.labels_ if hasattr(model, "labels_") else model.predict(X)
-        found = np.asarray(found)
+        found = _whole_numbers(self.estimator, found, len(X))
         labels = np.full(len(found), NOISE)
         labels[found >= 0] = np.unique(found[found >= 0], return_inverse=True)[1]
         return labels
@@ -62,8 +85,11 @@ class SklearnClassifier(Classifier):
                 model = _seeded_clone(self.estimator, int(seed))
                 model.fit(X[patches.cells[b, known]], y)
                 if hasattr(model, "predict_proba"):
-                    out[b, classes] = model.predict_proba(X).T
+                    out[b, classes] = _probabilities(self.estimator, model.predict_proba(X), (n_cells, len(classes))).T
                 else:
-                    out[b, classes[model.predict(X)], np.arange(n_cells)] = 1
+                    predicted = _whole_numbers(self.estimator, model.predict(X), n_cells)
+                    if predicted.min() < 0 or predicted.max() >= len(classes):
+                        raise ValueError(f"{self.estimator!r} predicted a label that it was not taught.")
+                    out[b, classes[predicted], np.arange(n_cells)] = 1
         # A patch of constant values leaves naive Bayes, for one, with no opinion.
         return np.nan_to_num(out, copy=False, nan=1 / n_classes)

@@ -1,7 +1,9 @@
 """What the engine asks of a clusterer and of a classifier."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -60,3 +62,12 @@ class Classifier(ABC):
     def own_probability(self, patches: Patches, labels: Array, n_classes: int, target: Array) -> Array:
         """Return the probability of each cell's `target` class alone: patches x cells."""
         return self.probabilities(patches, labels, n_classes)[:, target, np.arange(len(target))]
+
+    def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> tuple[Array, Callable[[int], Array]]:
+        """Learn one patch. Return classes x cells of probabilities, and what gives them without the n-th feature."""
+        return self.probabilities(patch, labels, n_classes)[0], partial(self._refit, patch, labels, n_classes)
+
+    def _refit(self, patch: Patches, labels: Array, n_classes: int, dropped: int) -> Array:
+        return self.probabilities(
+            replace(patch, features=np.delete(patch.features, dropped, axis=1)), labels, n_classes
+        )[0]

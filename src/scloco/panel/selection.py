@@ -144,8 +144,13 @@ class Selector:
             values = (values - (values @ weights)[:, None]) * np.sqrt(weights)
             return values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-20)
 
-        own = self._raised(genes)[np.arange(len(genes)), serves, None]
-        likeness = standardised(genes) @ standardised(spare).T * (self._raised(spare).T[serves] * own > own**2 / 5)
+        def contrasts(features: Array) -> Array:
+            """Relative to the level, so that a gene which every cell has cannot stand in for a marker."""
+            level = np.abs(self.sample.means[features])
+            return self._raised(features) / (level + level.mean(axis=1, keepdims=True) + 1e-20)
+
+        own = contrasts(genes)[np.arange(len(genes)), serves, None]
+        likeness = standardised(genes) @ standardised(spare).T * (contrasts(spare).T[serves] * own > own**2 / 2)
         likeness = np.column_stack([likeness, np.full((len(genes), 2), MIN_LIKENESS)])
         return np.append(spare, [-1, -1])[np.argsort(-likeness, axis=1, kind="stable")[:, :2]]
 

@@ -4,7 +4,19 @@ from scloco.pl._clusters import clusters
 from scloco.pl._compare import compare
 from scloco.pl._convergence import convergence
 from scloco.pl._heatmap import heatmap
+from scloco.pl._panel import panel
 from scloco.pl._rank_scatter import rank_scatter
 from scloco.pl._ranking import importance, ranking
+from scloco.pl._resolutions import resolutions
 
-__all__ = ["clusters", "compare", "convergence", "heatmap", "importance", "rank_scatter", "ranking"]
+__all__ = [
+    "clusters",
+    "compare",
+    "convergence",
+    "heatmap",
+    "importance",
+    "panel",
+    "rank_scatter",
+    "ranking",
+    "resolutions",
+]

@@ -1,44 +1,61 @@
 """The cluster audit."""
 
-import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from scloco import _store
+from scloco._docs import shared_docs
+from scloco.get._options import Groups
 from scloco.pl import _canvas
 
 
-def clusters(adata: AnnData, *, key: str = "cluster_loco", show: bool | None = None) -> list[Axes] | None:
-    """Draw the confusion between clusters on held-out cells, and each one's separation from its rival.
+@shared_docs
+def clusters(
+    adata: AnnData,
+    groups: Groups = None,
+    *,
+    key: str | None = None,
+    groupby: str | None = None,
+    figsize: _canvas.Size = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> list[Axes] | Figure | None:
+    """Draw each cluster's verdict, its distance from its rival, and what its held-out cells are taken for.
 
-    Clusters that are slices of one population are next to each other, in a frame.
+    Clusters that form one population are next to each other, in a frame.
 
     Parameters
     ----------
-    adata, key
-        As in :func:`scloco.get.clusters`.
-    show
-        As in :func:`compare`.
+    {result}
+    {groups}
+    {audit_key}
+    {figure}
 
     Returns
     -------
-    The axes of the confusion and of the separations, unless the figure is shown.
+    The axes of the confusion and of the verdicts, unless the figure is shown.
+
+    Examples
+    --------
+    >>> scloco.pl.clusters(adata)
     """
-    stored = _store.load_audit(adata, key, None)
-    audit = stored.table()
+    stored = _store.load_audit(adata, key, groupby)
+    audit = stored.table().loc[_canvas.readable_groups(groups, list(stored.clusters), _canvas.MAX_ROWS)]
     audit = audit.iloc[np.argsort(audit["merge_into"].factorize()[0], kind="stable")]
     names, threshold = list(audit.index), stored.params["min_separation"]
-    rows = [f"{name} ({size:,})" for name, size in audit["n_cells"].items()]
-    rivals = [f"from {rival}" for rival in audit["confused_with"]]
+    rows, notes = (
+        [f"{name} ({size:,})" for name, size in audit["n_cells"].items()],
+        [_note(row) for _, row in audit.iterrows()],
+    )
     with _canvas.style():
-        side = max(0.22 * len(names), 2.4)
-        size = (
-            side + 3.2 + _canvas.text_width(rows) + _canvas.text_width(rivals),
-            side + 1.2 + max(_canvas.text_width(names), 0.5),
-        )
-        figure, (left, right) = plt.subplots(1, 2, figsize=size, width_ratios=[side, 2], layout="constrained")
+        side = max(0.22 * len(names), 2.2)
+        width = side + 2.9 + _canvas.text_width(rows) + _canvas.text_width(notes)
+        figure = _canvas.new_figure(width, side + 1.3 + max(_canvas.text_width(names), 0.5), figsize)
+        left, right = figure.subplots(1, 2, width_ratios=[side, 1.7])
 
         image = left.imshow(stored.confusion().loc[names, names], cmap="Greys", vmin=0, vmax=1, aspect="auto")
         _canvas.label_rows(left, rows)
@@ -47,20 +64,46 @@ def clusters(adata: AnnData, *, key: str = "cluster_loco", show: bool | None = N
         left.set_title("Held-out cells are taken for", weight="bold")
         figure.colorbar(image, ax=left, label="share of the row's cells", shrink=min(1, 2 / side), pad=0.02)
         sizes = audit.groupby("merge_into", sort=False).size()
-        for start, width in zip(sizes.cumsum() - sizes - 0.5, sizes, strict=True):
-            if width > 1:
-                left.add_patch(Rectangle((start, start), width, width, fill=False, color=_canvas.ORANGE, linewidth=2))
+        for start, size in zip(sizes.cumsum() - sizes - 0.5, sizes, strict=True):
+            if size > 1:
+                left.add_patch(Rectangle((start, start), size, size, fill=False, color=_canvas.ORANGE, linewidth=2))
 
         # Beyond a few times the threshold, a wider gap says nothing more.
-        shown = audit["separation"].clip(upper=4 * threshold)
-        looks = {"supported": {"color": _canvas.BLUE}, "not supported": {"color": "white", "edgecolor": _canvas.ORANGE}}
-        for (label, look), chosen in zip(looks.items(), (audit["supported"], ~audit["supported"]), strict=True):
-            if chosen.any():
-                right.barh(np.flatnonzero(chosen), shown[chosen], height=0.7, label=label, **look)
-        right.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one population, cut in half")
-        _canvas.label_rows(right, rivals)
+        limit = 4 * threshold
+        verdicts = (
+            audit["verdict"] if stored.has_verdicts else np.where(audit["supported"], "supported", "not supported")
+        )
+        for verdict, colour in (
+            _canvas.VERDICT_COLOURS | {"supported": _canvas.BLUE, "not supported": "#E69F00"}
+        ).items():
+            if len(chosen := np.flatnonzero(verdicts == verdict)):
+                right.barh(
+                    chosen, audit["separation"].iloc[chosen].clip(upper=limit), height=0.7, label=verdict, color=colour
+                )
+        for row in np.flatnonzero(audit["separation"] > limit):
+            right.text(
+                0.98 * limit, row, f"{audit['separation'].iloc[row]:.0f} →", ha="right", va="center", color="white"
+            )
+        right.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one cloud, cut in half")
+        _canvas.label_rows(right, notes)
         right.yaxis.set_tick_params(labelleft=False, labelright=True)
-        right.set(xlabel="held-out d'", xlim=(0, 4 * threshold))
-        right.set_title("Separation", weight="bold")
-        figure.legend(loc="outside lower center", ncols=3)
-    return _canvas.finish([left, right], show)
+        right.set(xlabel="distance from its rival (SD)", xlim=(0, limit))
+        right.set_title("Verdict", weight="bold")
+        handles = right.get_legend_handles_labels()[0]
+        handles += [Rectangle((0, 0), 1, 1, fill=False, color=_canvas.ORANGE, label="one population")] * len(
+            left.patches[:1]
+        )
+        figure.legend(handles=handles, loc="outside lower center", ncols=5)
+    return _canvas.finish([left, right], "clusters", show, return_fig)
+
+
+def _note(row: pd.Series) -> str:
+    notes = [f"rival: {row['confused_with']}"]
+    if "verdict" in row:
+        notes += ["borderline"] * row["borderline"] + ["gap inside"] * row["can_split"]
+        notes += [
+            f"{what} {row[flag]}"
+            for flag, what in (("explained_by", "due to"), ("mixture_of", "doublets of"))
+            if pd.notna(row[flag])
+        ]
+    return "; ".join(notes)

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from scloco import _store, get
+from scloco._docs import shared_docs
 from scloco.get._compare import KnownMarkers, load_comparable
 from scloco.get._options import Groups
 from scloco.pl import _canvas
@@ -18,6 +20,7 @@ _LINK = 0.5  # inches between two lists
 _KNOWN: dict[str, Any] = {"weight": "bold", "bbox": {"facecolor": "#F8F2A0", "linewidth": 0, "pad": 1}}
 
 
+@shared_docs
 def compare(
     adata: AnnData,
     groups: Groups = None,
@@ -29,31 +32,48 @@ def compare(
     gene_symbols: str | None = None,
     ncols: int | None = None,
     ax: Axes | None = None,
+    figsize: _canvas.Size = None,
     show: bool | None = None,
-) -> list[Axes] | None:
+    return_fig: bool = False,
+) -> list[Axes] | Figure | None:
     """Draw each cluster's top genes next to those of other results, with shared genes linked.
 
-    A gene that only one list has is blue, and a known marker is bold on yellow.
+    A gene that only one list has is blue, and one that is not significant is italic. A known marker is bold on
+    yellow, with the type that it marks unless that is the cluster's own name.
 
     Parameters
     ----------
-    adata, groups, key, other, n_genes, known_markers, gene_symbols
-        As in :func:`scloco.get.compare`.
+    {result}
+    {groups}
+    key, other
+        Results in `.uns`, made on the same `groupby`: scloco's, or those of `rank_genes_groups`.
+    {n_genes}
+    known_markers
+        Genes (names or symbols) by cell type.
+    {gene_symbols}
     ncols
         Panels in a row; by default as many as fit a wide page.
-    ax
-        Where to draw, if there is one panel.
-    show
-        Whether to show the figure; by default scanpy's `settings.autoshow`.
+    {ax}
+    {figure}
 
     Returns
     -------
     The axes, one for each cluster, unless the figure is shown.
+
+    Examples
+    --------
+    >>> sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
+    >>> scloco.pl.compare(adata, ["CD19+ B", "CD56+ NK"], known_markers={"NK": ["GNLY", "NKG7"]})
     """
+    results = load_comparable(adata, key, other)
+    _canvas.readable_groups(groups, results[0].groups, _canvas.MAX_PANELS)
     table = get.compare(
         adata, groups, key=key, other=other, n_genes=n_genes, known_markers=known_markers, gene_symbols=gene_symbols
     )
-    results = load_comparable(adata, key, other)
+    table["name"] = table["gene"]
+    if "known" in table:
+        elsewhere = table["known"] & (table["known_as"] != table["group"].astype(object))
+        table["gene"] += (" (" + table["known_as"].where(elsewhere, "") + ")").where(elsewhere, "")
     headers, columns = _headers(results), [f"rank_{stored.key}" for stored in results]
     with _canvas.style():
         widths = [
@@ -65,19 +85,26 @@ def compare(
         n_rows = min(n_genes, max(table["group"].value_counts().max(), 1))
         head = 1 + max(header.count("\n") for header in headers)
         ncols = int(np.clip(13 // (width + 0.5), 1, 4)) if ncols is None else ncols
-        axes = _canvas.panels(names, ncols, width + 0.5, _canvas.ROW * (n_rows + head + 1.5), ax, title_width=width)
-        colours = _canvas.cluster_colours(adata, results[0])
+        titles = [results[0].title(name) for name in names]
+        axes = _canvas.panels(
+            titles, ncols, width + 0.5, _canvas.ROW * (n_rows + head + 1.5), ax, figsize, title_width=width
+        )
+        colours = _canvas.cluster_colours(adata, results[0].params["groupby"], results[0].groups)
         for panel, group in zip(axes, names, strict=True):
             panel.set(xlim=(-0.15, width + 0.15), ylim=(n_rows + 1, -head - 0.1))
             panel.set_axis_off()
             panel.plot([0, width], [0.2, 0.2], color=colours[group], linewidth=2.5, solid_capstyle="butt")
             for start, header in zip(starts, headers, strict=False):
-                panel.text(start, -0.1, header, va="bottom", style="italic")
-            _draw_lists(panel, table[table["group"] == group], columns, starts, n_genes)
+                panel.text(start, -0.1, header, va="bottom", color=_canvas.GREY)
+            genes = table[table["group"] == group]
+            _draw_lists(panel, genes, columns, starts, n_genes, [_doubtful(stored, group, genes) for stored in results])
         if ax is None:
-            legend = "Lines link shared genes. Blue: in one list only." + " Yellow: known marker." * ("known" in table)
-            axes[0].figure.supxlabel(_canvas.wrap(legend, min(ncols, len(axes)) * width), color=_canvas.GREY)
-    return _canvas.finish(axes, show)
+            legend = (
+                "Lines link shared genes. Blue: in one list only. Italic: not significant."
+                + " Yellow: known marker." * ("known" in table)
+            )
+            _canvas.caption(axes[0], legend)
+    return _canvas.finish(axes, "compare", show, return_fig)
 
 
 def method_title(stored: _store.Stored) -> str:
@@ -95,15 +122,31 @@ def _headers(results: list[_store.Stored]) -> list[str]:
     ]
 
 
-def _draw_lists(ax: Axes, genes: pd.DataFrame, columns: list[str], starts: np.ndarray, n_genes: int) -> None:
+def _doubtful(stored: _store.Stored, group: str, genes: pd.DataFrame) -> pd.Series:
+    """Mark the genes that a result tested, and did not find significant."""
+    if group not in stored.groups or "pvals_adj" not in stored.entry:
+        return pd.Series(False, genes.index)
+    failed = stored.column("names", group)[stored.column("pvals_adj", group) >= _store.SIGNIFICANCE]
+    return genes.get("gene_id", genes["name"]).isin(failed)
+
+
+def _draw_lists(
+    ax: Axes, genes: pd.DataFrame, columns: list[str], starts: np.ndarray, n_genes: int, doubtful: list[pd.Series]
+) -> None:
     listed = genes[columns] <= n_genes
-    for start, column in zip(starts, columns, strict=False):
+    for start, column, failed in zip(starts, columns, doubtful, strict=False):
         if not listed[column].any():
             ax.text(start, 1, "none", va="center", color=_canvas.GREY)
         for index, gene in genes[listed[column]].iterrows():
             colour = _canvas.BLUE if listed.loc[index].sum() == 1 else "black"
             ax.text(
-                start, gene[column], gene["gene"], va="center", color=colour, **(_KNOWN if gene.get("known") else {})
+                start,
+                gene[column],
+                gene["gene"],
+                va="center",
+                color=colour,
+                style="italic" if failed[index] else "normal",
+                **(_KNOWN if gene.get("known") else {}),
             )
     for (start, left), (stop, right) in pairwise(zip(starts, columns, strict=False)):
         for _, gene in genes[listed[left] & listed[right]].iterrows():

@@ -1,6 +1,7 @@
 """Cluster LOCO by data splitting."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -17,7 +18,7 @@ from scloco.core.scoring.losses import Error, make_error
 from scloco.core.scoring.scores import OVERALL, Scores, mean_over_cells
 from scloco.data.batches import Batches
 from scloco.data.sample import draw_sample
-from scloco.learners import NOISE, Classifier, Patches, make_classifier, make_clusterer
+from scloco.learners import NOISE, Patches, make_classifier, make_clusterer
 
 # From this many features on, the cost is announced.
 _MANY_FEATURES = 200
@@ -106,10 +107,10 @@ class SplitLOCO(BaseLOCO):
 
         started = perf_counter()
         classifier = make_classifier(self._classifier, sample.pooled_variance)
-        whole = classifier.probabilities(train, learned, n_clusters)[0]
+        whole, predict_without = classifier.leaving_out(train, learned, n_clusters)
         if len(everything) >= _MANY_FEATURES:
             minutes = (perf_counter() - started) * len(everything) / 60
-            warn(f"Split fits {len(everything) + 1:,} classifiers, about {minutes:.1f} minutes on one core. {_CURE}")
+            warn(f"Split fits {len(everything) + 1:,} classifiers, up to {minutes:.1f} minutes on one core. {_CURE}")
         found = ALIGNMENTS[self._alignment(clusterer)](
             found, whole.argmax(axis=0).astype(np.int32)[test.cells], n_clusters
         )
@@ -124,7 +125,7 @@ class SplitLOCO(BaseLOCO):
 
         judged = test.cells[found != NOISE]
         error = make_error(self.error, sample.clusters if labelled else np.arange(n_clusters))
-        refit = _Refit(classifier, train, learned, n_clusters, judged, found[found != NOISE], error)
+        refit = _Refit(predict_without, judged, found[found != NOISE], error)
         without = np.array(executor.map_bundles(_error_without, refit, [[j] for j in everything]))
         changes = without - error(refit.target, whole.T[judged])
         if error.per_cell:
@@ -148,16 +149,12 @@ class SplitLOCO(BaseLOCO):
 
 @dataclass(frozen=True)
 class _Refit:
-    classifier: Classifier
-    train: Patches
-    labels: Array
-    n_clusters: int
+    predict_without: Callable[[int], Array]
     judged: Array
     target: Array
     error: Error
 
 
 def _error_without(refit: _Refit, dropped: list[int]) -> Any:
-    train = replace(refit.train, features=np.delete(refit.train.features, dropped, axis=1))
-    probabilities = refit.classifier.probabilities(train, refit.labels, refit.n_clusters)[0]
+    probabilities = refit.predict_without(dropped[0])
     return refit.error(refit.target, probabilities.T[refit.judged])

@@ -44,28 +44,29 @@ class Fused:
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
-    def plan(self, bundle: Bundle) -> tuple[Array, Array, Array]:
-        """Return the patches' places in the rings, their clusters heat after heat, and where the heats begin."""
-        (starts, rng), n_clusters = bundle.starts(), len(self._kinship)
+    def plan(self, bundle: Bundle) -> tuple[Array, Array, Array, Array]:
+        """Return the patches' orders and places in the rings, their clusters heat after heat, and where heats begin."""
+        (orders, starts, rng), n_clusters = bundle.starts(), len(self._kinship)
         n_heats = ceil(n_clusters / MAX_HEAT)
         bounds = np.arange(n_heats + 1) * n_clusters // n_heats
         if n_heats == 1:
-            return starts, np.tile(np.arange(n_clusters), (len(bundle), 1)), bounds
+            return orders, starts, np.tile(np.arange(n_clusters), (len(bundle), 1)), bounds
         run = (np.arange(n_clusters) + rng.integers(_RELATIVES, size=(len(bundle), 1))) // _RELATIVES
         turn = np.take_along_axis(rng.random((len(bundle), run.max() + 1)), run, axis=1)
-        return starts, self._kinship[np.argsort(turn, axis=1, kind="stable")].astype(np.int64), bounds
+        return orders, starts, self._kinship[np.argsort(turn, axis=1, kind="stable")].astype(np.int64), bounds
 
     def own_probabilities(self, bundle: Bundle, n_folds: int) -> tuple[Array, Array]:
         """Return patches x clusters of held-out cells' mean probability of their label, and each fold's deviation."""
         layout, rings = self._lay_out(bundle.design), bundle.design.rings
         values, units, positions = layout.values(bundle.positions)
-        starts, heats, bounds = self.plan(bundle)
+        orders, starts, heats, bounds = self.plan(bundle)
         means = np.empty(starts.shape, np.float32)
         deviations = np.zeros((*starts.shape, n_folds), np.float32)
         run_patches(
             values,
             units,
             positions.astype(np.int64),
+            orders * layout.order_width,
             starts,
             heats,
             bounds,

@@ -123,6 +123,7 @@ def run_patches(
     values: Array,
     units: Array,
     positions: Array,
+    shifts: Array,
     starts: Array,
     heats: Array,
     bounds: Array,
@@ -142,7 +143,7 @@ def run_patches(
             n_learning = n_judged = 0
             for k in range(len(clusters)):
                 c = clusters[k]
-                places[0, k], places[1, k] = rings[0, c] + starts[b, c], rings[2, c]
+                places[0, k], places[1, k] = shifts[b] + rings[0, c] + starts[b, c], rings[2, c]
                 places[2, k], places[3, k] = places[0, k] + rings[2, c], rings[3, c]
                 n_learning, n_judged = n_learning + rings[2, c], n_judged + rings[3, c]
             block, labels = np.empty((2 * m, n_learning), np.float32), np.empty(n_learning, np.int32)

@@ -19,14 +19,14 @@ _VALUES_AT_A_TIME = 300_000
 class RingLayout:
     """Features x cells, as 16-bit multiples of a unit for each feature, which halves what a patch has to read.
 
-    Each cluster's ring is followed by as much of its start as a stretch can run over.
+    Each cluster's ring is followed by as much of its start as a stretch can run over. Then come the other orders.
     """
 
     def __init__(self, columns: Columns, design: Design, judged: Array, spare: int) -> None:
         self.design, self.judged, self._columns, rings = design, judged, columns, design.rings
         lengths = rings.sizes + rings.quotas + judged - 1
-        self.first = np.cumsum(lengths) - lengths
-        cells = rings.stretches(np.zeros((1, len(lengths)), int), lengths)[0]
+        self.first, self.order_width = np.cumsum(lengths) - lengths, lengths.sum()
+        cells = rings.stretches(np.arange(len(rings.members)), np.zeros((1, len(lengths)), int), lengths).ravel()
         self._cells = np.append(cells, np.zeros(spare)).astype(np.uint32)
         kept = len(cells) * len(design.features) <= (_KEPT_SCREENING_VALUES if design.screening else _KEPT_VALUES)
         self._kept = self._empty(len(design.features)) if kept else None

@@ -9,12 +9,16 @@ import numpy as np
 
 from scloco._compile import kernel
 from scloco._typing import Array
-from scloco.data.matrix import BLOCK_VALUES, spans
+from scloco.data.matrix import BLOCK_VALUES, rank_within, spans
 from scloco.data.sample import share_evenly
 
 # Bundles are short, so that Ctrl-C is heard and threads finish together.
 _COMPILED_BUNDLE = 250
 _PYTHON_BUNDLE = 4
+#: Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
+CELL_FOLDS = 8
+# Every order of the rings is laid out in memory, so there are as many as make this many values.
+_ORDER_VALUES, _MOST_ORDERS = 8_000_000, 64
 
 
 @dataclass(frozen=True)
@@ -38,23 +42,32 @@ class Design:
         """Lay out a balanced design's cells."""
         sizes = np.bincount(self.labels)
         quotas = share_evenly(self.patch_cells, sizes // 2 if self.patch_cells <= (sizes // 2).sum() else sizes - 1)
-        return Rings(np.argsort(self.labels, kind="stable"), sizes, quotas)
+        # Stretches of one order alone are too few different sets of cells, if the clusters are small.
+        n_orders = int(np.clip(_ORDER_VALUES // (len(self.labels) * len(self.features)), 1, _MOST_ORDERS))
+        members = np.tile(np.argsort(self.labels, kind="stable"), (n_orders, 1))
+        # A cell only changes places with others of its fold.
+        fold = (self.labels.astype(int) * CELL_FOLDS + rank_within(self.labels) % CELL_FOLDS)[members[0]]
+        for order, chance in zip(members[1:], np.random.default_rng(0).random(members[1:].shape), strict=True):
+            order[np.argsort(fold, kind="stable")] = order[np.lexsort([chance, fold])]
+        return Rings(members, sizes, quotas)
 
 
 @dataclass(frozen=True)
 class Rings:
-    """Each cluster's cells in a ring, in the sample's random order. A patch takes a stretch of every ring."""
+    """Each cluster's cells in a ring, in a few random orders. A patch takes a stretch of every ring."""
 
-    members: Array  #: cluster after cluster
+    members: Array  #: orders x cells, cluster after cluster
     sizes: Array
     quotas: Array  #: the lengths of the stretches
 
-    def stretches(self, starts: Array, lengths: Array) -> Array:
-        """Return patches x cells, from patches x clusters of places to start."""
+    def stretches(self, orders: Array, starts: Array, lengths: Array) -> Array:
+        """Return patches x cells, from each patch's order and its places to start."""
         cluster = np.repeat(np.arange(len(lengths)), lengths)
         steps = np.arange(len(cluster)) - (np.cumsum(lengths) - lengths)[cluster]
         first = np.cumsum(self.sizes) - self.sizes
-        return self.members[first[cluster] + (starts[:, cluster] + steps) % self.sizes[cluster]].astype(np.int32)
+        return self.members[
+            orders[:, None], first[cluster] + (starts[:, cluster] + steps) % self.sizes[cluster]
+        ].astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -68,16 +81,17 @@ class Bundle:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def starts(self) -> tuple[Array, np.random.Generator]:
-        """Return patches x clusters of places in the rings, and the generator for what else is random."""
-        rng, sizes = np.random.default_rng(self.seed), self.design.rings.sizes
-        return (rng.random((len(self), len(sizes))) * sizes).astype(np.int64), rng
+    def starts(self) -> tuple[Array, Array, np.random.Generator]:
+        """Return the patches' orders, their places in the rings, and the generator for what else is random."""
+        rng, rings = np.random.default_rng(self.seed), self.design.rings
+        starts = (rng.random((len(self), len(rings.sizes))) * rings.sizes).astype(np.int64)
+        return rng.integers(len(rings.members), size=len(self)), starts, rng
 
     def draw(self) -> tuple[Array, Array]:
         """Return the patches' cells, and a seed for each patch's learners."""
         if self.design.balanced:
-            starts, rng = self.starts()
-            cells = self.design.rings.stretches(starts, self.design.rings.quotas)
+            orders, starts, rng = self.starts()
+            cells = self.design.rings.stretches(orders, starts, self.design.rings.quotas)
         else:
             rng = np.random.default_rng(self.seed)
             cells = _draw_cells(len(self.design.labels), rng.random((len(self), self.design.patch_cells)))

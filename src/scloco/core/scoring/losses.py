@@ -60,6 +60,8 @@ class Error:
 
     def __call__(self, labels: Array, probabilities: Array) -> Any:
         errors = self.function(np.argsort(self.order)[labels], probabilities[:, self.order])
+        if np.shape(errors) != (labels.shape if self.per_cell else ()):
+            raise ValueError(f"error returned an array of shape {np.shape(errors)} for {len(labels)} cells.")
         if not np.isfinite(errors).all():
             raise ValueError("error returned NaN or infinity. It must be finite even where a probability is 0 or 1.")
         return errors

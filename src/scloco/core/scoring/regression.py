@@ -14,13 +14,11 @@ from scloco._compile import kernel
 from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.core.patches.engine import Engine
-from scloco.core.patches.plan import Bundle, Design
+from scloco.core.patches.plan import CELL_FOLDS, Bundle, Design
 from scloco.core.scoring.losses import Error
 from scloco.core.scoring.scores import Scores
 from scloco.data.matrix import rank_within, spans
 
-# Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
-CELL_FOLDS = 8
 # The regression takes at most one coefficient for this many patches.
 PATCHES_PER_COEFFICIENT = 4
 _COLUMNS_AT_A_TIME = 32

@@ -15,6 +15,8 @@ TOP = 10
 TARGET = 0.965
 #: A cluster below this is reported as not settled.
 SETTLED = 0.9
+# Among many clusters some always tie. This share of them is warned of, and does not hold up the others.
+_STRAGGLERS = 0.05
 _CONTENDERS = 50
 _REPLAYS = 200
 
@@ -42,7 +44,11 @@ class Stability:
         """Whether more patches would be wasted: each list has settled, or the patches are not what moves it."""
         scored = np.isfinite(self.patches)
         done = (self.seed >= SETTLED) | (self.patches >= (SETTLED + TARGET) / 2)
-        return bool(scored.any() and self.patches[scored].mean() >= TARGET and done[scored].all())
+        return bool(
+            scored.any()
+            and self.patches[scored].mean() >= TARGET
+            and (~done[scored]).sum() <= _STRAGGLERS * scored.sum()
+        )
 
 
 def top_overlap(value: Array, noise: Array, up: Array) -> Array:
