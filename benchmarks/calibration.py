@@ -108,14 +108,16 @@ def real_types(folder):
     rows = {}
     for name in REAL:
         adata = load(folder, name)
-        tables = [audit(adata, "cell_type", rng=seed).query("n_cells >= 10") for seed in range(5)]
-        changed = pd.concat([table["verdict"] for table in tables], axis=1).nunique(axis=1) > 1
-        flagged = pd.concat([table["borderline"] for table in tables], axis=1)
-        rows[name] = {"types": len(tables[0]), **tally(tables[0]), "borderline": flagged.iloc[:, 0].sum()}
-        rows[name] |= {
-            "changed over 5 seeds": changed.sum(),
-            "of those, always flagged": flagged[changed].all(axis=1).sum(),
+        fewer = [adata[np.random.default_rng(seed).random(adata.n_obs) < 0.8].copy() for seed in range(4)]
+        others = {
+            "seed": [audit(adata, "cell_type", rng=seed) for seed in range(1, 5)],
+            "80% of the cells": [audit(part, "cell_type") for part in fewer],
         }
+        first = audit(adata, "cell_type").query("n_cells >= 10")
+        rows[name] = {"types": len(first), **tally(first), "borderline": first["borderline"].sum()}
+        for what, tables in others.items():
+            changed = np.any([table["verdict"][first.index] != first["verdict"] for table in tables], axis=0)
+            rows[name][f"changed by {what} (flagged)"] = f"{changed.sum()} ({first['borderline'][changed].sum()})"
         if name in NEURONS:
             neuron = adata.obs["cell_type"].str.contains(NEURONS[name])
             for keep in ("continuous", "distinct"):
@@ -153,9 +155,11 @@ def causes(folder):
             table = audit(adata, "leiden", **options)
             split = kind[table.index] == kind[table["confused_with"]].to_numpy()
             explained = table["explained_by"].notna()
-            by_kind = explained[split].groupby(kind).agg(["sum", "size"]).T.to_dict("list")
+            pieces = explained[split].groupby(kind.astype(str)).agg(lambda flags: f"{flags.sum()} of {len(flags)}")
             print(
-                f"{name}, {options}: explained of the pieces {by_kind}; others {explained[~split].sum()} of {(~split).sum()}"
+                name,
+                options,
+                f"explained: {pieces.to_dict()}, and {explained[~split].sum()} of {(~split).sum()} others",
             )
 
     raw, rng = counts(folder, "pbmc3k"), np.random.default_rng(0)
@@ -164,9 +168,8 @@ def causes(folder):
         named = audit(with_doublets(raw, *couple, rng), "cell_type")["mixture_of"]["doublets"]
         adata = normalised(raw)
         adata.obs["joined"] = adata.obs["cell_type"].astype(str).replace(*couple)
-        print(
-            f"{couple}: doublets are named {named}; as one label, can_split is {audit(adata, 'joined')['can_split'][couple[1]]}"
-        )
+        found = audit(adata, "joined")["can_split"][couple[1]]
+        print(f"{couple}: doublets are named {named}; as one label, can_split is {found}")
 
     for name in ("pbmc3k", "baron_human", "cellbench_5cl"):
         adata = counts(folder, name)

@@ -10,11 +10,12 @@ from scloco._typing import Array
 PAIR_CELLS = 300
 # Beside a small cluster, more cells of a large one only drown it out.
 _MOST_OUTNUMBERED, _LEAST_CAP = 4, 60
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Coordinates and labels. Each cluster's cells come in random order."""
+    """Coordinates and labels."""
 
     labels: Array  #: from 0
     rows: Array  #: of the input
@@ -33,12 +34,12 @@ class Cells:
         return self.components if self.embedding is None else self.embedding
 
     def members(self, cluster: int) -> Array:
-        """Return a cluster's cells."""
-        return np.flatnonzero(self.labels == cluster)
+        """Return a cluster's cells, in a scrambled order that no seed changes."""
+        members = np.flatnonzero(self.labels == cluster)
+        return members[np.argsort(self.rows[members] * _GOLDEN_RATIO % 1)]
 
     def pair(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Choose the cells that two groups are compared on, and mark the second's."""
         cap = min(PAIR_CELLS, max(_MOST_OUTNUMBERED * min(len(first), len(second)), _LEAST_CAP))
-        # In the input's order, so that the seed matters only where it chose among cells.
-        sides = [side[:cap][np.argsort(self.rows[side[:cap]])] for side in (first, second)]
+        sides = first[:cap], second[:cap]
         return np.concatenate(sides), np.repeat([False, True], [len(side) for side in sides])

@@ -17,7 +17,8 @@ _SPARSE_GENES = 30
 _BORDER_SHARE, _LEAST_BORDER_CELLS = 1 / 4, 15
 _BORDER_COMPONENTS = 8
 # From round groups to stretches of a path, the second look gains weight.
-_ELONGATIONS, _MOST_BORDER_WEIGHT = (3.3, 6.3), 0.85
+_ELONGATIONS, _MOST_BORDER_WEIGHT = (4.0, 6.5), 0.85
+_WEIGHT_SE = 0.15
 # No path has a border this empty.
 _EMPTY = 0.01
 
@@ -74,7 +75,9 @@ def border_density(cells: Cells, chosen: Array, second: Array, position: Array) 
     close = density_between(position_of(cells, chosen[near], second[near]), second[near])
     value = float(whole.value ** (1 - weight) * min(close.value, 1) ** weight)
     errors = np.array([each.se / max(each.value, each.se, 1e-9) for each in (whole, close)])
-    return max(whole, Estimate(value, value * float(np.hypot(*errors * [1 - weight, weight]))))
+    # The weight is uncertain too.
+    spread = [*errors * [1 - weight, weight], _WEIGHT_SE * np.log(np.clip(close.value, whole.value, 1) / whole.value)]
+    return max(whole, Estimate(value, value * float(np.linalg.norm(spread))))
 
 
 def _elongation(coordinates: Array, depth: Array) -> float:

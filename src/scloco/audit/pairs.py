@@ -15,6 +15,8 @@ NOISE, CONTINUOUS, DISTINCT = range(3)
 MIN_AGREEMENT = 0.3
 #: If the halves agree this much within the groups too, cells line up along a gradient that many genes share.
 GRADIENT_AGREEMENT = 0.55
+# Cells that carry another type's RNA line up too. So a gradient joins only groups that are near, and not very small.
+_GRADIENT_SEPARATION, _GRADIENT_CELLS = 5, 20
 #: A verdict is borderline if this many standard errors would change it.
 DOUBT = 1.65
 _HALF_GENES = 50
@@ -80,7 +82,9 @@ class Pair:
         """
         if self.halves is None or self.has_gap():
             return False
-        return self.best_separation < SLICE_SEPARATION or self.halves.inner_agreement >= GRADIENT_AGREEMENT
+        in_line = self.halves.inner_agreement >= GRADIENT_AGREEMENT and self.separation.value < _GRADIENT_SEPARATION
+        enough = min(self.second.sum(), (~self.second).sum()) >= _GRADIENT_CELLS
+        return self.best_separation < SLICE_SEPARATION or bool(in_line and enough)
 
 
 def compare(cells: Cells, first: Array, second: Array) -> Pair:

@@ -152,7 +152,7 @@ class Evidence:
             return listing(self.grouping.named(np.sort(self.choice.clusters[flagged])), 6)
 
         audit, column = self.audit, self.grouping.column
-        if (noise := audit.verdict == NOISE).any():
+        if (noise := (audit.verdict == NOISE) & ~audit.borderline).any():
             logg.warning(
                 f"only noise tells {named(noise)} from a neighbour in {column!r}. "
                 "Consider merging them: see scloco.get.clusters and scloco.get.merged_labels."
