@@ -79,7 +79,7 @@ def planted(folder):
             X, level = negative_binomial(real, rng), rng.random((len(real), 1))
             level = level if structure == "gradient" else level < 0.2
             genes, half = rng.choice(X.shape[1], n_planted, replace=False), n_planted // 2
-            X[:, genes] = rng.poisson(0.45 + 1.5 * np.repeat(np.hstack([level, 1 - level]), half, axis=1))
+            X[:, genes] = rng.poisson(0.05 + 1.5 * np.repeat(np.hstack([level, 1 - level]), half, axis=1))
             adata = from_counts(X)
             leiden(adata, scale=seed % 2 == 0)
             wilcoxon(adata, "leiden")
@@ -87,7 +87,10 @@ def planted(folder):
             for key in ("cluster_loco", "rank_genes_groups"):
                 calls = (pvalues(adata, key) < 0.05).sum(axis=1)
                 true = calls.reindex(genes.astype(str))
-                row = {"planted genes found": (true > 0).mean(), "other genes": 1 - true.sum() / max(calls.sum(), 1)}
+                row = {
+                    "planted genes found": (true > 0).mean(),
+                    "other genes": (calls.sum() - true.sum()) / max(calls.sum(), 1),
+                }
                 rows.append({"structure": structure, "key": key, **row})
     show(pd.DataFrame(rows).groupby(["structure", "key"], sort=False).mean().reset_index(), index=False)
 

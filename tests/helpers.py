@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
 
 import scloco
 from scloco.learners import Patches
@@ -28,6 +31,35 @@ def run(adata, groupby="cell_type", **options):
     return adata if copy is None else copy
 
 
+def audited(adata, groupby="cell_type", **options):
+    scloco.tl.audit_clusters(adata, groupby, **options)
+    return scloco.get.clusters(adata, key="cluster_audit")
+
+
+def from_counts(counts, **obs):
+    adata = sc.AnnData(sparse.csr_matrix(counts, dtype=np.float32))
+    for name, values in obs.items():
+        adata.obs[name] = values
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    return adata
+
+
+def slices(adata, n):
+    """Cut cells by k-means, whether or not there is anything to find."""
+    return KMeans(n, random_state=0).fit_predict(PCA(5, random_state=0).fit_transform(adata.X.toarray())).astype(str)
+
+
+def significant(adata, key=KEY, group=None):
+    return set(sc.get.rank_genes_groups_df(adata, group, key=key, pval_cutoff=0.05)["names"])
+
+
+def with_genes(adata, **genes):
+    """Add genes, given their log values."""
+    X = np.column_stack([adata.X.toarray() if sparse.issparse(adata.X) else adata.X, *genes.values()])
+    return sc.AnnData(X.astype(np.float32), adata.obs.copy(), adata.var.reindex([*adata.var_names, *genes]))
+
+
 def top(adata, n=5, **options):
     table = scloco.get.markers(adata, n_genes=n, **options)
     return {group: set(genes) for group, genes in table.groupby("group", observed=False)["gene"]}
@@ -41,11 +73,11 @@ def assert_same_result(first, second, **options):
     pd.testing.assert_frame_equal(scloco.get.markers(first), scloco.get.markers(second), **options)
 
 
-def refused(adata, match, kind=ValueError, groupby="cell_type", **options):
+def refused(adata, match, kind=ValueError, groupby="cell_type", tool=run, **options):
     """Check that a call is refused, and that it writes nothing."""
     before = repr(adata)
     with pytest.raises(kind, match=match):
-        run(adata, groupby, **options)
+        tool(adata, groupby, **options)
     assert repr(adata) == before
 
 

@@ -1,4 +1,4 @@
-"""Parameter text that several functions share. A docstring's line `{name}` is replaced by it."""
+"""Text that several functions share. A docstring's line `{name}` is replaced by it."""
 
 import re
 import textwrap
@@ -65,6 +65,13 @@ _SHARED = {
             saved, in `settings.figdir`.
         return_fig
             Whether to return the figure, and not show it.""",
+    "example_data": """
+        >>> import scanpy as sc, scloco
+        >>> adata = sc.datasets.pbmc68k_reduced()""",
+    "example_result": """
+        >>> import scanpy as sc, scloco
+        >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> scloco.tl.cluster_loco(adata, "bulk_labels")""",
     "gene_symbols": """
         gene_symbols
             A column of `.var` whose symbols are shown in place of the gene names.""",

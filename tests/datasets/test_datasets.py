@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pooch
 import pytest
 import scanpy as sc
 import yaml
@@ -23,7 +24,7 @@ class Files(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[: self.server.cut])
+        self.wfile.write(content[: self.server.cut if len(self.server.requests) > self.server.flaky else 1000])
 
     def log_message(self, *args):
         pass
@@ -34,7 +35,7 @@ def server(tmp_path, monkeypatch):
     """Serve stand-ins for the registry's files, and point a copy of the registry at them."""
     server, registry = HTTPServer(("127.0.0.1", 0), Files), yaml.safe_load(_registry.REGISTRY.read_text())
     server.files, server.requests, server.cut, server.folder = {}, [], None, tmp_path / "datasets"
-    raw = planted()
+    server.flaky, raw = 0, planted()
     raw.obs["louvain"] = raw.obs.pop("cell_type")
     for name, adata in {"pbmc3k": raw, "pbmc3k_processed": raw[:2:-1].copy()}.items():
         adata.write_h5ad(tmp_path / "served.h5ad")
@@ -43,6 +44,7 @@ def server(tmp_path, monkeypatch):
         registry["datasets"][name]["files"][0].update(url=url, sha256=sha256)
     (tmp_path / "registry.yaml").write_text(yaml.safe_dump(registry))
     monkeypatch.setattr(_registry, "REGISTRY", tmp_path / "registry.yaml")
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     previous, sc.settings.datasetdir = sc.settings.datasetdir, server.folder
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -72,18 +74,29 @@ def test_labels_are_joined_by_cell_and_the_second_call_is_cached(server):
 
 def test_a_wrong_hash_is_not_kept(server):
     server.files["/pbmc3k"] += b"changed"
-    with pytest.raises(ValueError, match="SHA256"):
+    with pytest.raises(ValueError, match="expected checksum.*proxy"):
         scloco.datasets.pbmc3k()
-    assert list(server.folder.iterdir()) == []
+    assert list((server.folder / "scloco").iterdir()) == []
 
 
 def test_an_interrupted_download_is_not_kept_and_can_be_repeated(server):
     server.cut = 1000
     with pytest.raises(OSError, match="Try again"):
         scloco.datasets.pbmc3k()
-    assert list(server.folder.iterdir()) == []
+    assert list((server.folder / "scloco").iterdir()) == []
     server.cut = None
     assert scloco.datasets.pbmc3k().n_obs == 210
+
+
+def test_a_download_is_retried_quietly_and_spares_scanpys_files(server, monkeypatch):
+    said = []
+    monkeypatch.setattr(pooch.get_logger(), "handle", said.append)
+    monkeypatch.setattr(sc.settings, "verbosity", 0)
+    server.flaky = 2
+    server.folder.mkdir()
+    (theirs := server.folder / "pbmc3k_raw.h5ad").write_text("scanpy's")
+    assert scloco.datasets.pbmc3k().n_obs == 210
+    assert (server.requests.count("/pbmc3k"), said, theirs.read_text()) == (3, [], "scanpy's")
 
 
 def test_without_a_network_the_message_says_where_to_put_the_file(server):

@@ -37,6 +37,19 @@ def test_the_summary_counts_known_markers(pbmc):
     assert summary.loc["CD19+ B", "known"] == 0
 
 
+def test_known_markers_name_their_type_and_warn_if_none_is_there(pbmc):
+    table = scloco.get.compare(pbmc, "CD56+ NK", known_markers={"NK": ["GNLY"], "cytotoxic": "GNLY"})
+    assert table.set_index("gene")["known_as"].dropna().to_dict() == {"GNLY": "NK, cytotoxic"}
+    with pytest.warns(UserWarning, match="None of known_markers.*differ in case"):
+        scloco.get.compare(pbmc, known_markers={"NK": ["Gnly"]})
+
+
+def test_a_rename_in_obs_alone_carries_over_to_scanpys_result(pbmc):
+    before = scloco.get.compare(pbmc, "CD34+")
+    pbmc.obs["bulk_labels"] = pbmc.obs["bulk_labels"].cat.rename_categories({"CD34+": "new"})
+    pd.testing.assert_frame_equal(scloco.get.compare(pbmc, "new").iloc[:, 1:], before.iloc[:, 1:])
+
+
 def test_rank_biased_overlap():
     swapped = rank_biased_overlap(pd.Series([1, 2, 3, np.nan]), pd.Series([2, 1, np.nan, 3]), 3)
     assert swapped == pytest.approx((0 + 0.9 * 1 + 0.81 * 2 / 3) / (1 + 0.9 + 0.81))
@@ -46,7 +59,7 @@ def test_other_groupings_are_refused_and_missing_results_explained(pbmc):
     sc.tl.rank_genes_groups(pbmc, "louvain")
     with pytest.raises(ValueError, match=r"'bulk_labels'.*'louvain'.*Run it again"):
         scloco.get.compare(pbmc)
-    pbmc.obs["bulk_labels"] = pbmc.obs["bulk_labels"].cat.rename_categories({"CD34+": "new"})
+    pbmc.obs["bulk_labels"] = np.where(np.arange(700) < 30, "new", pbmc.obs["bulk_labels"])
     sc.tl.rank_genes_groups(pbmc, "bulk_labels")
     with pytest.raises(ValueError, match="Run both on the current 'bulk_labels'"):
         scloco.get.compare(pbmc)
@@ -60,6 +73,7 @@ def test_other_contrasts_and_redone_clusters_are_pointed_out(pbmc):
     with pytest.warns(UserWarning, match=r"reference 'rest', but 'rank_genes_groups' has 'CD34\+'"):
         scloco.get.compare(pbmc)
     swap = {"CD19+ B": "CD56+ NK", "CD56+ NK": "CD19+ B"}
+    pbmc = pbmc[np.arange(700) % 9 > 0].copy()  # with the same cells, a swap would be known for a renaming
     pbmc.obs["bulk_labels"] = pbmc.obs["bulk_labels"].cat.rename_categories(swap)
     sc.tl.rank_genes_groups(pbmc, "bulk_labels")
     with pytest.warns(UserWarning, match=r"fold changes of 'CD19\+ B', 'CD56\+ NK', so"):

@@ -132,3 +132,27 @@ def test_leiden_is_seeded_and_finds_its_own_number(n_blobs):
     first, second = (make_clusterer("leiden", None).cluster(X, 3) for _ in range(2))
     assert adjusted_rand_score(first, y) == 1
     assert (first == second).all()
+
+
+def test_a_tree_without_a_feature_is_the_refitted_tree():
+    X, y = blobs((30, 30, 30), n_noise=12)
+    patch, learner = random_patches(X + np.random.default_rng(1).normal(0, 3, X.shape), 1, 60, 15), tree.Tree()
+    labels = y[patch.cells].astype(np.int32)
+    whole, without = learner.leaving_out(patch, labels, 3)
+    assert 0 < sum(without(j) is whole for j in range(15)) < 15
+    for j in range(15):
+        np.testing.assert_array_equal(without(j), learner._refit(patch, labels, 3, j))
+
+
+def test_a_forest_regrown_without_a_feature_loses_what_a_refitted_one_does():
+    X, y = blobs((60, 60, 60), n_noise=3)
+    patch, forest = random_patches(X[:, 1:], 1, 120, 5), make_classifier("forest", 1)
+    labels, own = y[patch.cells].astype(np.int32), (y, np.arange(180))
+    whole, without = forest.leaving_out(patch, labels, 3)
+    np.testing.assert_allclose(whole, forest.probabilities(patch, labels, 3)[0], atol=1e-6)
+    regrown, refitted = (
+        np.array([f(j)[own].mean() for j in range(5)]) for f in (without, lambda j: forest._refit(patch, labels, 3, j))
+    )
+    np.testing.assert_allclose(regrown, refitted, atol=0.03)
+    assert np.ptp(regrown) > 0.1
+    np.testing.assert_allclose(without(0).sum(axis=0), 1)

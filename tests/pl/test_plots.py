@@ -10,6 +10,7 @@ from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 import scloco
+from scloco.pl import _canvas
 
 PLOTS = scloco.pl.__all__
 
@@ -22,6 +23,20 @@ def rows(ax):
     return [label.get_text() for label in ax.get_yticklabels()]
 
 
+def with_other_results(adata, groupby):
+    adata.obs["coarse"] = (adata.obs[groupby].cat.codes // 2).astype(str)
+    scloco.tl.audit_clusters(adata, ["coarse", groupby])
+    scloco.tl.select_panel(adata, groupby, n_genes=10)
+    return adata
+
+
+@pytest.fixture(scope="module")
+def complete(_clean):
+    adata = with_other_results(_clean.copy(), "cell_type")
+    sc.tl.rank_genes_groups(adata, "cell_type")
+    return adata
+
+
 @pytest.fixture(scope="module", params=[3, 40])
 def crowded(request):
     adata = planted([25] * request.param, 300, n_markers=4)
@@ -29,7 +44,7 @@ def crowded(request):
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(names)
     adata.var_names = [f"ENSG{k:011}$_^$" for k in range(300)]
     sc.tl.rank_genes_groups(adata, "cell_type", method="wilcoxon")
-    return run(adata, n_patches=4000)
+    return with_other_results(run(adata, n_patches=4000), "cell_type")
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
@@ -59,10 +74,12 @@ def test_compare_lists_links_and_highlights(pbmc):
     (ax,) = scloco.pl.compare(pbmc, "CD56+ NK", known_markers={"NK": ["GNLY"]}, show=False)
     placed = sorted((*text.get_position(), text.get_text()) for text in ax.texts)
     ours, theirs = (list(pbmc.uns[key]["names"]["CD56+ NK"][:10]) for key in (KEY, "rank_genes_groups"))
-    assert [text for *_, text in placed] == ["Cluster LOCO", *ours, "Wilcoxon", *theirs]
+    assert [text for *_, text in placed] == [
+        {"GNLY": "GNLY (NK)"}.get(text, text) for text in ["Cluster LOCO", *ours, "Wilcoxon", *theirs]
+    ]
     links = {tuple(line.get_ydata()[1:]) for line in ax.lines[1:]}
     assert links == set(table[table["shared"]].filter(regex="^rank_").itertuples(index=False, name=None))
-    assert {text.get_text() for text in ax.texts if text.get_bbox_patch()} == {"GNLY"}
+    assert {text.get_text() for text in ax.texts if text.get_bbox_patch()} == {"GNLY (NK)"}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -90,8 +107,8 @@ def test_ranking_draws_importances_errors_and_directions_in_the_clusters_colour(
 def test_importance_names_the_cluster_that_each_gene_serves(pbmc):
     table, ax = scloco.get.importances(pbmc, n_genes=25), scloco.pl.importance(pbmc, show=False)
     assert rows(ax) == list(table["gene"])
-    assert [text.get_text()[2:] for text in ax.texts] == list(table["group"])
-    assert ax.texts[list(table["gene"]).index("LYZ")].get_text() == "↑ Dendritic"
+    assert [text.get_text().partition(" in ")[2] for text in ax.texts] == list(table["group"])
+    assert ax.texts[list(table["gene"]).index("LYZ")].get_text() == "higher in Dendritic"
     assert len({bar.get_facecolor() for bar in ax.patches}) == table["group"].nunique()
 
 
@@ -114,8 +131,12 @@ def test_clusters_frames_the_merges(pbmc):
     audit, (confusion, gaps) = scloco.get.clusters(pbmc), scloco.pl.clusters(pbmc, show=False)
     order = [label.get_text() for label in confusion.get_xticklabels()]
     np.testing.assert_allclose(np.diag(confusion.images[0].get_array()), audit["accuracy"][order])
-    assert sum(frame.get_width() for frame in confusion.patches) == (~audit["supported"]).sum() > 0
-    np.testing.assert_allclose(sorted(bar.get_width() for bar in gaps.patches), sorted(audit["separation"]))
+    assert sum(frame.get_width() for frame in confusion.patches) == audit["merge_into"].duplicated(keep=False).sum() > 0
+    np.testing.assert_allclose(
+        sorted(bar.get_width() for bar in gaps.patches), sorted(audit["separation"].clip(upper=gaps.get_xlim()[1]))
+    )
+    assert len(gaps.texts) == (audit["separation"] > gaps.get_xlim()[1]).sum() > 0
+    assert len({bar.get_facecolor() for bar in gaps.patches}) == audit["verdict"].nunique()
 
 
 def test_convergence_draws_each_clusters_course(pbmc):
@@ -124,9 +145,11 @@ def test_convergence_draws_each_clusters_course(pbmc):
     np.testing.assert_array_equal(drawn, pbmc.uns[KEY]["convergence"]["course"])
 
 
-@pytest.mark.parametrize("name", sorted(set(PLOTS) - {"clusters", "convergence"}))
+@pytest.mark.parametrize("name", sorted(set(PLOTS) - {"clusters", "convergence", "resolutions"}))
 def test_gene_symbols(pbmc, name):
     pbmc.var["symbol"] = "s:" + pbmc.var_names
+    if name == "panel":
+        scloco.tl.select_panel(pbmc, "louvain", n_genes=3)
     getattr(scloco.pl, name)(pbmc, gene_symbols="symbol", show=False)
     shown = {text.split(" ")[0] for text in texts(plt.gcf())}
     assert shown & set(pbmc.var["symbol"])
@@ -134,9 +157,70 @@ def test_gene_symbols(pbmc, name):
 
 
 @pytest.mark.parametrize("name", PLOTS)
-def test_showing_returns_nothing(clean, name, monkeypatch):
-    shown, adata = [], clean.copy()
-    sc.tl.rank_genes_groups(adata, "cell_type")
+def test_showing_returning_and_saving(complete, name, monkeypatch, tmp_path):
+    shown, plot = [], getattr(scloco.pl, name)
     monkeypatch.setattr(plt, "show", lambda: shown.append(name))
-    assert getattr(scloco.pl, name)(adata) is None
+    assert plot(complete) is None
+    assert tuple(plot(complete, figsize=(3.4, 5), return_fig=True).get_size_inches()) == (3.4, 5)
     assert shown == [name]
+    monkeypatch.setattr(sc.settings, "autosave", True)
+    monkeypatch.setattr(sc.settings, "figdir", tmp_path / "figures")
+    with mpl.rc_context({"font.size": 14}):
+        figure = plot(complete, return_fig=True)
+    assert [path.stem for path in (tmp_path / "figures").iterdir()] == [f"scloco_{name}"]
+    assert 14 in {text.get_fontsize() for text in figure.findobj(Text) if text.get_text()}
+
+
+def test_genes_that_are_not_significant_are_marked(pbmc):
+    group = "CD4+/CD45RA+/CD25- Naive T"
+    doubtful = scloco.get.markers(pbmc, group, n_genes=10).query("pval_adj >= 0.05")["gene"]
+    assert texts(scloco.pl.ranking(pbmc, group, show=False)[0]).count("n.s.") == len(doubtful) > 0
+    (ax,) = scloco.pl.compare(pbmc, group, show=False)
+    assert {
+        text.get_text() for text in ax.texts if text.get_style() == "italic" and text.get_position()[0] == 0
+    } == set(doubtful)
+
+
+def test_rank_scatter_has_a_legend(pbmc):
+    assert "favoured by Wilcoxon" in texts(scloco.pl.rank_scatter(pbmc, "CD34+", return_fig=True).legends[0])
+
+
+def test_colours_may_be_rs_names_and_never_repeat(adata):
+    adata.uns["cell_type_colors"] = ["gold2", "grey", "grey"]
+    colours = _canvas.cluster_colours(
+        adata, "cell_type", [*adata.obs["cell_type"].cat.categories, *map(str, range(497))]
+    )
+    assert (colours["type 0"], colours["type 1"]) == ("#eec900", to_hex("grey"))
+    assert len(set(colours.values())) == 500
+
+
+def test_resolutions_draws_each_cluster_to_scale_in_its_verdicts_colour(complete):
+    ax, fine = (
+        scloco.pl.resolutions(complete, show=False),
+        scloco.get.clusters(complete, key="cluster_audit", groupby="cell_type"),
+    )
+    heights = np.array([bar.get_height() for bar in ax.patches[2:]])
+    np.testing.assert_allclose(heights / heights.sum(), fine["n_cells"] / 210)
+    assert [to_hex(bar.get_facecolor()) for bar in ax.patches[2:]] == [
+        to_hex(_canvas.VERDICT_COLOURS[v]) for v in fine["verdict"]
+    ]
+    assert len(ax.collections[0].get_paths()) == 3
+    assert "recommended" in ax.get_xticklabels()[1].get_text()
+
+
+def test_panel_draws_the_accuracy_and_the_genes(complete):
+    accuracy, genes = scloco.pl.panel(complete, show=False)
+    expected = scloco.get.panel_accuracy(complete).groupby("n_genes")["f1"].mean()
+    np.testing.assert_allclose(accuracy.lines[-1].get_ydata(), expected)
+    assert [label.get_text() for label in genes.get_xticklabels()] == list(scloco.get.panel(complete)["gene"])
+
+
+def test_too_many_clusters_are_refused_with_the_way_out_or_summed_up(complete, monkeypatch):
+    monkeypatch.setattr(_canvas, "MAX_PANELS", 2)
+    monkeypatch.setattr(_canvas, "MAX_ROWS", 2)
+    monkeypatch.setattr("scloco.pl._convergence._WORST", 1)
+    for name in ("ranking", "compare", "rank_scatter", "heatmap", "clusters", "panel"):
+        with pytest.raises(ValueError, match="groups="):
+            getattr(scloco.pl, name)(complete)
+        assert getattr(scloco.pl, name)(complete, groups=["type 0", "type 2"], show=False)
+    assert len(scloco.pl.convergence(complete, show=False).texts) == 1

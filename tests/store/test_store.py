@@ -1,5 +1,6 @@
 """The stored result: saved, reloaded and handed to scanpy."""
 
+import json
 from pathlib import Path
 
 import anndata as ad
@@ -14,6 +15,7 @@ from sklearn.cluster import KMeans
 
 import scloco
 
+SAVED = Path(__file__).parents[1] / "saved"
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)"
 )
@@ -39,9 +41,9 @@ def test_the_layout(pbmc):
     assert list(pbmc.var[f"{KEY}_group"][finalists]) == [groups[k] for k in pbmc.varm[KEY][finalists].argmax(axis=1)]
     for column, group in enumerate(groups):
         importance = pbmc.varm[KEY][pbmc.var_names.get_indexer(entry["names"][group]), column]
-        np.testing.assert_array_equal(entry["scores"][group], np.nan_to_num(importance))
-        kinds = np.where(np.isnan(importance), 2, entry["logfoldchanges"][group] < 0)
-        assert (np.diff(kinds) >= 0).all(), "up, then down, then unscored"
+        np.testing.assert_array_equal(entry["importances"][group], importance)
+        assert (np.diff(entry["scores"][group]) <= 0).all()
+        np.testing.assert_array_equal(np.sign(entry["scores"][group]), entry["direction"][group])
         assert list(entry["names"][group][:10]) == list(scloco.get.markers(pbmc, group, n_genes=10)["gene"])
 
 
@@ -123,13 +125,43 @@ def test_a_key_can_be_used_again_after_concatenating(adata):
     assert top(run(joined, key_added="x"), key="x") == top(adata, key="x")
 
 
-def test_format_1_opens():
-    saved = ad.read_h5ad(Path(__file__).parents[1] / "saved/format_1.h5ad")
-    assert saved.uns[KEY]["format_version"] == 1
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_opens_and_gives_the_tables_that_it_gave(version):
+    saved = ad.read_h5ad(SAVED / f"format_{version}.h5ad")
+    assert saved.uns[KEY]["format_version"] == version
     assert top(saved, 2) == top(saved, 2, key="pbfi") == truth(saved)
-    assert list(scloco.get.clusters(saved)["n_cells"]) == [40, 30, 20]
-    assert scloco.get.importances(saved)["gene"][0] == saved.var[KEY].idxmax()
+    for call, expected in json.loads((SAVED / f"format_{version}.json").read_text()).items():
+        name, options = json.loads(call)
+        table = getattr(scloco.get, name)(saved, **options)
+        assert table.to_csv(float_format="%.5g", lineterminator="\n") == expected
     assert scloco.pl.convergence(saved, show=False).lines
+    assert scloco.pl.clusters(saved, show=False)[1].patches
+    assert scloco.get.merged_labels(saved, keep="distinct").notna().all()
+    assert top(run(saved), 2) == truth(saved)
+
+
+def test_format_1_has_no_verdicts_and_says_so():
+    with pytest.raises(ValueError, match=r"format 1.*audit_clusters"):
+        scloco.get.merged_labels(ad.read_h5ad(SAVED / "format_1.h5ad"))
+
+
+def test_audits_panels_and_conserved_markers_save(adata, reload):
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(["a/b", "$x$", "ß"])
+    adata.obs["half"] = np.resize(["x/1", "y"], adata.n_obs)
+    run(adata, conserved_in="half", reference="nearest")
+    scloco.tl.audit_clusters(adata, ["cell_type", "half"], covariates="half")
+    scloco.tl.select_panel(adata, "cell_type", batch_key="half")
+    loaded = reload(adata)
+    for name in ("markers", "conservation", "resolutions", "panel", "panel_accuracy"):
+        pd.testing.assert_frame_equal(getattr(scloco.get, name)(loaded), getattr(scloco.get, name)(adata))
+
+
+def test_released_import_paths():
+    from scloco.core.minipatch import MinipatchLOCO
+    from scloco.core.rampart import RampartLOCO
+    from scloco.core.split import SplitLOCO
+
+    assert (MinipatchLOCO, RampartLOCO, SplitLOCO) == (scloco.MinipatchLOCO, scloco.core.RampartLOCO, scloco.SplitLOCO)
 
 
 def test_missing_and_newer_results_are_explained(adata):

@@ -151,7 +151,7 @@ class TestMatrices:
         with pytest.warns(UserWarning, match="scaled.*layer= or use_raw="):
             run(adata)
         assert top(adata) == truth(adata)
-        assert scloco.get.markers(adata, n_genes=5)["logfoldchange"].isna().all()
+        assert scloco.get.markers(adata, n_genes=5)[["logfoldchange", "pct_group"]].isna().all(axis=None)
 
     @pytest.mark.parametrize("dtype", [np.uint16, np.int64, np.float32])
     def test_raw_counts(self, dtype):
@@ -162,7 +162,7 @@ class TestMatrices:
         assert np.isfinite(scloco.get.markers(adata)["logfoldchange"]).all()
         best = scloco.get.markers(adata, "type 0").iloc[0]
         gene = adata[:, best["gene"]].X.toarray().astype(float)
-        assert best["logfoldchange"] == pytest.approx((gene[:90].mean() - gene[90:].mean()) / np.log(2), rel=1e-5)
+        assert best["logfoldchange"] == pytest.approx(np.log2(gene[:90].mean() / gene[90:].mean()), rel=1e-5)
 
     @pytest.mark.parametrize("log1p", [{}, {"base": None}, {"base": 2}])
     @pytest.mark.parametrize("reference", ["rest", "type 1"])
@@ -174,6 +174,37 @@ class TestMatrices:
         np.testing.assert_allclose(ours["logfoldchange"], theirs.loc[ours.index, "logfoldchanges"], atol=1e-4)
         np.testing.assert_allclose(ours["pct_group"], theirs.loc[ours.index, "pct_nz_group"], atol=1e-6)
         assert ((ours["logfoldchange"] > 0) == (ours["direction"] == "up")).all()
+
+    @pytest.mark.parametrize("total", [1, 10, 1e4])
+    @pytest.mark.parametrize("floor", [0, 0.01])
+    def test_values_that_were_never_logged(self, total, floor):
+        adata = scloco.datasets.planted_markers((90, 70, 50), 120, n_markers=5)
+        X = adata.X.toarray() + floor
+        adata.X = total * X / X.sum(axis=1, keepdims=True)
+        with pytest.warns(UserWarning, match="never logged"):
+            best = scloco.get.markers(run(adata), "type 0").iloc[0]
+        gene = adata[:, best["gene"]].X
+        assert best["logfoldchange"] == pytest.approx(np.log2(gene[:90].mean() / gene[90:].mean()), rel=1e-4)
+        assert np.isnan(best["pct_group"]) == (floor > 0)
+
+    def test_values_that_were_logged_twice_or_never_normalised(self, adata, log):
+        adata.X = adata.X.log1p()
+        with pytest.warns(UserWarning, match="twice"):
+            assert scloco.get.markers(run(adata))["logfoldchange"].isna().all()
+        with pytest.raises(ValueError, match="not log-normalised"):
+            scloco.get.markers(adata, min_logfoldchange=1)
+        adata.X = scloco.datasets.planted_markers((90, 70, 50), 120).X.log1p()
+        run(adata)
+        assert "logged counts that were not normalised" in log.text
+
+    @pytest.mark.parametrize("n_renamed", [120, 10])
+    @pytest.mark.parametrize("tool", [run, scloco.tl.select_panel])
+    def test_a_raw_with_other_gene_names(self, adata, n_renamed, tool):
+        adata.raw = ad.AnnData(
+            adata.X, var=pd.DataFrame(index=[*map(str, range(n_renamed)), *adata.var_names[n_renamed:]])
+        )
+        with pytest.warns(UserWarning, match=f"{n_renamed} of the 120 genes in .var.*use_raw=False"):
+            tool(adata, "cell_type")
 
     def test_constant_genes(self, adata):
         adata.X = adata.X.toarray()

@@ -18,6 +18,7 @@ import scloco
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)"
 )
+LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 KINDS = {"dense": lambda X: X.toarray(), "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
 
 
@@ -49,6 +50,7 @@ def test_lazy_zarr(adata, clean, tmp_path):
     assert_same_result(run(ad.AnnData(direct, adata.obs, adata.var)), clean)
 
 
+@pytest.mark.skipif(not hasattr(ad.experimental, "read_lazy"), reason="anndata is too old")
 def test_a_wholly_lazy_anndata(adata, clean, tmp_path):
     adata.write_zarr(tmp_path / "cells.zarr")
     lazy = run(ad.experimental.read_lazy(tmp_path / "cells.zarr"))
@@ -64,6 +66,19 @@ def test_dask_in_any_chunks_with_every_streaming_step(adata):
     pd.testing.assert_frame_equal(lazy.obs, adata.obs)
 
 
+@pytest.mark.parametrize("storage", ["backed", "dask"])
+def test_the_audit_and_panels_on_disk_and_in_dask(adata, storage, tmp_path):
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    lazy = ad.AnnData(da.from_array(adata.X, chunks=(64, 50), asarray=False), adata.obs.copy(), adata.var)
+    other = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r") if storage == "backed" else lazy
+    for each in (adata, other):
+        scloco.tl.audit_clusters(each, "cell_type")
+        scloco.tl.select_panel(each, "cell_type", n_genes=5)
+    for table in (scloco.get.clusters, scloco.get.panel):
+        pd.testing.assert_frame_equal(table(other), table(adata))
+    other.file.close()
+
+
 def test_the_working_sample_is_bounded_and_fractions_use_every_cell():
     adata = run(planted((9000, 3000, 30)))
     assert adata.uns[KEY]["params"]["n_cells"] == 4000
@@ -74,8 +89,7 @@ def test_the_working_sample_is_bounded_and_fractions_use_every_cell():
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(processes=True, n_workers=2, **LOCAL) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -91,18 +105,43 @@ def test_clones_share_the_client(client):
     assert clone(scloco.RampartLOCO(client=client)).client is client
 
 
-def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
-    parent, marker, calls = os.getpid(), tmp_path / "killed", tmp_path / "calls"
+def test_killing_every_worker_changes_nothing(client, tmp_path):
+    client.wait_for_workers(2)
+    doomed, calls = set(client.run(os.getpid).values()), tmp_path / "calls"
 
-    def hinge_that_kills_once(labels, probabilities):
-        if os.getpid() != parent and not marker.exists():
+    def hinge_that_kills(labels, probabilities):
+        if os.getpid() in doomed:
             with calls.open("a") as counter:
                 counter.write(".")
             if calls.stat().st_size > 1000:
-                marker.touch()
                 os._exit(1)
         return 1 - probabilities[np.arange(len(labels)), labels]
 
-    options = {"error": hinge_that_kills_once, "n_patches": 2000, "n_top": 10}
+    options = {"error": hinge_that_kills, "n_patches": 2000, "n_top": 10}
     assert_same_result(run(planted(), client=client, **options), run(planted(), **options), check_exact=True)
-    assert marker.exists()
+    client.wait_for_workers(2)
+    assert doomed.isdisjoint(client.run(os.getpid).values())
+
+
+def test_an_adaptive_cluster_may_start_with_no_workers(clean):
+    with (
+        LocalCluster(processes=False, n_workers=0, **LOCAL) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        assert_same_result(run(planted(), client=client), clean, check_exact=True)
+
+
+def test_a_failed_call_cancels_its_tasks(client, monkeypatch):
+    futures, submit = [], client.submit
+    monkeypatch.setattr(
+        client, "submit", lambda *args, **kwargs: futures.append(submit(*args, **kwargs)) or futures[-1]
+    )
+
+    def failing(labels, probabilities):
+        return 1 / (len(labels) == 6) * probabilities[:, 0]
+
+    with pytest.raises(ZeroDivisionError):
+        run(planted(), client=client, method="mp", n_patches=2000, error=failing)
+    assert len(futures) > 4
+    assert all(future.cancelled() for future in futures)

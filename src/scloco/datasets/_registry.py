@@ -19,6 +19,11 @@ def pbmc3k() -> anndata.AnnData:
 
     `.obs["cell_type"]` holds the eight types of scanpy's clustering tutorial. The 62 cells that fail its quality
     control have no label.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> adata = scloco.datasets.pbmc3k()  # doctest: +SKIP
     """
     adata = _read("pbmc3k")
     adata.obs["cell_type"] = pbmc3k_processed().obs["louvain"].reindex(adata.obs_names)
@@ -26,7 +31,13 @@ def pbmc3k() -> anndata.AnnData:
 
 
 def pbmc3k_processed() -> anndata.AnnData:
-    """Download the same cells as scanpy's clustering tutorial leaves them, with its types in `.obs["louvain"]`."""
+    """Download the same cells as scanpy's clustering tutorial leaves them, with its types in `.obs["louvain"]`.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> adata = scloco.datasets.pbmc3k_processed()  # doctest: +SKIP
+    """
     return _read("pbmc3k_processed")
 
 

@@ -26,7 +26,14 @@ class Simulation(NamedTuple):
 
 
 def interlaced_arcs(n_per_cluster: int = 400, *, rng: Seed = 0) -> Simulation:
-    """Simulate the paper's Figure 1: three arcs in two features, a weak third one, and two of noise."""
+    """Simulate the paper's Figure 1: three arcs in two features, a weak third one, and two of noise.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> scloco.datasets.interlaced_arcs().X.shape
+    (1200, 5)
+    """
     rng = np.random.default_rng(rng)
     arcs = [  # radius, centre (2), angles / pi (2), and the third feature's sign, slope and offset
         (1.35, 0.50, 0.35, 0.05, 1.05, -1, 0.2, 0.80),
@@ -66,6 +73,11 @@ def sparse_signal(
         The clusters and their size.
     rng
         A seed or a generator.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> X, y, signal = scloco.datasets.sparse_signal("gaussian", 20)
     """
     check_choice("family", family, _STRENGTHS)
     check_choice("regime", regime, ["easier", "harder"])
@@ -83,7 +95,13 @@ def sparse_signal(
 
 
 def correlated_pair(n_per_cluster: int = 300, n_noise: int = 8, *, rng: Seed = 0) -> Simulation:
-    """Simulate two clusters that differ in two nearly identical features, the first two, and in nothing else."""
+    """Simulate two clusters that differ in two nearly identical features, the first two, and in nothing else.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> X, y, signal = scloco.datasets.correlated_pair()
+    """
     rng = np.random.default_rng(rng)
     y = np.repeat([0, 1], n_per_cluster)
     pair = rng.normal(rng.normal(8.0 * y)[:, None], 0.05, (len(y), 2))
@@ -107,6 +125,12 @@ def planted_markers(
     Returns
     -------
     Sparse counts, with the types in `.obs["cell_type"]` and each marker's type in `.var["marker_of"]`.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> scloco.datasets.planted_markers((50, 30), 200).shape
+    (80, 200)
     """
     rng, n_planted = np.random.default_rng(rng), len(sizes) * n_markers
     if n_planted > n_genes:

@@ -52,6 +52,7 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
 
     Examples
     --------
+    {example_result}
     >>> verdicts = scloco.get.clusters(adata)[["n_cells", "verdict", "closest", "borderline"]]
     """
     table = _store.load_audit(adata, key, groupby).table()
@@ -85,6 +86,7 @@ def merged_labels(
 
     Examples
     --------
+    {example_result}
     >>> adata.obs["merged"] = scloco.get.merged_labels(adata)
     """
     check_choice("keep", keep, ["continuous", "distinct"])
@@ -129,6 +131,7 @@ def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
 
     Examples
     --------
+    {example_data}
     >>> scloco.tl.audit_clusters(adata, ["bulk_labels", "louvain"])
     >>> best = scloco.get.resolutions(adata)["recommended"].idxmax()
     """

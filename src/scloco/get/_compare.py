@@ -62,6 +62,7 @@ def compare(
 
     Examples
     --------
+    {example_result}
     >>> sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
     >>> both = scloco.get.compare(adata, known_markers={"B": ["CD79A", "MS4A1"]})
     """

@@ -34,6 +34,7 @@ def panel(adata: AnnData, *, key: str = "panel", gene_symbols: str | None = None
 
     Examples
     --------
+    {example_data}
     >>> scloco.tl.select_panel(adata, "louvain", n_genes=12)
     >>> order = scloco.get.panel(adata)[["gene", "group", "stand_in"]]
     """
@@ -63,6 +64,7 @@ def panel_accuracy(adata: AnnData, *, key: str = "panel") -> pd.DataFrame:
 
     Examples
     --------
+    {example_data}
     >>> scloco.tl.select_panel(adata, "louvain", n_genes=12)
     >>> confused = scloco.get.panel_accuracy(adata).query("n_genes == 12 and confused_share > 0.15")
     """

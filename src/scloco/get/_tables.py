@@ -69,6 +69,7 @@ def markers(
 
     Examples
     --------
+    {example_result}
     >>> top = scloco.get.markers(adata, n_genes=10, min_in_group_fraction=0.25)
     >>> everything = scloco.get.markers(adata).query("marker")
     """
@@ -161,6 +162,7 @@ def conservation(
 
     Examples
     --------
+    {example_data}
     >>> scloco.tl.cluster_loco(adata, "louvain", conserved_in="phase", key_added="conserved")
     >>> table = scloco.get.conservation(adata, key="conserved", n_genes=3)
     """
@@ -195,6 +197,7 @@ def importances(
 
     Examples
     --------
+    {example_result}
     >>> best = scloco.get.importances(adata, n_genes=20)
     """
     check_n_genes(n_genes)

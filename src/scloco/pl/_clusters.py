@@ -41,6 +41,7 @@ def clusters(
 
     Examples
     --------
+    {example_result}
     >>> scloco.pl.clusters(adata)
     """
     stored = _store.load_audit(adata, key, groupby)

@@ -62,6 +62,7 @@ def compare(
 
     Examples
     --------
+    {example_result}
     >>> sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
     >>> scloco.pl.compare(adata, ["CD19+ B", "CD56+ NK"], known_markers={"NK": ["GNLY", "NKG7"]})
     """

@@ -46,6 +46,7 @@ def convergence(
 
     Examples
     --------
+    {example_result}
     >>> scloco.pl.convergence(adata)
     """
     stored = _store.load(adata, key)

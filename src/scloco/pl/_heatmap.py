@@ -50,6 +50,7 @@ def heatmap(
 
     Examples
     --------
+    {example_result}
     >>> scloco.pl.heatmap(adata)
     """
     stored = _store.load(adata, key)

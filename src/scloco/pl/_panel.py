@@ -52,6 +52,7 @@ def panel(
 
     Examples
     --------
+    {example_data}
     >>> scloco.tl.select_panel(adata, "louvain", n_genes=12)
     >>> scloco.pl.panel(adata)
     """

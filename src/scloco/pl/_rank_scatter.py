@@ -60,6 +60,7 @@ def rank_scatter(
 
     Examples
     --------
+    {example_result}
     >>> sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
     >>> scloco.pl.rank_scatter(adata, ["CD19+ B", "CD56+ NK"])
     """

@@ -56,6 +56,7 @@ def ranking(
 
     Examples
     --------
+    {example_result}
     >>> scloco.pl.ranking(adata, ["CD19+ B", "CD56+ NK", "CD4+/CD45RO+ Memory"])
     """
     stored = _store.load(adata, key)
@@ -133,6 +134,7 @@ def importance(
 
     Examples
     --------
+    {example_result}
     >>> scloco.pl.importance(adata, n_genes=15)
     """
     table = get.importances(adata, key=key, n_genes=n_genes, gene_symbols=gene_symbols).dropna(subset="importance")

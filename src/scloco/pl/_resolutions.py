@@ -50,6 +50,7 @@ def resolutions(
 
     Examples
     --------
+    {example_data}
     >>> scloco.tl.audit_clusters(adata, ["phase", "louvain", "bulk_labels"])
     >>> scloco.pl.resolutions(adata)
     """

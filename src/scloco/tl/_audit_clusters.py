@@ -59,7 +59,7 @@ def audit_clusters(
 
     Examples
     --------
-    >>> adata = sc.datasets.pbmc68k_reduced()
+    {example_data}
     >>> scloco.tl.audit_clusters(adata, "louvain", covariates=["n_counts", "percent_mito"])
     >>> verdicts = scloco.get.clusters(adata)[["verdict", "closest", "explained_by"]]
     """

@@ -65,7 +65,7 @@ def baseline_importance(
 
     Examples
     --------
-    >>> adata = sc.datasets.pbmc68k_reduced()
+    {example_data}
     >>> scloco.tl.baseline_importance(adata, "louvain", method="pbfi")
     >>> top = scloco.get.markers(adata, key="pbfi", n_genes=5)
     """

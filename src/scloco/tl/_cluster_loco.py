@@ -130,7 +130,7 @@ def cluster_loco(
 
     Examples
     --------
-    >>> adata = sc.datasets.pbmc68k_reduced()
+    {example_data}
     >>> scloco.tl.cluster_loco(adata, "louvain")
     >>> top = scloco.get.markers(adata, n_genes=10)
     >>> sc.pl.rank_genes_groups_dotplot(adata, key="cluster_loco", n_genes=3, dendrogram=False)

@@ -76,7 +76,7 @@ def select_panel(
 
     Examples
     --------
-    >>> adata = sc.datasets.pbmc68k_reduced()
+    {example_data}
     >>> scloco.tl.select_panel(adata, "louvain", n_genes=12, include=["CD3D"])
     >>> genes = scloco.get.panel(adata)["gene"]
     """

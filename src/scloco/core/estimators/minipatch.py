@@ -86,6 +86,12 @@ class MinipatchLOCO(BaseLOCO):
         Each observation's cluster.
     stability_
         For each cluster, the share of its top 10 that another seed is expected to give again.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> X, y, signal = scloco.datasets.correlated_pair()
+    >>> importances = scloco.MinipatchLOCO().fit(X, y).feature_importances_
     """
 
     def __init__(

@@ -34,6 +34,12 @@ class RampartLOCO(MinipatchLOCO):
     See Also
     --------
     MinipatchLOCO : The other parameters, and the attributes.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> X, y, signal = scloco.datasets.correlated_pair()
+    >>> importances = scloco.RampartLOCO(n_top=10).fit(X, y).feature_importances_
     """
 
     def __init__(

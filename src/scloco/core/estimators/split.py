@@ -43,6 +43,12 @@ class SplitLOCO(BaseLOCO):
     See Also
     --------
     MinipatchLOCO : The other parameters, and the attributes.
+
+    Examples
+    --------
+    >>> import scloco
+    >>> X, y, signal = scloco.datasets.correlated_pair()
+    >>> importances = scloco.SplitLOCO(classifier="centroid").fit(X, y).feature_importances_
     """
 
     def __init__(

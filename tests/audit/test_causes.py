@@ -1,0 +1,58 @@
+"""Covariates, doublets and gaps inside a cluster."""
+
+import numpy as np
+import pytest
+from helpers import audited, from_counts, planted
+from scipy import sparse
+
+import scloco
+
+
+def test_a_donor_explains_its_split_and_no_other():
+    adata = scloco.datasets.planted_markers((100, 100, 200), 300, n_markers=15)
+    donor = np.concatenate([np.zeros(100), np.ones(100), np.arange(200) % 2])
+    adata = from_counts(adata.X, cell_type=adata.obs["cell_type"].to_numpy(), donor=donor, idle=np.arange(400) % 150)
+    adata.obs["idle"] = adata.obs["idle"].astype(str)
+    adata.obsm["X_own"] = (
+        np.random.default_rng(0).normal(size=(400, 3)) + np.repeat([0, 5, 30], [100, 100, 200])[:, None]
+    )
+    for options in ({"batch_key": "donor"}, {"covariates": ["idle", "donor"]}, {"covariates": "donor"}):
+        explained = audited(adata, use_rep="X_own", **options)["explained_by"]
+        assert explained.dropna().to_dict() == {"type 0": "donor", "type 1": "donor"}
+
+
+def test_a_score_explains_slices_along_it_but_not_types_that_only_differ_in_it():
+    rng = np.random.default_rng(0)
+    cycle, sign = rng.normal(size=500), np.resize([1, -1, 0, 0], 400)
+    adata = from_counts(rng.poisson(np.exp(0.3 * np.outer(cycle, sign))), cell_type=(cycle > 0).astype(str))
+    adata.obs["score"], adata.obs["idle"] = cycle + rng.normal(0, 0.5, 500), rng.normal(size=500)
+    adata.obs.loc[adata.obs_names[:20], "score"] = np.nan
+    assert list(audited(adata, covariates=["idle", "score"])["explained_by"]) == ["score", "score"]
+    types = planted((200, 200), n_markers=15)
+    types.obs["score"] = rng.normal(2 * types.obs["cell_type"].cat.codes)
+    assert audited(types, covariates="score")["explained_by"].isna().all()
+
+
+def test_a_deeper_type_is_not_explained_by_depth():
+    rng, kind = np.random.default_rng(0), np.repeat([0, 1], 200)
+    mean = rng.lognormal(-1.5, 1, 600) * np.where(np.outer(kind, np.arange(600) < 25), 12, 1)
+    counts = rng.poisson(mean * rng.lognormal(0.8 * kind, 0.25)[:, None])
+    adata = from_counts(counts, cell_type=kind.astype(str), depth=counts.sum(axis=1))
+    assert audited(adata, covariates="depth")["explained_by"].isna().all()
+
+
+def test_doublets_are_named_and_their_parents_stay_distinct(log):
+    raw = scloco.datasets.planted_markers((150, 150, 150), 500, n_markers=30)
+    counts = sparse.vstack([raw.X, raw.X[:50] + raw.X[300:350]])
+    table = audited(from_counts(counts, cell_type=[*raw.obs["cell_type"], *["doublets"] * 50]))
+    assert table["mixture_of"].dropna().to_dict() == {"doublets": "type 0 + type 2"}
+    assert table["supported"].drop("doublets").all()
+    assert "like doublets: 'doublets'" in log.text
+
+
+@pytest.mark.parametrize("by_donor", [False, True])
+def test_two_types_under_one_label_can_split_unless_a_covariate_parts_them(by_donor):
+    adata = planted((120, 120, 60), 300, n_markers=25)
+    adata.obs["joined"], adata.obs["donor"] = adata.obs["cell_type"] == "type 0", adata.obs["cell_type"] == "type 2"
+    table = audited(adata, "joined", covariates=["donor"] * by_donor)
+    assert table["can_split"].to_dict() == {"False": not by_donor, "True": False}

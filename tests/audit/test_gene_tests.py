@@ -1,0 +1,138 @@
+"""p-values under double dipping."""
+
+import numpy as np
+import pytest
+import scanpy as sc
+from helpers import KEY, from_counts, planted, refused, run, significant, slices, truth, with_genes
+from scipy import stats
+
+import scloco
+from scloco.audit.gene_tests import Groups, Hypotheses
+from scloco.data.columns import Columns
+
+
+def pvalues(adata, group):
+    return sc.get.rank_genes_groups_df(adata, group, key=KEY).set_index("names")["pvals"]
+
+
+def gradient(seed=0, n_cells=600):
+    """Forty of 400 genes follow a gradient, which is cut in two."""
+    rng = np.random.default_rng(seed)
+    level = rng.normal(size=n_cells)
+    mean = np.exp(0.35 * np.outer(level, np.append(np.resize([1, -1], 40), np.zeros(360))))
+    return from_counts(rng.poisson(mean), cell_type=np.where(level > 0, "high", "low"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_slices_of_one_population_have_no_markers(seed):
+    adata = planted([400], 300, n_markers=1, rng=seed)
+    adata.obs["slice"] = slices(adata, 4)
+    assert significant(run(adata, "slice")) == set()
+    assert not scloco.get.markers(adata)["marker"].any()
+    assert len(significant(run(adata, "slice", test="external"))) > 3
+    assert adata.uns[KEY]["params"]["test"] == "external"
+
+
+def test_a_gradient_has_markers_of_its_clusters_but_not_of_a_population():
+    adata = run(gradient())
+    assert (scloco.get.clusters(adata)["verdict"] == "continuous").all()
+    found = np.array(list(significant(adata)), int)
+    assert (found < 40).sum() > 35
+    assert (found >= 40).sum() <= 3
+    assert significant(run(adata, test="population")) == set()
+    refused(adata, "test='wilcoxon' is not known", test="wilcoxon")
+    refused(adata, "did not come from this matrix", groupby=None, test="external")
+
+
+def test_a_gene_is_not_tested_against_a_boundary_that_it_drew():
+    """The labels follow a real gradient and, as much, one loud gene of noise."""
+    rng = np.random.default_rng(0)
+    level, loud = rng.normal(size=(2, 1500))
+    X = 5 + np.column_stack([loud, np.outer(level, np.resize([0.2, -0.2], 60)) + rng.normal(0, 0.3, (1500, 60))])
+    adata = run(sc.AnnData(X, {"cell_type": (level + loud > 0).astype(str)}))
+    assert (scloco.get.clusters(adata)["verdict"] == "continuous").all()
+    assert pvalues(adata, "True")["0"] > 0.01
+    assert pvalues(adata, "True").drop("0").max() < 1e-10
+    assert pvalues(run(adata, test="external"), "True")["0"] < 1e-50
+
+
+def test_an_over_split_population_keeps_its_markers():
+    adata = planted((300, 100, 100), 300, n_markers=15)
+    adata.obs["split"] = np.concatenate([slices(adata[:300], 2), adata.obs["cell_type"][300:]])
+    for test in ("cluster", "population"):
+        run(adata, "split", test=test)
+        assert all(truth(adata)["type 0"] <= significant(adata, group=piece) for piece in "01")
+    assert significant(run(adata, "split", groups="0", reference="1")) == set()
+
+
+def test_a_merged_piece_does_not_borrow_a_gene_that_its_own_cells_lack():
+    adata = planted((300, 200), 300, n_markers=15)
+    adata.obs["split"] = np.repeat(["large", "small", "other"], [270, 30, 200])
+    rng = np.random.default_rng(0)
+    borrowed = np.repeat([3, 1.02, 1], [270, 30, 200]) + np.append(np.resize([0.3, -0.3], 300), rng.normal(0, 0.3, 200))
+    adata = run(with_genes(adata, borrowed=borrowed), "split", reference="other")
+    assert scloco.get.merged_labels(adata).nunique() == 2
+    assert pvalues(adata, "large")["borrowed"] < 1e-20
+    assert pvalues(adata, "small")["borrowed"] > 0.05
+
+
+def test_a_gene_is_tested_in_the_direction_that_is_reported():
+    adata = planted((300, 200), 300, n_markers=15)
+    adata.obs["split"] = np.repeat(["large", "small", "other"], [270, 30, 200])
+    gene = np.repeat([3, 0.6, 1], [270, 30, 200]) + np.resize([0.3, -0.3], 500)
+    adata = run(with_genes(adata, gene=gene), "split", reference="other", test="population")
+    assert pvalues(adata, "large")["gene"] < 1e-20
+    assert pvalues(adata, "small")["gene"] == 1
+
+
+def test_depth_is_regressed_out_and_null_p_values_are_uniform():
+    rng, second = np.random.default_rng(0), np.repeat([False, True], 300)
+    mean = rng.lognormal(-1, 0.5, 2000) * np.where(np.outer(second, np.arange(2000) < 15), 8, 1)
+    adata = from_counts(rng.poisson(mean * rng.lognormal(0.5 * second, 0.3)[:, None]), cell_type=second.astype(str))
+    p = pvalues(run(adata, test="external"), "True")
+    assert 0.01 < (p[p.index.astype(int) >= 15] < 0.05).mean() < 0.08
+
+
+def test_p_values_are_two_sided_t_tests_adjusted_within_the_cluster():
+    X = np.random.default_rng(0).normal(5, 1, (80, 30))
+    table = sc.get.rank_genes_groups_df(
+        run(sc.AnnData(X, {"cell_type": list("ab") * 40}), test="external"), "a", key=KEY
+    )
+    t = stats.ttest_ind(X[::2], X[1::2]).statistic[table["names"].astype(int)]
+    np.testing.assert_allclose(table["pvals"], 2 * stats.t.sf(np.abs(t), 39), rtol=1e-3)
+    np.testing.assert_allclose(table["pvals_adj"], stats.false_discovery_control(table["pvals"]))
+
+
+def test_the_statistic_is_the_more_cautious_of_two_t_tests_after_removing_depth():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [60, 25])
+    depth = rng.normal(y, 1)
+    X = (rng.normal(y[:, None], 1 + np.outer(y, [0, 0, 1, 1, -0.5, -0.5])) + depth[:, None]).astype("f")
+    design = np.column_stack([y == 0, y == 1, depth])
+    fit, squares = np.linalg.lstsq(design, X, rcond=None)[:2]
+    adjusted, gap = X - np.outer(depth, fit[2]), fit[1] - fit[0]
+    tests = [stats.ttest_ind(adjusted[y == 1], adjusted[y == 0], equal_var=equal) for equal in (True, False)]
+    variance = np.max([(gap / test.statistic) ** 2 for test in tests], axis=0)
+    variance += (
+        squares / 82 * np.linalg.inv(design.T @ design)[2, 2] * (depth[y == 1].mean() - depth[y == 0].mean()) ** 2
+    )
+    groups = Groups.measure(Columns.from_rows(X), np.arange(6), y, 2, depth)
+    tails = groups.test(Hypotheses(np.array([[False, True]]), np.array([[True, False]])), np.full((6, 1), True))
+    np.testing.assert_allclose(tails[:, 0], stats.t.sf(gap / np.sqrt(variance), 24), rtol=1e-3)
+
+
+def test_a_small_cluster_gets_fishers_test_for_a_gene_that_is_on_or_off():
+    rng = np.random.default_rng(0)
+    X = rng.normal(5, 0.5, (408, 40))
+    X[:, 0] = np.concatenate([[6, 1, 3, 0.5, 7, 2, 0, 4], [1, 1], np.zeros(398)])
+    X[:, 1:] *= (np.arange(408) >= 8)[:, None] | (np.arange(39) > 0)  # the few are no deeper than the many
+    adata = run(sc.AnnData(X, {"cell_type": np.repeat(["few", "many"], [8, 400])}), test="external")
+    exact = stats.fisher_exact([[7, 1], [2, 398]], alternative="greater").pvalue
+    assert pvalues(adata, "few")["0"] == pytest.approx(2 * exact)
+
+
+def test_idle_donors_do_not_write_the_labels_into_the_values():
+    rng = np.random.default_rng(0)
+    adata = from_counts(rng.poisson(0.5, (900, 200)), donor=rng.integers(300, size=900).astype(str))
+    adata.obs["slice"] = slices(adata, 4)
+    assert significant(run(adata, "slice", batch_key="donor")) == set()
+    assert (scloco.get.clusters(adata)["verdict"] == "noise").all()

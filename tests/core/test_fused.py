@@ -1,0 +1,50 @@
+"""The default's compiled pass against slow code on the same patches."""
+
+import numpy as np
+import pytest
+from helpers import blobs
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from scloco._execution import executing
+from scloco.core.patches import fused, layout
+from scloco.core.patches.plan import Design, plan_bundles
+from scloco.data.sample import draw_sample
+
+
+@pytest.mark.parametrize("kept", [0, 10**9])
+@pytest.mark.parametrize(("sizes", "most"), [((300, 40, 7), 64), ((30, 12, 9, 5, 3, 20, 20), 3)])
+def test_a_patch_is_reclustered_within_its_heats_and_judged_on_cells_that_it_left_out(sizes, most, kept, monkeypatch):
+    monkeypatch.setattr(fused, "MAX_HEAT", most)
+    monkeypatch.setattr(layout, "_KEPT_VALUES", kept)
+    X, z = blobs(sizes, n_noise=20)
+    X = np.maximum(X, 0) + 100 * (np.arange(X.shape[1]) == 9)
+    with executing() as executor:
+        sample = draw_sample(sparse.csr_array(X), z, np.arange(X.shape[1]), None, None, 0, executor)
+    X, z, pooled = X[sample.cells], sample.labels, sample.pooled_variance
+    design = Design(z, len(sizes), np.arange(X.shape[1]), 18, 40, balanced=True)
+    (bundle,) = plan_bundles(design, 30, np.random.default_rng(0), compiled=True)
+    engine = fused.Fused(sample.columns, pooled, sample.means)
+    means, deviations = engine.own_probabilities(bundle, 8)
+
+    orders, starts, heats, bounds = engine.plan(bundle)
+    judges = design.rings.stretches(orders, starts + design.rings.quotas, fused.judged_cells(design))
+    assert (np.sort(heats) == np.arange(len(sizes))).all()
+    assert np.diff(bounds).max() <= most
+    for b, (learning, judged) in enumerate(zip(bundle.draw()[0], judges, strict=True)):
+        assert len({*learning, *judged}) == len(learning) + len(judged)
+        values = X[:, bundle.positions[b]]
+        for heat in np.split(heats[b], bounds[1:-1]):
+            block, given = (each[learning[np.isin(z[learning], heat)]] for each in (values, z))
+            found = cdist(block, [block[given == k].mean(axis=0) for k in heat]).argmin(axis=1)
+            logs = np.full((len(X), len(heat)), -np.inf)
+            for n in np.unique(found):
+                mean, variance = block[found == n].mean(axis=0), (block[found == n].var(axis=0) + pooled) / 2
+                logs[:, n] = -((values - mean) ** 2 / variance + np.log(variance)).sum(axis=1) / 2
+            for n, k in enumerate(heat):
+                own = judged[z[judged] == k]
+                right, fold = softmax(logs / 10, axis=1)[own, n], np.searchsorted(np.flatnonzero(z == k), own) % 8
+                assert means[b, k] == pytest.approx(right.mean(), abs=1e-3)
+                expected = [right[fold == f].mean() - right.mean() if f in fold else 0 for f in range(8)]
+                np.testing.assert_allclose(deviations[b, k], expected, atol=1e-3)

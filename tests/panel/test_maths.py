@@ -1,0 +1,57 @@
+"""Forward selection and the logistic regression, against literal code and scikit-learn."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from scloco.panel import forward, logistic
+
+
+def clusters(seed, sizes=(60, 25, 6)):
+    rng, labels = np.random.default_rng(seed), np.repeat(range(len(sizes)), sizes)
+    X = rng.normal(size=(len(labels), 8)) @ (np.eye(8) + rng.normal(0, 0.3, (8, 8))) + rng.normal(size=(3, 8))[labels]
+    return X.astype(np.float32), labels
+
+
+def recall(X, labels, genes, temperature):
+    """A ridge discriminant, with each cell's distance to its own cluster taken from the others' mean."""
+    sizes, means = np.bincount(labels), np.array([X[labels == k].mean(axis=0) for k in range(3)])
+    covariance = np.average([np.cov(X[labels == k].T, bias=True) for k in range(3)], 0, np.minimum(sizes, 50))
+    covariance += (forward.RIDGE * covariance.diagonal().mean() + 1e-4 * means.var()) * np.eye(8)
+    precision, right = np.linalg.inv(covariance[np.ix_(genes, genes)]), np.empty(len(X))
+    for cell, k in enumerate(labels):
+        centres = means.copy()
+        centres[k] = (means[k] * sizes[k] - X[cell]) / (sizes[k] - 1)
+        away = (X[cell] - centres)[:, genes]
+        right[cell] = softmax(-np.einsum("ki,ij,kj->k", away, precision, away) / 2 / temperature)[k]
+    return np.bincount(labels, right) / sizes
+
+
+@given(st.integers(0, 1000))
+def test_each_step_takes_the_gene_that_adds_most_and_costs_are_those_of_leaving_it_out(seed):
+    X, labels = clusters(seed)
+    found, gains = forward.choose(np.ascontiguousarray(X.T), labels, 1 / np.bincount(labels)[labels], 4, 1)
+    assert found.chosen[0] == 0
+    for step in range(1, 4):
+        before, temperature = found.chosen[:step], forward.TEMPERATURE + forward.WARMING * step
+        adds = {
+            g: recall(X, labels, [*before, g], temperature) - recall(X, labels, before, temperature)
+            for g in {*range(8)} - {*before}
+        }
+        np.testing.assert_allclose(gains[step], adds[found.chosen[step]], atol=1e-4)
+        assert gains[step].mean() >= max(each.mean() for each in adds.values()) - 1e-4
+    temperature += forward.WARMING
+    whole = recall(X, labels, found.chosen, temperature).mean()
+    costs = [whole - recall(X, labels, np.delete(found.chosen, n), temperature).mean() for n in range(4)]
+    np.testing.assert_allclose(found.costs(), costs, atol=1e-4)
+
+
+@given(st.integers(0, 1000))
+def test_the_regression_is_scikit_learns(seed):
+    X, labels = clusters(seed)
+    weights, design = np.take([1, 2, 0.5], labels).astype(np.float32), np.vstack([np.ones(len(X), "f"), X.T])
+    ours = logistic.fit(design, labels, weights, np.zeros((3, 9)), tolerance=1e-7)
+    theirs = LogisticRegression(tol=1e-8, max_iter=1000).fit(X.astype(float), labels, weights)
+    np.testing.assert_allclose(softmax(ours @ design, axis=0).T, theirs.predict_proba(X), atol=0.01)

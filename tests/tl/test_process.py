@@ -1,0 +1,87 @@
+"""What a call does to the process around it."""
+
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import pytest
+import scanpy as sc
+from helpers import planted
+from threadpoolctl import threadpool_info, threadpool_limits
+from tqdm import tqdm
+
+import scloco
+from scloco import _execution
+from scloco._compile import announcing_compiles
+from scloco.data import columns
+from scloco.tl import _request
+
+
+def test_overlapping_calls_leave_threads_and_warning_filters_as_they_were():
+    first_began, second_began, first_ended = (threading.Event() for _ in range(3))
+
+    def call(began, wait_for):
+        def error(labels, probabilities):
+            if len(labels) > 6:  # not the check before the run
+                began.set()
+                assert wait_for.wait(60)
+            return probabilities[:, 0]
+
+        scloco.tl.cluster_loco(planted_cells.copy(), "cell_type", method="mp", n_patches=300, error=error)
+
+    planted_cells = planted()
+    with threadpool_limits(2), warnings.catch_warnings(), ThreadPoolExecutor(2) as pool:
+        warnings.simplefilter("ignore")
+        before = list(warnings.filters), [each["num_threads"] for each in threadpool_info()]
+        first = pool.submit(call, first_began, second_began)
+        first_began.wait(60)
+        second = pool.submit(call, second_began, first_ended)
+        first.result()
+        first_ended.set()
+        second.result()
+        assert (list(warnings.filters), [each["num_threads"] for each in threadpool_info()]) == before
+
+
+@pytest.mark.parametrize("tool", ["audit_clusters", "select_panel"])
+def test_scanpys_n_jobs_holds_once_it_is_set(adata, tool, monkeypatch):
+    asked, executing = [], _request.executing
+    monkeypatch.setattr(
+        _request, "executing", lambda n_jobs, *a, **k: asked.append(n_jobs) or executing(n_jobs, *a, **k)
+    )
+    call, before = getattr(scloco.tl, tool), sc.settings.n_jobs
+    call(adata, "cell_type")
+    sc.settings.n_jobs = 1
+    try:
+        call(adata, "cell_type")
+        call(adata, "cell_type", n_jobs=3)
+    finally:
+        sc.settings.n_jobs = before
+        getattr(sc.settings, "model_fields_set", set()).discard("n_jobs")
+    assert asked == [None, 1, 3]
+
+
+def test_the_progress_bar_only_moves_forward(adata, monkeypatch):
+    shares = []
+
+    class Watched(tqdm):
+        def update(self, n):
+            super().update(n)
+            shares.append(self.n / self.total)
+
+    monkeypatch.setattr(_execution, "tqdm", Watched)
+    with warnings.catch_warnings(action="ignore"):
+        scloco.tl.cluster_loco(adata, "cell_type", n_top=10, reference="nearest")
+    assert shares == sorted(shares)
+    assert len(set(shares)) > 20
+    assert 0.5 < shares[-1] <= 1
+
+
+def test_compiling_is_announced_once():
+    said = []
+    with announcing_compiles(lambda: said.append(1)):
+        numba.njit(lambda: 1)()
+        assert not said
+        for signature in ("i4", "i8"):
+            numba.njit(f"void({signature}[:], i4[:], f4[:], i8[:], i8[:])")(columns._count.py_func)
+    assert len(said) == 1

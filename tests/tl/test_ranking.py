@@ -1,0 +1,143 @@
+"""The whole ranking: signed scores, markers that belong, nearest rivals and conserved markers."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from helpers import KEY, planted, refused, run, top, truth, with_genes
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scloco
+from scloco.core.ordering import Ordering
+
+
+def by_type(adata, *levels, noise=0.3):
+    rng = np.random.default_rng(0)
+    return np.abs(np.take(levels, adata.obs["cell_type"].cat.codes) + rng.normal(0, noise, adata.n_obs))
+
+
+@given(st.integers(0, 10_000))
+def test_scores_fall_and_have_the_sign_of_their_gene(seed):
+    rng = np.random.default_rng(seed)
+    own, reference = rng.exponential(size=(2, 40)) * (rng.random(40) < 0.9)
+    importance = np.where(rng.random(40) < 0.7, rng.normal(size=40), np.nan)
+    highest = reference * rng.uniform(1, 3, 40)
+    found = Ordering.of(importance, own - reference, own, highest, reference)
+    assert sorted(found.order) == list(range(40))
+    assert (np.diff(found.scores) <= 0).all()
+    np.testing.assert_array_equal(np.sign(found.scores), np.sign(own - reference)[found.order])
+    markers = np.flatnonzero((importance > 0) & (own > reference) & (highest <= 1.5 * own))
+    assert list(found.order[: len(markers)]) == sorted(markers, key=lambda gene: -importance[gene])
+
+
+def test_both_ends_hold_real_genes_and_neither_holds_masked_or_constant_ones(adata):
+    adata = with_genes(adata, flat=np.ones(adata.n_obs), empty=np.zeros(adata.n_obs), masked=by_type(adata, 5, 0, 0))
+    run(adata, mask_var=adata.var_names != "masked")
+    names = list(sc.get.rank_genes_groups_df(adata, "type 0", key=KEY)["names"])
+    assert set(names) == set(adata.var_names) - {"masked"}
+    assert set(names[:5]) == truth(adata)["type 0"]
+    assert set(names[-5:]) <= truth(adata)["type 1"] | truth(adata)["type 2"]
+    assert not {"flat", "empty"} & {*names[:20], *names[-20:]}
+    assert names[:-6:-1] == list(scloco.get.markers(adata, "type 0", direction="down", n_genes=5)["gene"])
+
+
+def test_a_gene_that_a_relative_has_far_more_of_moves_down():
+    adata = planted((60, 60, 400))
+    adata = run(with_genes(adata, theirs=by_type(adata, 3, 6, 0)))
+    table = scloco.get.markers(adata).set_index(["group", "gene"])
+    row = table.loc["type 0", "theirs"]
+    assert row["importance"] > table.loc["type 0"]["importance"].iloc[4]
+    assert (row["rank"] > 5, row["marker"], row["highest_in"]) == (True, False, "type 1")
+    assert "theirs" not in adata.uns[KEY]["names"]["type 0"][:5]
+    assert table.loc[("type 1", "theirs"), ["rank", "marker"]].tolist() == [1, True]
+    assert set(table.loc["type 2"].query("marker").index) >= truth(adata)["type 2"]
+    assert table.loc["type 2", "marker"].sum() < 10
+    assert top(run(adata, reference="type 2"), 1)["type 0"] == {"theirs"}
+
+
+def test_filters_keep_ranks_and_name_the_clusters_that_they_empty(pbmc, log):
+    everything = scloco.get.markers(pbmc)
+    kept = scloco.get.markers(pbmc, min_in_group_fraction=0.7, max_out_group_fraction=0.05, min_logfoldchange=4)
+    expected = everything.query("pct_group >= 0.7 and pct_reference <= 0.05 and logfoldchange >= 4")
+    pd.testing.assert_frame_equal(kept, expected.reset_index(drop=True))
+    assert "the filters leave no genes for 'CD4+/CD25 T Reg'" in log.text
+    lower = scloco.get.markers(pbmc, direction="down", min_in_group_fraction=0.5, min_logfoldchange=2)
+    assert lower["pct_reference"].min() >= 0.5
+    assert lower["logfoldchange"].max() <= -2
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        scloco.get.markers(pbmc, min_in_group_fraction=25)
+
+
+def test_nearest_is_each_cluster_against_its_rival(adata):
+    adata = with_genes(adata, **{f"lineage{n}": by_type(adata, 4, 4, 0) for n in range(3)})
+    table = scloco.get.markers(run(adata, reference="nearest"))
+    rivals = scloco.get.clusters(adata)["confused_with"]
+    assert list(rivals[:2]) == ["type 1", "type 0"]
+    assert table.groupby("group", observed=True)["reference"].first().to_dict() == rivals.to_dict()
+    assert scloco.pl.ranking(adata, "type 0", show=False)[0].get_title() == "type 0 vs. type 1"
+    named = scloco.get.markers(run(adata, groups="type 0", reference="type 1"))
+    pd.testing.assert_frame_equal(named.iloc[:, 1:], table[table["group"] == "type 0"].iloc[:, 1:])
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories({"type 2": "nearest"})
+    assert set(scloco.get.markers(run(adata, reference="nearest"))["reference"]) == {"nearest"}
+
+
+@pytest.mark.parametrize("treated_share", [0.5, 0.9])
+def test_a_gene_that_a_treatment_switches_on_is_no_conserved_marker(treated_share):
+    adata = planted((300, 300, 300))
+    adata.obs["treated"] = np.arange(900) % 10 < 10 * treated_share
+    adata = with_genes(adata, induced=np.abs(by_type(adata, 6, 0, 0) * adata.obs["treated"]))
+    assert "induced" in top(run(adata))["type 0"]
+    assert top(run(adata, conserved_in="treated")) == truth(adata)
+    assert "induced" not in set(scloco.get.markers(adata, "type 0", pval_cutoff=0.05)["gene"])
+    table = scloco.get.conservation(adata, "type 1", n_genes=2)
+    assert list(table["condition"]) == ["False", "True"] * 2
+    assert list(table["gene"][::2]) == list(scloco.get.markers(adata, "type 1", n_genes=2)["gene"])
+    untreated = scloco.get.markers(run(adata[~adata.obs["treated"]].copy()), "type 1").set_index("gene")
+    for column in ("pct_group", "pct_reference", "logfoldchange"):
+        assert table[column][0] == pytest.approx(untreated[column][table["gene"][0]], rel=1e-5)
+
+
+@pytest.mark.parametrize("reference", ["rest", "nearest"])
+def test_a_cluster_that_a_condition_lacks_is_judged_on_the_others(reference, log):
+    adata = planted((120, 120, 64, 12), n_markers=8)
+    adata.obs["condition"] = np.concatenate([np.resize(list("ab"), 240), ["a"] * 60, ["b"] * 4, list("ab") * 6])
+    found = top(run(adata, conserved_in="condition", reference=reference), 3)
+    assert all(genes <= truth(adata)[group] for group, genes in found.items())
+    assert "'type 2 in b'" in log.text
+    assert "'type 3' cannot be judged in any one condition" in log.text
+    assert scloco.get.conservation(adata, "type 2", n_genes=1)[["n_cells", "judged"]].to_numpy().tolist() == [
+        [60, 1],
+        [4, 0],
+    ]
+
+
+def test_conditions_are_checked(adata, clean):
+    adata.obs["one"], adata.obs["holes"] = "a", np.resize(np.array(["a", "b", None]), adata.n_obs)
+    refused(adata, "two conditions", conserved_in="one")
+    refused(adata, "70 cells have no condition", conserved_in="holes")
+    with pytest.raises(ValueError, match="conserved_in="):
+        scloco.get.conservation(clean)
+
+
+def test_scanpys_filter_reads_the_layers_fractions(adata, tmp_path):
+    adata.layers["log"] = adata.X.copy()
+    assert "pts" not in run(adata, layer="log").uns[KEY]
+    options = {"key": KEY, "key_added": "kept", "max_out_group_fraction": 0.6}
+    sc.tl.filter_rank_genes_groups(adata, **options)
+    expected = top(adata, key="kept")
+    adata.X = sc.pp.scale(adata.X.toarray())
+    run(adata, layer="log")[10:].copy().write_h5ad(tmp_path / "cells.h5ad")
+    sc.tl.filter_rank_genes_groups(loaded := ad.read_h5ad(tmp_path / "cells.h5ad"), **options)
+    assert top(loaded, key="kept") == expected
+    assert all(expected.values())
+    rows = sc.get.rank_genes_groups_df(loaded, None, key=KEY)
+    assert list(rows["names"]) == [gene for group in expected for gene in loaded.uns[KEY]["names"][group]]
+
+
+def test_a_label_with_a_slash_still_saves_beside_a_scaled_x(adata, tmp_path, log):
+    adata.layers["log"], adata.X = adata.X, sc.pp.scale(adata.X.toarray())
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories({"type 0": "a/b"})
+    run(adata, layer="log").write_h5ad(tmp_path / "cells.h5ad")
+    assert "Filter with scloco.get.markers" in log.text
