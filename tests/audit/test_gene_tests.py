@@ -69,7 +69,9 @@ def test_a_merged_piece_does_not_borrow_a_gene_that_its_own_cells_lack():
     adata = planted((300, 200), 300, n_markers=15)
     adata.obs["split"] = np.repeat(["large", "small", "other"], [270, 30, 200])
     rng = np.random.default_rng(0)
-    borrowed = np.repeat([3, 1.02, 1], [270, 30, 200]) + np.append(np.resize([0.3, -0.3], 300), rng.normal(0, 0.3, 200))
+    borrowed = np.repeat([1.5, 1.02, 1], [270, 30, 200]) + np.append(
+        np.resize([0.3, -0.3], 300), rng.normal(0, 0.3, 200)
+    )
     adata = run(with_genes(adata, borrowed=borrowed), "split", reference="other")
     assert scloco.get.merged_labels(adata).nunique() == 2
     assert pvalues(adata, "large")["borrowed"] < 1e-20
@@ -79,7 +81,7 @@ def test_a_merged_piece_does_not_borrow_a_gene_that_its_own_cells_lack():
 def test_a_gene_is_tested_in_the_direction_that_is_reported():
     adata = planted((300, 200), 300, n_markers=15)
     adata.obs["split"] = np.repeat(["large", "small", "other"], [270, 30, 200])
-    gene = np.repeat([3, 0.6, 1], [270, 30, 200]) + np.resize([0.3, -0.3], 500)
+    gene = np.repeat([1.4, 0.9, 1], [270, 30, 200]) + np.resize([0.3, -0.3], 500)
     adata = run(with_genes(adata, gene=gene), "split", reference="other", test="population")
     assert pvalues(adata, "large")["gene"] < 1e-20
     assert pvalues(adata, "small")["gene"] == 1

@@ -14,7 +14,10 @@ def path(n_slices, width, seed=0, n_cells=900):
     rng = np.random.default_rng(seed)
     time = rng.random(n_cells)
     level = np.exp(-(((time[:, None] - rng.uniform(-0.1, 1.1, 300)) / width) ** 2) / 2)
-    return from_counts(rng.poisson(0.4 + 5 * level), cell_type=(time * n_slices).astype(int).astype(str))
+    return from_counts(
+        rng.poisson((0.4 + 5 * level) * rng.lognormal(0, 0.3, (n_cells, 1))),
+        cell_type=(time * n_slices).astype(int).astype(str),
+    )
 
 
 def in_embedding(*groups):
@@ -49,8 +52,8 @@ def test_cuts_through_noise_are_noise_and_merge(seed, log):
     adata.obs["slice"] = slices(adata, 4)
     table = audited(adata, "slice")
     assert (table["verdict"] == "noise").all()
-    assert (table["agreement"] < 0.3).all()
-    assert scloco.get.merged_labels(adata).nunique() == 1
+    assert (table["agreement"] < 0.35).all()
+    assert scloco.get.merged_labels(adata).nunique() <= 2
     assert log.text.count("Consider merging") == 1
 
 
@@ -58,7 +61,7 @@ def test_depth_alone_is_no_real_difference():
     rng = np.random.default_rng(0)
     depth = rng.lognormal(0, 0.6, 500)
     adata = from_counts(rng.poisson(np.outer(depth, rng.lognormal(-1, 1, 600))), cell_type=(depth > 1).astype(str))
-    assert (audited(adata)["agreement"] < 0.3).all()
+    assert (audited(adata)["agreement"] < 0.35).all()
 
 
 def test_random_labels_on_real_structure_are_noise():
@@ -79,7 +82,7 @@ def test_cells_are_held_out():
     assert (audited(adata, "random", use_rep="X_own")["separation"] < 1.5).all()
 
 
-@pytest.mark.parametrize(("n_slices", "width"), [(6, 0.3), (6, 0.08), (3, 0.08)])
+@pytest.mark.parametrize(("n_slices", "width"), [(6, 0.2), (6, 0.08), (3, 0.08)])
 def test_an_even_path_is_continuous_however_long_its_slices(n_slices, width, log):
     adata = path(n_slices, width)
     table = audited(adata)

@@ -74,7 +74,7 @@ def test_labels_are_joined_by_cell_and_the_second_call_is_cached(server):
 
 def test_a_wrong_hash_is_not_kept(server):
     server.files["/pbmc3k"] += b"changed"
-    with pytest.raises(ValueError, match="expected checksum.*proxy"):
+    with pytest.raises(ValueError, match=r"expected checksum.*proxy"):
         scloco.datasets.pbmc3k()
     assert list((server.folder / "scloco").iterdir()) == []
 
@@ -88,10 +88,10 @@ def test_an_interrupted_download_is_not_kept_and_can_be_repeated(server):
     assert scloco.datasets.pbmc3k().n_obs == 210
 
 
-def test_a_download_is_retried_quietly_and_spares_scanpys_files(server, monkeypatch):
+def test_a_download_is_retried_quietly_and_spares_scanpys_files(server, monkeypatch, log):
     said = []
     monkeypatch.setattr(pooch.get_logger(), "handle", said.append)
-    monkeypatch.setattr(sc.settings, "verbosity", 0)
+    sc.settings.verbosity = 0  # the fixture `log` puts it back
     server.flaky = 2
     server.folder.mkdir()
     (theirs := server.folder / "pbmc3k_raw.h5ad").write_text("scanpy's")

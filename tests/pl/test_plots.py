@@ -163,10 +163,13 @@ def test_showing_returning_and_saving(complete, name, monkeypatch, tmp_path):
     assert plot(complete) is None
     assert tuple(plot(complete, figsize=(3.4, 5), return_fig=True).get_size_inches()) == (3.4, 5)
     assert shown == [name]
-    monkeypatch.setattr(sc.settings, "autosave", True)
-    monkeypatch.setattr(sc.settings, "figdir", tmp_path / "figures")
-    with mpl.rc_context({"font.size": 14}):
-        figure = plot(complete, return_fig=True)
+    before = sc.settings.autosave, sc.settings.figdir
+    sc.settings.autosave, sc.settings.figdir = True, tmp_path / "figures"
+    try:
+        with mpl.rc_context({"font.size": 14}):
+            figure = plot(complete, return_fig=True)
+    finally:
+        sc.settings.autosave, sc.settings.figdir = before
     assert [path.stem for path in (tmp_path / "figures").iterdir()] == [f"scloco_{name}"]
     assert 14 in {text.get_fontsize() for text in figure.findobj(Text) if text.get_text()}
 

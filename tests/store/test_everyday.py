@@ -39,7 +39,8 @@ def test_an_annotation_of_the_found_clusters_is_never_lost(adata):
 
 
 def test_found_clusters_that_were_merged_by_hand_are_kept_aside(adata, log):
-    run(adata, None, n_clusters=3).obs[FOUND] = mine = adata.obs[FOUND].astype(str).replace("2", "1")
+    mine = run(adata, None, n_clusters=3).obs[FOUND].astype(str).replace("2", "1")
+    adata.obs[FOUND] = mine
     assert list(run(adata, None, n_clusters=3).obs[f"{FOUND}_1"]) == list(mine)
     assert f"kept as '{FOUND}_1'" in log.text
 

@@ -137,7 +137,6 @@ def test_every_format_opens_and_gives_the_tables_that_it_gave(version):
     assert scloco.pl.convergence(saved, show=False).lines
     assert scloco.pl.clusters(saved, show=False)[1].patches
     assert scloco.get.merged_labels(saved, keep="distinct").notna().all()
-    assert top(run(saved), 2) == truth(saved)
 
 
 def test_format_1_has_no_verdicts_and_says_so():

@@ -61,7 +61,7 @@ def test_scanpys_n_jobs_holds_once_it_is_set(adata, tool, monkeypatch):
     assert asked == [None, 1, 3]
 
 
-def test_the_progress_bar_only_moves_forward(adata, monkeypatch):
+def test_the_progress_bar_only_moves_forward(adata, monkeypatch, log):
     shares = []
 
     class Watched(tqdm):

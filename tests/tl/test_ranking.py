@@ -99,7 +99,7 @@ def test_a_gene_that_a_treatment_switches_on_is_no_conserved_marker(treated_shar
         assert table[column][0] == pytest.approx(untreated[column][table["gene"][0]], rel=1e-5)
 
 
-@pytest.mark.parametrize("reference", ["rest", "nearest"])
+@pytest.mark.parametrize("reference", ["rest", "type 0"])
 def test_a_cluster_that_a_condition_lacks_is_judged_on_the_others(reference, log):
     adata = planted((120, 120, 64, 12), n_markers=8)
     adata.obs["condition"] = np.concatenate([np.resize(list("ab"), 240), ["a"] * 60, ["b"] * 4, list("ab") * 6])
@@ -127,6 +127,7 @@ def test_scanpys_filter_reads_the_layers_fractions(adata, tmp_path):
     options = {"key": KEY, "key_added": "kept", "max_out_group_fraction": 0.6}
     sc.tl.filter_rank_genes_groups(adata, **options)
     expected = top(adata, key="kept")
+    del adata.uns["kept"]  # scanpy cannot save what it has filtered
     adata.X = sc.pp.scale(adata.X.toarray())
     run(adata, layer="log")[10:].copy().write_h5ad(tmp_path / "cells.h5ad")
     sc.tl.filter_rank_genes_groups(loaded := ad.read_h5ad(tmp_path / "cells.h5ad"), **options)

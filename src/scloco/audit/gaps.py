@@ -18,6 +18,8 @@ _BORDER_SHARE, _LEAST_BORDER_CELLS = 1 / 4, 15
 _BORDER_COMPONENTS = 8
 # From round groups to stretches of a path, the second look gains weight.
 _ELONGATIONS, _MOST_BORDER_WEIGHT = (4.0, 6.5), 0.85
+# From long stretches to very long ones, it closes in on half as many cells.
+_LONG_ELONGATIONS = 9, 15
 _WEIGHT_SE = 0.15
 # No path has a border this empty.
 _EMPTY = 0.01
@@ -71,7 +73,10 @@ def border_density(cells: Cells, chosen: Array, second: Array, position: Array) 
     leading = leading @ np.linalg.eigh(leading.T @ leading)[1][:, -_BORDER_COMPONENTS:]
     midmost = np.argsort(np.abs(position - sum(position[side].mean() for side in sides) / 2))[:_LEAST_BORDER_CELLS]
     away = np.linalg.norm(leading - leading[midmost].mean(axis=0), axis=1)
-    near = np.concatenate([np.sort(side[np.argsort(away[side])[: int(_BORDER_SHARE * len(side))]]) for side in sides])
+    share = np.interp(longest, _LONG_ELONGATIONS, [_BORDER_SHARE, _BORDER_SHARE / 2])
+    near = np.concatenate(
+        [side[np.argsort(away[side])[: max(int(share * len(side)), _LEAST_BORDER_CELLS)]] for side in sides]
+    )
     close = density_between(position_of(cells, chosen[near], second[near]), second[near])
     value = float(whole.value ** (1 - weight) * min(close.value, 1) ** weight)
     errors = np.array([each.se / max(each.value, each.se, 1e-9) for each in (whole, close)])

@@ -12,14 +12,18 @@ from scloco.audit.gaps import GAP_DENSITY, SLICE_SEPARATION, Estimate, border_de
 #: Verdicts, from the weakest.
 NOISE, CONTINUOUS, DISTINCT = range(3)
 #: A cut through noise leaves the two halves of the genes less correlated than this.
-MIN_AGREEMENT = 0.3
+MIN_AGREEMENT = 0.35
 #: If the halves agree this much within the groups too, cells line up along a gradient that many genes share.
 GRADIENT_AGREEMENT = 0.55
+# Past this d' a pair differs though the halves disagree, as they do where one or two genes define a type. Between it
+# and a slice's d' lie k-means' cuts through a few genes of noise, which leave the halves opposed within each group.
+_BEYOND_NOISE, _OPPOSED = 3.4, -0.1
 # Cells that carry another type's RNA line up too. So a gradient joins only groups that are near, and not very small.
 _GRADIENT_SEPARATION, _GRADIENT_CELLS = 5, 20
 #: A verdict is borderline if this many standard errors would change it.
 DOUBT = 1.65
 _HALF_GENES = 50
+_FEW_GENES, _DEALS = 100, 5
 # Labels that nothing predicts can still cut across real variation, on which the halves then agree.
 _MIN_SEPARATION = 0.4
 
@@ -35,15 +39,30 @@ class Halves:
     @classmethod
     def measure(cls, cells: Cells, chosen: Array, second: Array) -> "Halves":
         """Deal the genes, and place the cells by each half."""
-        depth = cells.depth[chosen]
-        halves = sparse_positions(cells.steadied[chosen], second, _HALF_GENES, 2, _depth_basis(depth))
-        inner = [(halves[:, side], _depth_basis(depth[side])) for side in (second, ~second)]
-        along = blend(halves, second), linear_position(cells.steadied_components[chosen], second)
-        return cls(
-            _correlation(*halves),
-            min(_correlation(*(own - own @ basis @ basis.T)).value for own, basis in inner),
-            max(d_prime(each, second) for each in along),
+        depth, values = cells.depth[chosen], cells.steadied[chosen]
+        basis, inner_bases = _depth_basis(depth), [_depth_basis(depth[side]) for side in (second, ~second)]
+
+        def deal(turn: int) -> list[float]:
+            dealt = values[:, np.random.default_rng(turn).permutation(values.shape[1])] if turn else values
+            halves = sparse_positions(dealt, second, _HALF_GENES, 2, basis)
+            inner = (
+                halves[:, side] - halves[:, side] @ b @ b.T
+                for side, b in zip((second, ~second), inner_bases, strict=True)
+            )
+            return [
+                _correlation(*halves),
+                min(_correlation(*each) for each in inner),
+                d_prime(blend(halves, second), second),
+            ]
+
+        # With few genes, it matters which of them fall in the same half.
+        deals = np.array([deal(turn) for turn in range(_DEALS if values.shape[1] < _FEW_GENES else 1)])
+        agreement, inner, separation = deals.mean(axis=0)
+        se = np.hypot(
+            (1 - agreement**2) / np.sqrt(len(second) - 3), deals[:, 0].std() / np.sqrt(max(len(deals) - 1, 1))
         )
+        on_components = d_prime(linear_position(cells.steadied_components[chosen], second), second)
+        return cls(Estimate(float(agreement), float(se)), float(inner), max(float(separation), on_components))
 
 
 @dataclass(frozen=True)
@@ -67,7 +86,12 @@ class Pair:
             return DISTINCT
         best, agreement = self.best_separation - doubt * self.separation.se, self.halves.agreement
         agreeing = agreement.value - doubt * agreement.se >= MIN_AGREEMENT
-        return CONTINUOUS if best >= SLICE_SEPARATION or (agreeing and best >= _MIN_SEPARATION) else NOISE
+        opposed = self.halves.inner_agreement - doubt * agreement.se < _OPPOSED
+        return (
+            CONTINUOUS
+            if best >= (_BEYOND_NOISE if opposed else SLICE_SEPARATION) or (agreeing and best >= _MIN_SEPARATION)
+            else NOISE
+        )
 
     @property
     def best_separation(self) -> float:
@@ -103,7 +127,6 @@ def _depth_basis(depth: Array) -> Array:
     return basis[:, strengths > 1e-6]
 
 
-def _correlation(first: Array, second: Array) -> Estimate:
+def _correlation(first: Array, second: Array) -> float:
     first, second = first - first.mean(), second - second.mean()
-    r = float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-30))
-    return Estimate(r, (1 - r**2) / float(np.sqrt(max(len(first) - 3, 1))))
+    return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-30))

@@ -33,7 +33,7 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
         Whether other cells or another seed could give another verdict.
     `closest`, `agreement`, `border_density`
         The neighbour that decides the verdict; how well two halves of the genes agree on which cells are on which
-        side (noise below 0.3); and how dense cells are between the two, relative to their centres (a gap below 0.47).
+        side (noise below 0.35); and how dense cells are between the two, relative to their centres (a gap below 0.47).
     `explained_by`
         The covariate that accounts for its split from `confused_with`, if one does.
     `mixture_of`

@@ -152,10 +152,10 @@ class Evidence:
             return listing(self.grouping.named(np.sort(self.choice.clusters[flagged])), 6)
 
         audit, column = self.audit, self.grouping.column
-        if (noise := (audit.verdict == NOISE) & ~audit.borderline).any():
+        if (noise := audit.verdict == NOISE).any():
             logg.warning(
-                f"only noise tells {named(noise)} from a neighbour in {column!r}. "
-                "Consider merging them: see scloco.get.clusters and scloco.get.merged_labels."
+                f"nothing reproducible tells {named(noise)} from a neighbour in {column!r}. "
+                "Consider merging, unless the verdict is borderline: see scloco.get.clusters and get.merged_labels."
             )
         flags = {
             "split by a covariate": audit.explained_by >= 0,
