@@ -7,7 +7,7 @@ import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import DATASETS, IMAGES, held_out_f1, load, normalised, run, seconds, show, split, wilcoxon, without_rare
+from common import DATASETS, IMAGES, held_out_f1, load, normalised, run, show, split, wilcoxon, without_rare
 
 import scloco
 
@@ -47,6 +47,7 @@ METHODS = {
         preset="paper", n_patches=1000, patch_cells=min(300, adata.n_obs // 2), patch_genes=min(100, adata.n_vars // 5)
     )(adata, seed),
 }
+COMPARED = [method for method in METHODS if method != "paper"]
 
 
 def datasets(folder):
@@ -71,9 +72,9 @@ def datasets(folder):
 
 def top_genes(method, adata, seed=0):
     adata = adata.copy()
-    taken = seconds(METHODS[method], adata, seed)
+    METHODS[method](adata, seed)
     names = adata.uns["top"]["names"]
-    return {group: list(names[group][:10]) for group in adata.obs["cell_type"].cat.categories}, taken
+    return {group: list(names[group][:10]) for group in adata.obs["cell_type"].cat.categories}
 
 
 def overlap(first, second):
@@ -83,10 +84,10 @@ def overlap(first, second):
 def quality(folder):
     rows = []
     for name, adata, known in datasets(folder):
-        for method in METHODS:
+        for method in COMPARED:
             for seed in range(N_SPLITS):
                 train, test = split(adata, 0.6, seed)
-                top, taken = top_genes(method, train, seed)
+                top = top_genes(method, train, seed)
                 shares = [len(set(top[group]) & genes) / 10 for group, genes in known.items()]
                 means = cluster_means(train)
                 placed = {group: {g for g in top[group] if means[g].max() <= 1.5 * means[g][group]} for group in top}
@@ -102,13 +103,13 @@ def quality(folder):
                 }
                 row["ribo, mito"] = pd.Series(np.ravel(list(top.values()))).str.contains(HOUSEKEEPING).mean()
                 if seed == 0:
-                    row["halves"] = overlap(*(top_genes(method, half)[0] for half in split(adata, 0.5, seed)))
-                rows.append({"data": name, "method": method, **row, "seconds": taken})
+                    row["halves"] = overlap(*(top_genes(method, half) for half in split(adata, 0.5, seed)))
+                rows.append({"data": name, "method": method, **row})
     table = pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean()
     show(table.loc[WITH_PANGLAODB].groupby("method", sort=False).mean())
     for measure in table:
         print(measure, end="\n\n")
-        show(table[measure].unstack().loc[table.index.unique("data"), list(METHODS)].dropna())
+        show(table[measure].unstack().loc[table.index.unique("data"), COMPARED].dropna())
 
 
 def seeds(folder):
@@ -116,13 +117,20 @@ def seeds(folder):
     for name, adata, _ in datasets(folder):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            tops = [top_genes("scloco", adata, seed)[0] for seed in range(4)]
+            tops = [top_genes("scloco", adata, seed) for seed in range(4)]
         rows[name] = {
             "scloco": np.mean([overlap(*pair) for pair in combinations(tops, 2)]),
             "runs of 4 that warned": sum("did not settle" in str(warning.message) for warning in caught),
-            "paper": overlap(*(top_genes("paper", adata, seed)[0] for seed in range(2))),
         }
     show(pd.DataFrame(rows).T, 2)
+
+
+def paper_preset(folder):
+    adata, known = next(datasets(folder))[1:]
+    for method in ("scloco", "paper"):
+        first, second = (top_genes(method, adata, seed) for seed in range(2))
+        share = np.mean([len(set(first[group]) & genes) / 10 for group, genes in known.items()])
+        print(f"{method} on pbmc3k: {share:.2f} known; two seeds share {overlap(first, second):.1f}")
 
 
 def batches(folder):
@@ -200,6 +208,7 @@ if __name__ == "__main__":
         __doc__,
         quality=quality,
         seeds=seeds,
+        paper_preset=paper_preset,
         batches=batches,
         enrichment=enrichment,
         conserved=conserved,

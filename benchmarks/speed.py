@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 import scanpy as sc
 from common import load, normalised, run, seconds, seconds_and_gigabytes, show, wilcoxon
+from simulations import leiden
 
 import scloco
-from scloco.tl import _evidence
+from scloco.tl import _evidence, _markers
 
 
 def default(adata, **options):
@@ -41,38 +42,60 @@ def first_call(folder):
     return seconds(default, load(folder, "pbmc3k"))
 
 
-def pbmc3k(folder):
+def first_calls(folder):
     with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
         compiling, cached = (in_new_process(first_call, folder) for _ in range(2))
     print(f"first call: {compiling:.1f} s compiling, {cached:.1f} s in the next process")
-    adata, evidence = load(folder, "pbmc3k"), []
-    default(adata), wilcoxon(adata)
+    _, before, peak = in_new_process(measure, load, (folder, "pbmc3k"))
+    print(f"extra memory: {peak - before:.2f} GB\n")
+
+
+def everyday(folder):
+    evidence = []
 
     def timed(function):
-        def wrapper(*args):
+        def wrapper(*args, **kwargs):
             results = []
-            evidence.append(seconds(lambda: results.append(function(*args))))
+            evidence.append(seconds(lambda: results.append(function(*args, **kwargs))))
             return results[0]
 
         return wrapper
 
-    rows = []
-    for seed in range(9):
-        row = {"Wilcoxon": seconds(wilcoxon, adata), "one thread": seconds(default, adata, rng=seed, n_jobs=1)}
-        with (
-            mock.patch.object(_evidence, "audit_clusters", timed(_evidence.audit_clusters)),
-            mock.patch.object(_evidence, "population_tests", timed(_evidence.population_tests)),
-        ):
-            rows.append(row | {"scloco": seconds(default, adata, rng=seed), "audit and p-values": sum(evidence[-2:])})
-    times = pd.DataFrame(rows)
-    times["scloco / Wilcoxon"] = times["scloco"] / times["Wilcoxon"]
-    times["one thread / two"] = times["one thread"] / times["scloco"]
-    times["audit / the rest"] = times["audit and p-values"] / (times["scloco"] - times["audit and p-values"])
-    show(times.agg(["median", "min", "max"]).T, 2)
-    _, before, peak = in_new_process(measure, load, (folder, "pbmc3k"))
-    print(f"extra memory: {peak - before:.2f} GB\n")
-    default(adata)
-    show(scloco.get.markers(adata, n_genes=10).groupby("group")["gene"].agg(" ".join))
+    for name, n_seeds in (("pbmc3k", 7), ("zeisel", 5), ("osmfish", 3)):
+        adata, rows = load(folder, name), []
+        default(adata), wilcoxon(adata)
+        for seed in range(n_seeds):
+            row = {"Wilcoxon": seconds(wilcoxon, adata)}
+            with (
+                mock.patch.object(_markers, "view_of", timed(_markers.view_of)),
+                mock.patch.object(_evidence, "audit_clusters", timed(_evidence.audit_clusters)),
+                mock.patch.object(_evidence, "gene_pvalues", timed(_evidence.gene_pvalues)),
+            ):
+                rows.append(
+                    row | {"scloco": seconds(default, adata, rng=seed), "audit and p-values": sum(evidence[-3:])}
+                )
+        times = pd.DataFrame(rows)
+        times["scloco / Wilcoxon"] = times["scloco"] / times["Wilcoxon"]
+        times["audit / the rest"] = times["audit and p-values"] / (times["scloco"] - times["audit and p-values"])
+        show(times.agg(["median", "min", "max"]).T.rename_axis(name), 2)
+
+
+def resolutions(folder):
+    adata, columns = load(folder, "pbmc3k"), ["0.2", "0.5", "1", "1.5", "2"]
+    graph = leiden(adata)
+    for column in columns:
+        sc.tl.leiden(graph, resolution=float(column), flavor="igraph", n_iterations=2)
+        adata.obs[column] = graph.obs["leiden"]
+    one, five = np.median(
+        [[seconds(scloco.tl.audit_clusters, adata, each) for each in ("1", columns)] for _ in range(5)], axis=0
+    )
+    print(f"resolution 1: {one:.2f} s; five resolutions: {five:.2f} s, {five / one:.1f} times")
+
+
+def references(folder):
+    for options in ({}, {"reference": "CA1Pyr1", "n_patches": 2000}):
+        taken, before, peak = in_new_process(measure, load, (folder, "zeisel"), **options)
+        print(f"zeisel, {options}: {taken:.1f} s, {peak - before:.2f} GB extra")
 
 
 def authors(folder):
@@ -124,20 +147,30 @@ def backed(path):
     return sc.read_h5ad(path, backed="r")
 
 
-def write_resampled(folder, n_cells, path):
-    resampled(folder, n_cells).write_h5ad(path)
+def atlas():
+    """A million cells in 300 clusters, resampled from 30,000 simulated ones."""
+    cells = normalised(scloco.datasets.planted_markers([100] * 300, 5000))
+    rows = np.random.default_rng(0).integers(cells.n_obs, size=1_000_000)
+    return sc.AnnData(cells.X[rows], cells.obs.iloc[rows].reset_index(drop=True).rename(str), cells.var)
 
 
-def million(folder):
-    source = folder, 1_000_000
-    rows = {
-        "in memory": in_new_process(measure, resampled, source),
-        "with confidence=True": in_new_process(measure, resampled, source, confidence=True),
-        "with groupby=None": in_new_process(measure, resampled, source, groupby=None),
-    }
+def wide():
+    return scloco.datasets.planted_markers([20] * 200, 60_000)
+
+
+def write(make, path):
+    adata = make()
+    (adata if make is atlas else normalised(adata)).write_h5ad(path)
+
+
+def large(folder):
+    rows = {}
     with tempfile.TemporaryDirectory() as scratch:
-        in_new_process(write_resampled, *source, path := Path(scratch) / "million.h5ad")
-        rows["backed"] = in_new_process(measure, backed, (path,))
+        in_new_process(write, atlas, path := Path(scratch) / "cells.h5ad")
+        rows["1,000,000 cells, 300 clusters, in memory"] = in_new_process(measure, sc.read_h5ad, (path,))
+        rows["the same, backed"] = in_new_process(measure, backed, (path,))
+        in_new_process(write, wide, path)
+        rows["4,000 cells, 60,000 genes, 200 clusters"] = in_new_process(measure, sc.read_h5ad, (path,))
     show(pd.DataFrame(rows, index=["seconds", "GB before", "GB at the peak"]).T, 2)
 
 
@@ -172,4 +205,5 @@ def growth(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, pbmc3k=pbmc3k, authors=authors, cells=cells, million=million, growth=growth)
+    parts = [first_calls, everyday, resolutions, references, cells, growth, large, authors]
+    run(__doc__, **{part.__name__: part for part in parts})

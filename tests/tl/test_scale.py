@@ -125,7 +125,7 @@ def test_killing_every_worker_changes_nothing(client, tmp_path):
 
 def test_an_adaptive_cluster_may_start_with_no_workers(clean):
     with (
-        LocalCluster(processes=False, n_workers=0, **LOCAL) as cluster,
+        LocalCluster(processes=False, protocol="tcp", n_workers=0, **LOCAL) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         cluster.adapt(minimum=0, maximum=1, interval="100ms")

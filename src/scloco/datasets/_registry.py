@@ -1,6 +1,5 @@
 """Downloads, checked against the registry and kept under scanpy's data set folder."""
 
-import logging
 import warnings
 from pathlib import Path
 
@@ -49,8 +48,8 @@ def _read(name: str) -> anndata.AnnData:
     folder = Path(sc.settings.datasetdir) / "scloco"
     store = pooch.Pooch(folder, "", {file["name"]: f"sha256:{file['sha256']}"}, {file["name"]: file["url"]}, RETRIES)
     logger = pooch.get_logger()
-    level = logger.level
-    logger.setLevel(level if sc.settings.verbosity > 0 else logging.ERROR)
+    was_disabled = logger.disabled
+    logger.disabled |= sc.settings.verbosity == 0
     try:
         path = store.fetch(file["name"])
     except OSError as error:
@@ -63,7 +62,7 @@ def _read(name: str) -> anndata.AnnData:
             "answered in its place, or the file has changed at its source: try another network, or a newer scloco."
         ) from error
     finally:
-        logger.setLevel(level)
+        logger.disabled = was_disabled
     with warnings.catch_warnings():
         # The files predate today's h5ad layout, which their reader cannot help.
         warnings.simplefilter("ignore", anndata.OldFormatWarning)
