@@ -5,8 +5,15 @@ author = "the scloco developers"
 copyright = f"2026, {author}"
 release = metadata.version(project)
 
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "matplotlib.sphinxext.plot_directive",
+]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates", "jupyter_execute"]
 html_theme = "furo"
 default_role = "literal"
 autodoc_typehints = "none"
@@ -19,3 +26,19 @@ nb_execution_mode = "off"
 nb_execution_in_temp = True
 nb_execution_raise_on_error = True
 nb_execution_timeout = 300
+
+plot_include_source = True
+plot_html_show_source_link = plot_html_show_formats = False
+plot_formats = [("png", 90)]
+plot_pre_code = "import warnings; warnings.simplefilter('ignore')"
+
+
+def draw_examples(app, what, name, function, options, lines):
+    """Run each plot's example, and show what it draws."""
+    if name.startswith("scloco.pl."):
+        start = next(n for n, line in enumerate(lines) if line.startswith(">>>"))
+        lines[start:] = [".. plot::", "", *(f"   {line}" for line in lines[start:])]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", draw_examples, priority=600)

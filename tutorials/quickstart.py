@@ -11,7 +11,7 @@ adata = sc.datasets.pbmc68k_reduced()
 scloco.tl.cluster_loco(adata, "bulk_labels")
 for group, markers in scloco.get.markers(adata, n_genes=10).groupby("group", observed=True):
     print(f"{group:>30}:", *markers["gene"])
-print(scloco.get.clusters(adata)[["n_cells", "separation", "supported", "merge_into"]].round(1).to_string())
+print(scloco.get.clusters(adata)[["n_cells", "verdict", "borderline", "closest", "can_split"]].to_string())
 
 sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
 scloco.pl.compare(adata, show=False)
