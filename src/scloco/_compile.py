@@ -16,12 +16,12 @@ _FAST_MATH = {"nnan", "ninf", "nsz", "contract"}
 
 class _FirstCompile(event.Listener):
     def __init__(self, announce: Callable[[], object]) -> None:
-        self._announce: Callable[[], object] | None = announce
+        self._announce, self._said = announce, False
 
     def on_start(self, started: Any) -> None:
-        if self._announce and started.data["dispatcher"].py_func.__module__.startswith("scloco."):
-            self._announce, announce = None, self._announce
-            announce()
+        if not self._said and started.data["dispatcher"].py_func.__module__.startswith("scloco."):
+            self._said = True
+            self._announce()
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -41,7 +41,7 @@ class StoredPanel:
     def genes(self) -> pd.DataFrame:
         """Return a row for each gene, in the order chosen."""
         genes = self.entry["genes"]
-        spare = np.append(genes["name"], None)[genes["stand_ins"]]
+        spare = np.array([*genes["name"], None], dtype=object)[genes["stand_ins"]]
         columns = {
             "gene": genes["name"][: len(spare)],
             "rank": np.arange(1, len(spare) + 1),

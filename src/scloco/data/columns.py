@@ -46,11 +46,11 @@ class Columns:
         The last counts values that were detected, so it is before batch correction.
         """
         other, groups = np.zeros(len(labels)) if covariate is None else covariate, labels.astype(np.uint32)
-        values, rows = self.values, features
-        if not sparse.issparse(values):
-            values, rows = sparse.csr_array(values[features]), np.arange(len(features))
-        sums = np.zeros((len(features), n_groups, 4))
-        _group_sums(values.indptr, values.indices, values.data, rows, groups, other, sums)
+        values, sums = self.values, np.zeros((len(features), n_groups, 4))
+        if sparse.issparse(values):
+            _group_sums(values.indptr, values.indices, values.data, features, groups, other, sums)
+        else:
+            _dense_group_sums(values, features, groups, other, sums)
         if self.offsets is not None:
             members = sparse.csr_array(
                 (np.ones(len(labels)), (labels, np.arange(len(labels)))), (n_groups, len(labels))
@@ -95,9 +95,20 @@ def _group_sums(
 ) -> None:
     for row in range(len(features)):
         for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
-            cell, x = np.uint32(indices[entry]), np.float64(data[entry])
-            group = groups[cell]
-            sums[row, group, 0] += x
-            sums[row, group, 1] += x * x
-            sums[row, group, 2] += x * covariate[cell]
-            sums[row, group, 3] += x != 0
+            cell = np.uint32(indices[entry])
+            _add(sums, row, groups[cell], np.float64(data[entry]), covariate[cell])
+
+
+@kernel
+def _dense_group_sums(values: Array, features: Array, groups: Array, covariate: Array, sums: Array) -> None:
+    for row in range(len(features)):
+        for cell in range(len(groups)):
+            _add(sums, row, groups[cell], np.float64(values[features[row], cell]), covariate[cell])
+
+
+@kernel
+def _add(sums: Array, row: int, group: int, x: np.float64, covariate: float) -> None:
+    sums[row, group, 0] += x
+    sums[row, group, 1] += x * x
+    sums[row, group, 2] += x * covariate
+    sums[row, group, 3] += x != 0

@@ -53,14 +53,15 @@ def summarise(X: Matrix, labels: Array, executor: Executor, n_clusters: int = 0)
     sums, nonzero = np.zeros((len(sizes), X.shape[1])), np.zeros((len(sizes), X.shape[1]), np.int32)
     labels, tiles, lowest, highest = labels.astype(np.int32), blocks(X), 0.0, 0.0
 
-    def load(span: tuple[slice, slice]) -> Matrix:
-        block = read(X, *span)
-        return block if sparse.issparse(block) else sparse.csr_array(block)
-
     # Blocks are added in order, so that no sum depends on the threads.
-    for (rows, columns), block in zip(tiles, executor.tracked(executor.ahead(load, tiles), len(tiles)), strict=True):
-        _accumulate(block.indptr, block.indices, block.data, labels[rows], columns.start, sums, nonzero)
-        glimpse = block.data[:: block.nnz // _GLIMPSE + 1]
+    loaded = executor.tracked(executor.ahead(lambda tile: read(X, *tile), tiles), len(tiles))
+    for (rows, columns), block in zip(tiles, loaded, strict=True):
+        values = block.data if sparse.issparse(block) else np.ravel(block)
+        if sparse.issparse(block):
+            _accumulate(block.indptr, block.indices, values, labels[rows], columns.start, sums, nonzero)
+        else:
+            _accumulate_dense(values.reshape(block.shape), labels[rows], columns.start, sums, nonzero)
+        glimpse = values[:: len(values) // _GLIMPSE + 1]
         glimpse = glimpse[np.isfinite(glimpse)]
         lowest, highest = glimpse.min(initial=lowest), glimpse.max(initial=highest)
     first = np.flatnonzero(labels >= 0)[:_GLIMPSE_CELLS]
@@ -80,3 +81,13 @@ def _accumulate(
                 feature = np.uint32(indices[entry])
                 total[feature] += values[entry]
                 count[feature] += values[entry] != 0
+
+
+@kernel
+def _accumulate_dense(block: Array, labels: Array, offset: int, sums: Array, nonzero: Array) -> None:
+    for cell in range(len(labels)):
+        if labels[cell] >= 0:
+            total, count, values = sums[labels[cell], offset:], nonzero[labels[cell], offset:], block[cell]
+            for feature in range(len(values)):
+                total[feature] += values[feature]
+                count[feature] += values[feature] != 0

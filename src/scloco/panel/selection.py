@@ -96,7 +96,9 @@ class Selector:
         counts = np.bincount(labels[cells])
         sums = self.sample.columns.moments(self.allowed, np.where(cells, labels, n_clusters), n_clusters + 1)
         means, squares = (table[:, :n_clusters] / counts for table in sums[:2])
-        listed = shortlist(means, np.maximum(squares - means**2, 0), 3 * max(n_genes, planned)) if len(means) else []
+        listed: Array | list[int] = (
+            shortlist(means, np.maximum(squares - means**2, 0), 3 * max(n_genes, planned)) if len(means) else []
+        )
         candidates = np.concatenate([self.include, self.allowed[listed]])
         values = np.ascontiguousarray(self.sample.columns.dense(candidates)[:, cells])
         return candidates, *choose(values, labels[cells], weights, n_genes, len(self.include))

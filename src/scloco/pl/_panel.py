@@ -66,10 +66,10 @@ def panel(
         heights = [2.1, max(_canvas.ROW * len(names), 1.6)]
         width = max(_canvas.ROW * len(shown), 2.6) + 2 * _canvas.text_width(names) + 1.2
         figure = _canvas.new_figure(width, sum(heights) + _canvas.text_width(shown["gene"]) + 1.9, figsize)
-        upper, lower = figure.subfigures(
+        parts: Any = figure.subfigures(
             2, height_ratios=[heights[0] + 0.8, heights[1] + _canvas.text_width(shown["gene"]) + 1.1]
         )
-        top, bottom = upper.add_subplot(), lower.add_subplot()
+        top, bottom = (part.add_subplot() for part in parts)
         _draw_accuracy(top, f1, names, colours, heights[0])
         means, fractions = (stored.expression(measure)[names].iloc[:n_genes] for measure in ("means", "fractions"))
         _draw_genes(bottom, shown, means, fractions)
@@ -98,7 +98,7 @@ def _draw_genes(ax: Axes, genes: pd.DataFrame, means: pd.DataFrame, fractions: p
     lifted = means.sub(means.min(axis=1).clip(upper=0), axis=0)
     relative, largest = (
         lifted.div(lifted.max(axis=1).clip(lower=1e-12), axis=0),
-        _LARGEST_DOT * (ax.title.get_fontsize() / 10) ** 2,
+        _LARGEST_DOT * (float(ax.title.get_fontsize()) / 10) ** 2,
     )
     dots = ax.scatter(
         x,

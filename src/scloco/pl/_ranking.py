@@ -82,7 +82,7 @@ def ranking(
             fills = ["white" if lower else colours[group] for lower in down]
             labels = [f"{gene} {_ARROWS[way]}" for gene, way in zip(genes["gene"], genes["direction"], strict=True)]
             _bars(panel, genes, labels, n_rows, color=fills or None, edgecolor=colours[group])
-            for row in np.flatnonzero(genes["doubtful"]):
+            for row in np.flatnonzero(genes["doubtful"]).tolist():
                 panel.patches[row].set_alpha(0.3)
                 panel.text(
                     1, row, "n.s.", ha="right", va="center", color=_canvas.GREY, transform=panel.get_yaxis_transform()

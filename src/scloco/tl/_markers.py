@@ -44,7 +44,7 @@ class MarkerSearch:
         summary = job.summary if done is None else job.summarise(grouping.labels)
         warn_about_small(grouping.labels, grouping.names)
         whole = outcome = sample = None
-        if selection.reference_name == "rest" and self.conditions is None:
+        if selection.references is None and not selection.wants_rivals and self.conditions is None:
             whole = done or self.explain(grouping.labels)
             outcome = Outcome.of(whole, selection.reported)
             # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
