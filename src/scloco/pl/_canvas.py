@@ -189,9 +189,7 @@ def _r_colours() -> Mapping[str, str]:
 def _palette() -> Iterator[str]:
     yield from map(to_hex, _PALETTE)
     for n in count():  # steps of irrational shares never come round to the same place
-        yield to_hex(
-            hsv_to_rgb(((0.618034 * n) % 1, 0.45 + 0.5 * (0.414214 * n % 1), 0.55 + 0.35 * (0.732051 * n % 1)))
-        )
+        yield to_hex(hsv_to_rgb(0.618034 * n % 1, 0.45 + 0.5 * (0.414214 * n % 1), 0.55 + 0.35 * (0.732051 * n % 1)))
 
 
 def finish(axes: T, name: str, show: bool | None, return_fig: bool) -> T | Figure | None:

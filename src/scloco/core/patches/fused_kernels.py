@@ -88,8 +88,8 @@ def _learn(
         for j in range(m):
             variance = (max(squares[j] - means[j] * means[j], f(0)) + f(pooled_variance)) * f(0.5)
             steepness = f(1) / (f(temperature) * variance)
-            offset += np.float64(steepness * means[j] * means[j])
-            product *= variance * (1 / pooled_variance)
+            offset += float(steepness * means[j] * means[j])
+            product *= float(variance) * (1 / pooled_variance)
             if j % 16 == 15:
                 logs, product = logs + np.log(product), 1.0
             means[j], squares[j] = steepness * means[j], f(-0.5) * steepness
