@@ -70,16 +70,17 @@ def nulls(folder):
     show(table.reset_index(), index=False)
 
 
-def planted(folder):
+def planted(folder, structures=(("second population", 40), ("gradient", 100))):
     """Real structure among genes that know nothing of it, where the gene test itself is on trial."""
     real, rows = cell_type_counts(folder), []
-    for structure, n_planted in (("second population", 40), ("gradient", 100)):
+    for structure, n_planted in structures:
         for seed in range(N_DATASETS):
             rng = np.random.default_rng(seed)
             X, level = negative_binomial(real, rng), rng.random((len(real), 1))
-            level = level if structure == "gradient" else level < 0.2
+            level = np.hstack([level, 1 - level])
+            means = 0.05 * 60**level if structure == "gradient" else 0.05 + 1.5 * (level < [0.2, 0.8])
             genes, half = rng.choice(X.shape[1], n_planted, replace=False), n_planted // 2
-            X[:, genes] = rng.poisson(0.05 + 1.5 * np.repeat(np.hstack([level, 1 - level]), half, axis=1))
+            X[:, genes] = rng.poisson(np.repeat(means, half, axis=1))
             adata = from_counts(X)
             leiden(adata, scale=seed % 2 == 0)
             wilcoxon(adata, "leiden")

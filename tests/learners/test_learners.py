@@ -139,7 +139,7 @@ def test_a_tree_without_a_feature_is_the_refitted_tree():
     patch, learner = random_patches(X + np.random.default_rng(1).normal(0, 3, X.shape), 1, 60, 15), tree.Tree()
     labels = y[patch.cells].astype(np.int32)
     whole, without = learner.leaving_out(patch, labels, 3)
-    assert 0 < sum(np.shares_memory(without(j), whole) for j in range(15)) < 15
+    assert 0 < sum(np.array_equal(without(j), whole) for j in range(15)) < 15
     for j in range(15):
         np.testing.assert_array_equal(without(j), learner._refit(patch, labels, 3, j))
 

@@ -4,8 +4,8 @@ A node is a range of rows in `keys`, a table whose column j lists the node's cel
 Scanning it row by row tries the splits of all features at once, on vector registers.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -29,18 +29,38 @@ class Tree(Classifier):
         return _fit_predict(patches.values, order, patches.features, patches.cells, labels, n_classes)[0]
 
     def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> tuple[Array, Callable[[int], Array]]:
-        order = np.argsort(patch.values, axis=1).astype(np.uint32)
-        whole, used = _fit_predict(patch.values, order, patch.features, patch.cells, labels, n_classes)
-        return whole[0], partial(_without, patch, order, labels, whole[0], used)
+        grown = _Grown(patch, labels, n_classes)
+        return grown.whole, grown.without
 
 
-def _without(patch: Patches, order: Array, labels: Array, whole: Array, used: Array, dropped: int) -> Array:
-    """A tree that never split on a feature grows the same without it."""
-    if not used[patch.features[0, dropped]]:
-        return whole
-    return _fit_predict(
-        patch.values, order, np.delete(patch.features, dropped, axis=1), patch.cells, labels, len(whole)
-    )[0][0]
+class _Grown:
+    """A fitted tree. Without a feature it grows the same, down to the nodes that split on it."""
+
+    def __init__(self, patch: Patches, labels: Array, n_classes: int) -> None:
+        self._patch, self._labels, self._order = patch, labels, np.argsort(patch.values, axis=1).astype(np.uint32)
+        out, row_of, child, threshold = _fit_predict(
+            patch.values, self._order, patch.features, patch.cells, labels, n_classes
+        )
+        self.whole = out[0]
+        #: For each row of the values, the cells that reach each of its topmost splits.
+        self._branches: dict[int, list[Array]] = defaultdict(list)
+        nodes = [(0, np.full(patch.values.shape[1], True), frozenset[int]())] if labels.max() >= 0 else []
+        for node, reaching, above in nodes:
+            if (row := int(row_of[node])) != _LEAF:
+                self._branches[row] += [reaching] * (row not in above)
+                right = patch.values[row] > threshold[node]
+                nodes += [(child[node] + side, reaching & (right == side), above | {row}) for side in (0, 1)]
+
+    def without(self, dropped: int) -> Array:
+        """Return classes x cells of probabilities, had the tree never been offered a feature."""
+        patch, out = self._patch, self.whole.copy()
+        for reaching in self._branches.get(patch.features[0, dropped], []):
+            inside, features = reaching[patch.cells[0]], np.delete(patch.features, dropped, axis=1)
+            cells, labels = (np.ascontiguousarray(each[:, inside]) for each in (patch.cells, self._labels))
+            out[:, reaching] = _fit_predict(patch.values, self._order, features, cells, labels, len(out))[0][0][
+                :, reaching
+            ]
+        return out
 
 
 @kernel
@@ -117,15 +137,15 @@ def _partition(keys: Array, feature: int, n_left: int, goes_left: Array, out: Ar
 @kernel
 def _fit_predict(
     values: Array, order: Array, features: Array, cells: Array, labels: Array, n_classes: int
-) -> tuple[Array, Array]:
-    """Return patches x classes x cells of probabilities, and which rows of `values` any tree split on."""
+) -> tuple[Array, Array, Array, Array]:
+    """Return patches x classes x cells of probabilities, and the last tree's rows, left children and thresholds."""
     n_cells, n, m = values.shape[1], cells.shape[1], features.shape[1]
     out = np.zeros((len(cells), n_classes, n_cells), np.float32)
     # A node's children are written to the other of two tables.
     tables, goes_left = np.empty((2, n, m), np.uint32), np.empty(n, np.uint8)
     work, counts = (np.empty((7 + n_classes, -(-m // 64) * 64), np.float32), np.empty((2 * n, n_classes), np.int64))
     table_of, starts, stops, row_of, child = np.zeros((5, 2 * n), np.int64)
-    threshold, used = np.empty(2 * n), np.zeros(len(values), np.bool_)
+    threshold = np.empty(2 * n)
     for b in range(len(cells)):
         usable = np.flatnonzero(labels[b] >= 0)
         if len(usable) == 0:
@@ -145,7 +165,6 @@ def _fit_predict(
             row_of[node] = _LEAF
             if j != _LEAF:
                 row_of[node], child[node] = features[b, j], n_nodes
-                used[features[b, j]] = True
                 below, above = known[keys[n_left - 1, j] & _LOW], known[keys[n_left, j] & _LOW]
                 threshold[node] = values[features[b, j], below] / 2.0 + values[features[b, j], above] / 2.0
                 _partition(keys, j, n_left, goes_left, tables[1 - table, start:stop])
@@ -161,4 +180,4 @@ def _fit_predict(
                 node = child[node] + (values[row_of[node], i] > threshold[node])
             for k in range(n_classes):
                 out[b, k, i] = counts[node, k] / (stops[node] - starts[node])
-    return out, used
+    return out, row_of, child, threshold
