@@ -35,9 +35,10 @@ def test_a_score_explains_slices_along_it_but_not_types_that_only_differ_in_it()
 
 def test_a_deeper_type_is_not_explained_by_depth():
     rng, kind = np.random.default_rng(0), np.repeat([0, 1], 200)
-    mean = rng.lognormal(-1.5, 1, 600) * np.where(np.outer(kind, np.arange(600) < 25), 12, 1)
-    counts = rng.poisson(mean * rng.lognormal(0.8 * kind, 0.25)[:, None])
+    mean = rng.lognormal(-1.5, 1, 600) * np.where(np.outer(kind, np.arange(600) < 15), 8, 1)
+    counts = rng.poisson(mean * rng.lognormal(1.2 * kind, 0.25)[:, None])
     adata = from_counts(counts, cell_type=kind.astype(str), depth=counts.sum(axis=1))
+    adata.X = (30 * adata.X.expm1()).log1p()  # as when shallow cells are normalised to 10,000
     assert audited(adata, covariates="depth")["explained_by"].isna().all()
 
 
@@ -56,3 +57,24 @@ def test_two_types_under_one_label_can_split_unless_a_covariate_parts_them(by_do
     adata.obs["joined"], adata.obs["donor"] = adata.obs["cell_type"] == "type 0", adata.obs["cell_type"] == "type 2"
     table = audited(adata, "joined", covariates=["donor"] * by_donor)
     assert table["can_split"].to_dict() == {"False": not by_donor, "True": False}
+
+
+def test_doublets_that_touch_one_parent_do_not_count_against_it():
+    raw = scloco.datasets.planted_markers((150, 150), 500, n_markers=30)
+    adata = from_counts(
+        sparse.vstack([raw.X, raw.X[:100] + raw.X[150:250]]), cell_type=[*raw.obs["cell_type"], *["doublets"] * 100]
+    )
+    adata.obsm["X_own"] = (
+        np.random.default_rng(0).normal(size=(400, 3)) + np.repeat([0, 9, 1], [150, 150, 100])[:, None]
+    )
+    assert audited(adata, use_rep="X_own")["supported"].to_dict() == {"doublets": False, "type 0": True, "type 1": True}
+
+
+def test_the_middle_of_a_gradient_is_no_doublet():
+    """It is a blend of the ends, and has the genes of both."""
+    rng = np.random.default_rng(0)
+    time = rng.random(600)
+    mean = 0.02 + 2 * np.repeat(np.column_stack([time, 1 - time]), 100, axis=1)
+    table = audited(from_counts(rng.poisson(mean), cell_type=(3 * time).astype(int).astype(str)))
+    assert table["mixture_of"].isna().all()
+    assert (table["verdict"] == "continuous").all()

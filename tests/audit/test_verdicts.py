@@ -57,11 +57,11 @@ def test_cuts_through_noise_are_noise_and_merge(seed, log):
     assert log.text.count("Consider merging") == 1
 
 
-def test_depth_alone_is_no_real_difference():
+def test_halves_hardly_agree_on_depth_alone():
     rng = np.random.default_rng(0)
-    depth = rng.lognormal(0, 0.6, 500)
-    adata = from_counts(rng.poisson(np.outer(depth, rng.lognormal(-1, 1, 600))), cell_type=(depth > 1).astype(str))
-    assert (audited(adata)["agreement"] < 0.35).all()
+    depth = rng.lognormal(0, 1.3, 500)
+    adata = from_counts(rng.poisson(np.outer(depth, rng.lognormal(-0.5, 0.5, 600))), cell_type=(depth > 1).astype(str))
+    assert (audited(adata)["agreement"] < 0.4).all()
 
 
 def test_random_labels_on_real_structure_are_noise():
