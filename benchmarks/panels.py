@@ -1,9 +1,8 @@
-"""Gene panels, beside top lists and the peers that are installed."""
+"""Gene panels, beside top lists and peers."""
 
 import contextlib
 import io
 import tempfile
-from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -44,7 +43,7 @@ def variable(train, n_genes):
 def scgenefit(train, size):
     from scGeneFit.functions import get_markers
 
-    train = variable(train, 2000)
+    train = variable(train, 1000)
     labels = train.obs["cell_type"].cat.codes.to_numpy()
     with contextlib.redirect_stdout(io.StringIO()):
         chosen = get_markers(train.X.toarray(), labels, size, method="centers", redundancy=0.25)
@@ -91,25 +90,31 @@ def quality(folder):
         lists["Wilcoxon's top lists"] = in_turn(train, "rank_genes_groups")
         reported = scloco.get.panel_accuracy(train).groupby("n_genes")["f1"].mean()
         for size in SIZES:
-            if find_spec("scGeneFit"):
-                lists["scGeneFit"] = scgenefit(train, size)
             rows += [scored(name, method, size, train, test, genes) for method, genes in lists.items()]
             rows.append({"data": name, "method": "scloco, as reported", "size": size, "F1": reported[size]})
     report(rows)
 
 
-def slow_peers(folder):
-    """One split only. These need an environment of their own: see the README."""
-    rows = []
+def against(folder, method, choose, sizes):
+    """One split only, for peers that are slow. They need an environment of their own: see the README."""
     for name, _, train, test in splits(folder, 1):
-        theirs = ns_forest(train)
-        lists = {"NS-Forest": theirs, "scloco": ours(train, len(theirs))}
-        rows += [scored(name, method, len(theirs), train, test, genes) for method, genes in lists.items()]
-        if train.obs["cell_type"].nunique() <= 20:  # it fits forests for every cluster
-            lists = {"Spapros": spapros(train, 16), "scloco": ours(train, 16)}
-            rows += [scored(name, method, 16, train, test, genes) for method, genes in lists.items()]
-        print(*rows[-4:], sep="\n", flush=True)
-    report(rows)
+        for size in sizes(train):
+            theirs = choose(train, size)
+            both = (held_out_f1(train, test, genes) for genes in (ours(train, len(theirs)), theirs))
+            print(f"{name}, {len(theirs)} genes: scloco {next(both):.3f}, {method} {next(both):.3f}", flush=True)
+
+
+def peer_ns_forest(folder):
+    against(folder, "NS-Forest", lambda train, size: ns_forest(train), lambda train: [None])
+
+
+def peer_scgenefit(folder):
+    against(folder, "scGeneFit", scgenefit, lambda train: SIZES)
+
+
+def peer_spapros(folder):
+    # It fits forests for every cluster, which takes too long for zeisel's.
+    against(folder, "Spapros", spapros, lambda train: [16] * (train.obs["cell_type"].nunique() <= 20))
 
 
 def shuffled(folder):
@@ -131,4 +136,5 @@ def speed(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, quality=quality, shuffled=shuffled, speed=speed, slow_peers=slow_peers)
+    parts = [quality, shuffled, speed, peer_ns_forest, peer_scgenefit, peer_spapros]
+    run(__doc__, **{part.__name__: part for part in parts})
