@@ -66,4 +66,5 @@ def log(caplog):
     logger.addHandler(caplog.handler)
     yield caplog
     logger.removeHandler(caplog.handler)
+    caplog.handler.setLevel(0)  # pytest keeps one handler, whose level scanpy sets along with its verbosity
     sc.settings.verbosity = verbosity

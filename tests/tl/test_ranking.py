@@ -1,5 +1,7 @@
 """The whole ranking: signed scores, markers that belong, nearest rivals and conserved markers."""
 
+import inspect
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -121,6 +123,7 @@ def test_conditions_are_checked(adata, clean):
         scloco.get.conservation(clean)
 
 
+@pytest.mark.skipif("use" in inspect.signature(sc.tl.filter_rank_genes_groups).parameters, reason="it takes a layer")
 def test_scanpys_filter_reads_the_layers_fractions(adata, tmp_path):
     adata.layers["log"] = adata.X.copy()
     assert "pts" not in run(adata, layer="log").uns[KEY]

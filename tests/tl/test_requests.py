@@ -1,6 +1,7 @@
 """What the arguments of cluster_loco do."""
 
 import _thread
+import signal
 import subprocess
 import sys
 
@@ -158,7 +159,11 @@ def test_ctrl_c_stops_the_work_and_writes_nothing(adata):
                 _thread.interrupt_main()
             return np.arange(len(block)) % 3
 
-    refused(adata, None, KeyboardInterrupt, method="mp", clusterer=Interrupting(), n_patches=3000)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    try:
+        refused(adata, None, KeyboardInterrupt, method="mp", clusterer=Interrupting(), n_patches=3000)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert len(calls) < 700
 
 

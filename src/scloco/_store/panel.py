@@ -43,7 +43,7 @@ class StoredPanel:
         genes = self.entry["genes"]
         spare = np.array([*genes["name"], None], dtype=object)[genes["stand_ins"]]
         columns = {
-            "gene": genes["name"][: len(spare)],
+            "gene": genes["name"][: len(spare)].tolist(),
             "rank": np.arange(1, len(spare) + 1),
             "adds": genes["adds"],
             "cost": genes["cost"],

@@ -117,7 +117,7 @@ class Stored:
         stored = self.entry["conservation"]
         columns = {
             "group": pd.Categorical.from_codes(stored["group"], self.groups),
-            "gene": self.entry["genes"]["name"][stored["gene"]],
+            "gene": self.entry["genes"]["name"][stored["gene"]].tolist(),
             "condition": pd.Categorical.from_codes(stored["condition"], list(stored["conditions"])),
         }
         measures = ["n_cells", "judged", "logfoldchange", "pct_group", "pct_reference"]
