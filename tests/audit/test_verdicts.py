@@ -189,3 +189,10 @@ def test_several_columns_give_each_ones_verdicts_and_a_recommendation():
     assert merged.nunique() == 3
     with pytest.raises(ValueError, match="Choose one with groupby="):
         scloco.get.clusters(adata)
+
+
+def test_noise_is_not_told_to_spend_more_patches():
+    adata = planted([400], 300, n_markers=1)
+    adata.obs["random"] = list("abcd") * 100
+    scloco.tl.cluster_loco(adata, "random", n_patches=600)  # a warning would fail the test
+    assert scloco.get.clusters(adata)["stability"].max() < 0.9

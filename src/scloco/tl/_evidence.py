@@ -96,6 +96,11 @@ class Evidence:
         cells = view.cells(choice, job.request.batches, options.embedding, options.covariates)
         return cls(grouping, choice, view, cells, audit_clusters(cells, choice.sizes, job.executor))
 
+    @property
+    def noise(self) -> Array:
+        """The user's clusters that are cuts through noise."""
+        return self.choice.clusters[self.audit.verdict == NOISE]
+
     def link(self, name: str) -> Array:
         """Return, for each of the user's clusters, the one that a column of the audit points to, or else itself."""
         linked = np.arange(len(self.grouping.names))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from scloco._store import Result
 from scloco._typing import Array, GeneTest
 from scloco.core.estimators.base import BaseLOCO
@@ -82,7 +84,9 @@ class MarkerSearch:
         result, leading = tabulate(
             job, selection, summary, outcome, sample.spread, pvalues, storable(outcome.params()) | params
         )
-        warn_about_scores(outcome.scores[0], outcome.stability, selection.names)
+        # No budget settles a list of noise, and the audit says so itself.
+        stability = np.where(np.isin(selection.reported, evidence.noise), np.nan, outcome.stability)
+        warn_about_scores(outcome.scores[0], stability, selection.names)
         evidence.log()
         return replace(
             result,
