@@ -139,7 +139,8 @@ def cells(folder):
     for n_cells in (13_000, 130_000):
         adata = resampled(folder, n_cells)
         row = {"scloco": np.median([seconds(default, adata, rng=seed) for seed in range(3)])}
-        rows[n_cells] = row | {"Wilcoxon": seconds(wilcoxon, adata), "illico": seconds(illico, adata)}
+        row["Wilcoxon"] = seconds(wilcoxon, adata) if n_cells < 100_000 else np.nan  # it takes minutes
+        rows[n_cells] = row | {"illico": seconds(illico, adata)}
     show(pd.DataFrame(rows).T, 1)
 
 

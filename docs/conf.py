@@ -30,7 +30,7 @@ nb_execution_timeout = 300
 plot_include_source = True
 plot_html_show_source_link = plot_html_show_formats = False
 plot_formats = [("png", 90)]
-plot_pre_code = "import warnings; warnings.simplefilter('ignore')"
+plot_pre_code = "import warnings, scanpy; warnings.simplefilter('ignore'); scanpy.settings.verbosity = 0"
 
 
 def draw_examples(app, what, name, function, options, lines):
