@@ -51,10 +51,10 @@ def scgenefit(train, size):
 
 
 def spapros(train, size):
-    from spapros.se import ProbesetSelector
+    from spapros import se
 
     small = {"n_trees": 10, "subsample": 500, "test_subsample": 1000}
-    selector = ProbesetSelector(variable(train, 2000), "cell_type", None, n=size, verbosity=0, forest_hparams=small)
+    selector = se.ProbesetSelector(variable(train, 2000), "cell_type", None, n=size, verbosity=0, forest_hparams=small)
     selector.select_probeset()
     return list(selector.probeset.index[selector.probeset["selection"]])
 
