@@ -116,7 +116,8 @@ class SplitLOCO(BaseLOCO):
         whole, predict_without = classifier.leaving_out(train, learned, n_clusters)
         if len(everything) >= _MANY_FEATURES:
             minutes = (perf_counter() - started) * len(everything) / 60
-            warn(f"Split fits {len(everything) + 1:,} classifiers, up to {minutes:.1f} minutes on one core. {_CURE}")
+            cost = f"about {minutes:.1f} minutes on one core, or less for a tree or a forest"
+            warn(f"Split fits {len(everything) + 1:,} classifiers, {cost}. {_CURE}")
         found = ALIGNMENTS[self._alignment(clusterer)](
             found, whole.argmax(axis=0).astype(np.int32)[test.cells], n_clusters
         )
