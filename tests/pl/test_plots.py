@@ -227,3 +227,10 @@ def test_too_many_clusters_are_refused_with_the_way_out_or_summed_up(complete, m
             getattr(scloco.pl, name)(complete)
         assert getattr(scloco.pl, name)(complete, groups=["type 0", "type 2"], show=False)
     assert len(scloco.pl.convergence(complete, show=False).texts) == 1
+
+
+def test_compare_names_a_known_markers_type_briefly_and_only_where_it_is_news(pbmc):
+    known = {"CD56+ NK": ["NKG7"], "cytotoxic": ["NKG7"], "other": ["NKG7"]}
+    own, another = scloco.pl.compare(pbmc, ["CD56+ NK", "CD8+ Cytotoxic T"], known_markers=known, show=False)
+    assert "NKG7" in texts(own)
+    assert "NKG7 (CD56+ NK and 2 more)" in texts(another)

@@ -39,7 +39,7 @@ def compare(
     """Draw each cluster's top genes next to those of other results, with shared genes linked.
 
     A gene that only one list has is blue, and one that is not significant is italic. A known marker is bold on
-    yellow, with the type that it marks unless that is the cluster's own name.
+    yellow, with the type that it marks unless the cluster has a list of its own.
 
     Parameters
     ----------
@@ -72,9 +72,9 @@ def compare(
         adata, groups, key=key, other=other, n_genes=n_genes, known_markers=known_markers, gene_symbols=gene_symbols
     )
     table["name"] = table["gene"]
-    if "known" in table:
-        elsewhere = table["known"] & (table["known_as"] != table["group"].astype(object))
-        table["gene"] += (" (" + table["known_as"].where(elsewhere, "") + ")").where(elsewhere, "")
+    if known_markers is not None:
+        unnamed = table["known"] & ~table["group"].isin(list(map(str, known_markers)))
+        table.loc[unnamed, "gene"] += table.loc[unnamed, "known_as"].map(_type_note).astype(table["gene"].dtype)
     headers, columns = _headers(results), [f"rank_{stored.key}" for stored in results]
     with _canvas.style():
         widths = [
@@ -106,6 +106,11 @@ def compare(
             )
             _canvas.caption(axes[0], legend)
     return _canvas.finish(axes, "compare", show, return_fig)
+
+
+def _type_note(known_as: str) -> str:
+    first, *others = known_as.split(", ")
+    return f" ({first} and {len(others)} more)" if others else f" ({first})"
 
 
 def method_title(stored: _store.Stored) -> str:
