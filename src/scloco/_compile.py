@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # No reordering and no approximate division. With them, a loop's vector and scalar versions may round differently,
 # and which one runs can depend on inlining and on where the arrays lie in memory.
 _FAST_MATH = {"nnan", "ninf", "nsz", "contract"}
+_compiler = partial(numba.njit, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
 
 
 class _FirstCompile(event.Listener):
@@ -37,4 +39,9 @@ def kernel(function: F) -> F:
 
     numba's cache only notices changes in a kernel's own file, so kernels never call across files.
     """
-    return cast("F", numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    return cast("F", _compiler(cache=True, nogil=True)(function))
+
+
+def inner_kernel(function: F) -> F:
+    """Like `kernel`, for a function that only kernels call. It is cached with them, and compiles faster."""
+    return cast("F", _compiler(no_cpython_wrapper=True)(function))

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.cluster import hierarchy
 
 from scloco._typing import Array
-from scloco.core.patches.fused_kernels import LANES, run_patches
+from scloco.core.patches.fused_kernels import Workspace, run_patches, sum_folds
+from scloco.core.patches.lanes import LANES
 from scloco.core.patches.layout import RingLayout
 from scloco.core.patches.plan import Bundle, Design
 from scloco.data.columns import Columns
@@ -60,23 +61,27 @@ class Fused:
         layout, rings = self._lay_out(bundle.design), bundle.design.rings
         values, units, positions = layout.values(bundle.positions)
         orders, starts, heats, bounds = self.plan(bundle)
-        means = np.empty(starts.shape, np.float32)
-        deviations = np.zeros((*starts.shape, n_folds), np.float32)
+        quotas, judged = rings.quotas[heats], layout.judged[heats]
+        learning = orders[:, None] * layout.order_width + layout.first[heats] + np.take_along_axis(starts, heats, 1)
+        n_classes = int(np.diff(bounds).max())
+        n_cells = max(np.sort(lengths)[-n_classes:].sum() for lengths in (rings.quotas, layout.judged))
+        probabilities = np.empty((len(bundle), layout.judged.sum()), np.float32)
         run_patches(
             values,
             units,
-            positions.astype(np.int64),
-            orders * layout.order_width,
-            starts,
-            heats,
+            positions.astype(np.uint32),
+            np.stack([learning, quotas, learning + quotas, judged], axis=1),
             bounds,
-            np.stack([layout.first, rings.sizes, rings.quotas, layout.judged]).astype(np.int64),
             self._pooled_variance,
-            TEMPERATURE,
-            means,
-            deviations,
+            float(TEMPERATURE),
+            Workspace.of(positions.shape[1], n_cells, n_classes),
+            probabilities,
         )
-        return means, deviations
+        sums, counts = np.zeros((2, *starts.shape, n_folds), np.float32)
+        places = (starts + rings.quotas) % rings.sizes
+        sum_folds(probabilities, heats, places, np.stack([rings.sizes, layout.judged]), sums, counts)
+        means = np.einsum("bkf->bk", sums) / layout.judged.astype(np.float32)
+        return means, (sums - counts * means[:, :, None]) / np.maximum(counts, 1)
 
     def _lay_out(self, design: Design) -> RingLayout:
         with self._lock:

@@ -1,121 +1,209 @@
-"""The compiled side of `fused`. Products of small matrices go to BLAS, which is faster at them than any loop here."""
+"""The compiled side of `fused`. Tables have cells or features along their rows, which are read `LANES` at a time.
 
-from typing import Any
+Rows are padded to whole vectors. What is computed from the padding is never used.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from scloco._compile import kernel
+from scloco._compile import inner_kernel, kernel
 from scloco._typing import Array
+from scloco.core.patches.lanes import (
+    LANES,
+    add,
+    divide,
+    full,
+    if_less,
+    load,
+    multiply,
+    multiply_add,
+    repeat,
+    root,
+    store,
+    subtract,
+)
 
-#: Values are copied this many at a time, so rows need as many to spare at their ends.
-LANES = 16
+# Sums are kept for so many classes at once, which share each load of the cells' values.
+_TOGETHER = 4
+# The distance to a class that has no cells.
+_NOWHERE = 1e30
 
 
-@intrinsic
-def _copy_lanes(typing: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
-    """Copy `LANES` 16-bit values in one instruction. Written as a loop, they go one by one."""
+class Workspace(NamedTuple):
+    """The tables of one heat. They are made here, because allocating in a kernel takes long to compile."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        arrays = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (2, 0))
-        ends = (builder.gep(array.data, [arguments[n]]) for array, n in zip(arrays, (3, 1), strict=True))
-        cgutils.raw_memcpy(builder, *ends, context.get_constant(types.intp, LANES), 2)
-        return context.get_dummy_value()
+    block: Array  #: features x cells
+    by_cell: Array  #: its transpose, for the cells that are learned from
+    labels: Array  #: cells
+    results: Array  #: 1 x cells
+    sizes: Array  #: classes
+    means: Array  #: classes x features
+    squares: Array  #: classes x features
+    offsets: Array  #: classes x 1
+    distances: Array  #: classes x `LANES` cells
 
-    return types.none(source, start, target, at), generate
+    @classmethod
+    def of(cls, n_features: int, n_cells: int, n_classes: int) -> "Workspace":
+        """Make room for a heat of up to these sizes."""
+        width, cells, classes = n_features + -n_features % LANES, n_cells + LANES, n_classes + _TOGETHER
+
+        def table(*shape: int) -> Array:
+            return np.zeros(shape, np.float32)
+
+        return cls(
+            block=table(n_features, cells),
+            by_cell=table(cells, width),
+            labels=np.zeros(cells, np.uint32),
+            results=table(1, cells),
+            sizes=table(classes),
+            means=table(classes, width),
+            squares=table(classes, width),
+            offsets=table(classes, 1),
+            distances=table(classes, LANES),
+        )
 
 
-@kernel
-def _gather(
-    values: Array, units: Array, features: Array, starts: Array, lengths: Array, block: Array, labels: Array
-) -> None:
-    """Fill the rows of `block` with the features' values and then their squares, class after class."""
-    m, filled, staging = len(features), 0, np.empty(len(labels) + LANES, np.int16)
-    for k in range(len(starts)):
-        for i in range(lengths[k]):
-            labels[filled + i] = k
-        filled += lengths[k]
-    for j in range(m):
-        source, row, at = values[features[j]], block[j], np.uint64(0)
-        for k in range(len(starts)):
-            start, length = np.uint64(starts[k]), np.uint64(lengths[k])
+@inner_kernel
+def _gather(values: Array, units: Array, features: Array, starts: Array, lengths: Array, space: Workspace) -> int:
+    """Fill `block` and `labels` with a stretch of each class, and return the number of cells."""
+    block, labels, at = space.block, space.labels, 0
+    for j in range(len(features)):
+        feature, at = features[j], 0
+        unit = full(units[feature])
+        for k in range(np.uint64(len(starts))):
             # Whole vectors are copied. The next class overwrites what runs over.
-            for step in range(np.uint64(0), length, np.uint64(LANES)):
-                _copy_lanes(source, start + step, staging, at + step)
+            start, length, step = starts[k], lengths[k], LANES
+            store(block, j, at, multiply(load(values, feature, start), unit))
+            while step < length:
+                store(block, j, at + step, multiply(load(values, feature, start + step), unit))
+                step += LANES
             at += length
-        squares, unit = block[m + j], units[features[j]]
-        for i in range(len(row)):
-            x = np.float32(staging[i]) * unit
-            row[i], squares[i] = x, x * x
+    k, end = 0, lengths[0]
+    for i in range(at):
+        if i == end:
+            k += 1
+            end += lengths[k]
+        labels[i] = k
+    return at
 
 
-@kernel
-def _class_means(block: Array, labels: Array, n_classes: int) -> tuple[Array, Array]:
-    """Return classes x rows of means, and the classes' sizes."""
-    members, sizes = np.zeros((n_classes, len(labels)), np.float32), np.zeros(n_classes, np.int64)
-    for i in range(len(labels)):
-        sizes[labels[i]] += 1
-    for i in range(len(labels)):
-        members[labels[i], i] = np.float32(1) / np.float32(sizes[labels[i]])
-    return np.dot(members, block.T), sizes
+@inner_kernel
+def _average(space: Workspace, n_cells: int) -> None:
+    """Fill in each class's size, and its mean of the values and of their squares."""
+    by_cell, labels, sizes, means, squares = space.by_cell, space.labels, space.sizes, space.means, space.squares
+    for k in range(len(sizes)):
+        sizes[k] = 0
+    for i in range(n_cells):
+        sizes[labels[i]] += np.float32(1)
+    for j in range(0, means.shape[1], LANES):
+        for k in range(len(sizes)):
+            store(means, k, j, full(0))
+            store(squares, k, j, full(0))
+        for i in range(n_cells):
+            label, x = labels[i], load(by_cell, i, j)
+            store(means, label, j, add(load(means, label, j), x))
+            store(squares, label, j, multiply_add(x, x, load(squares, label, j)))
+        for k in range(len(sizes)):
+            share = full(1 / sizes[k] if sizes[k] else 0.0)
+            store(means, k, j, multiply(load(means, k, j), share))
+            store(squares, k, j, multiply(load(squares, k, j), share))
 
 
-@kernel
-def _recluster(block: Array, labels: Array, n_classes: int) -> None:
+@inner_kernel
+def _recluster(space: Workspace, n_cells: int, n_classes: int) -> None:
     """Move each cell to the nearest of the classes' means."""
-    centres, sizes = _class_means(block, labels, n_classes)
-    products, best = np.dot(centres, block), np.full(len(labels), np.float32(-1e30))
+    block, means, offsets, products = space.block, space.means, space.offsets, space.distances
     for k in range(n_classes):
-        half, row = np.float32(0 if sizes[k] else 1e35), products[k]
+        length = np.float32(0)
         for j in range(len(block)):
-            half += np.float32(0.5) * centres[k, j] * centres[k, j]
-        for i in range(len(labels)):
-            closeness = row[i] - half
-            labels[i] = np.int32(k) if closeness > best[i] else labels[i]
-            best[i] = max(best[i], closeness)
+            length += means[k, j] * means[k, j]
+        offsets[k, 0] = -length / 2
+    for first in range(0, n_cells, LANES):
+        for k in range(0, n_classes, _TOGETHER):
+            a, b, c, d = (
+                repeat(offsets, k, 0),
+                repeat(offsets, k + 1, 0),
+                repeat(offsets, k + 2, 0),
+                repeat(offsets, k + 3, 0),
+            )
+            for j in range(len(block)):
+                x = load(block, j, first)
+                a, b = multiply_add(x, repeat(means, k, j), a), multiply_add(x, repeat(means, k + 1, j), b)
+                c, d = multiply_add(x, repeat(means, k + 2, j), c), multiply_add(x, repeat(means, k + 3, j), d)
+            store(products, k, 0, a)
+            store(products, k + 1, 0, b)
+            store(products, k + 2, 0, c)
+            store(products, k + 3, 0, d)
+        best, nearest = full(-_NOWHERE), full(0)
+        for k in range(n_classes):
+            closeness = load(products, k, 0)
+            nearest, best = if_less(best, closeness, full(k), nearest), if_less(best, closeness, closeness, best)
+        store(space.results, 0, first, nearest)
+    for i in range(n_cells):
+        space.labels[i] = np.int32(space.results[0, i])
 
 
-@kernel
-def _learn(
-    block: Array, labels: Array, n_classes: int, pooled_variance: float, temperature: float
-) -> tuple[Array, Array]:
-    """Return the soft centroids' weights on values and squares, and their biases."""
-    weights, sizes = _class_means(block, labels, n_classes)
-    m, bias, f = len(block) // 2, np.empty(n_classes, np.float32), np.float32
+@inner_kernel
+def _learn(space: Workspace, n_classes: int, pooled_variance: float, temperature: float) -> None:
+    """Turn `squares` and `means` into scales and shifts. A distance is `offset` + sum((value * scale + shift) ** 2)."""
+    scales, shifts, m, typical = space.squares, space.means, len(space.block), np.sqrt(pooled_variance * temperature)
     for k in range(n_classes):
-        means, squares, offset, logs, product = weights[k, :m], weights[k, m:], 0.0, 0.0, 1.0
+        for j in range(0, m, LANES):
+            mean = load(shifts, k, j)
+            variance = subtract(load(scales, k, j), multiply(mean, mean))
+            both = add(if_less(variance, full(0), full(0), variance), full(pooled_variance))
+            scale = divide(full(1), root(multiply(both, full(temperature))))
+            store(scales, k, j, scale)
+            store(shifts, k, j, multiply(multiply(mean, scale), full(-1)))
+        logs, product = 0.0, 1.0
         for j in range(m):
-            variance = (max(squares[j] - means[j] * means[j], f(0)) + f(pooled_variance)) * f(0.5)
-            steepness = f(1) / (f(temperature) * variance)
-            offset += float(steepness * means[j] * means[j])
-            product *= float(variance) * (1 / pooled_variance)
-            if j % 16 == 15:
+            product *= scales[k, j] * typical
+            if j % LANES == LANES - 1 or j == m - 1:  # before the product can underflow
                 logs, product = logs + np.log(product), 1.0
-            means[j], squares[j] = steepness * means[j], f(-0.5) * steepness
-        bias[k] = -(offset + (logs + np.log(product)) / temperature) / 2 if sizes[k] else -1e30
-    return weights, bias
+        space.offsets[k, 0] = -logs / temperature if space.sizes[k] else _NOWHERE
 
 
-@kernel
-def _odds_against(scores: Array, bias: Array, labels: Array) -> Array:
-    """Return each cell's 1 / probability of its label."""
-    f, n = np.float32, len(labels)
-    own, total = np.empty(n, np.float32), np.zeros(n, np.float32)
-    for i in range(n):
-        own[i] = scores[labels[i], i] + bias[labels[i]]
-    for k in range(len(bias)):
-        row, shift = scores[k], bias[k]
-        for i in range(n):
-            # exp(x) as exp(x / 32) ** 32, which unlike libm's runs on vector registers.
-            u = min(max(row[i] + shift - own[i], f(-20)), f(20)) * f(1 / 32)
-            e = f(1) + u * (f(1) + u * (f(1 / 2) + u * (f(1 / 6) + u * (f(1 / 24) + u * f(1 / 120)))))
-            e *= e
-            e *= e
-            e *= e
-            e *= e
-            total[i] += e * e
-    return total
+@inner_kernel
+def _judge(space: Workspace, n_cells: int, n_classes: int) -> None:
+    """Fill `results` with each cell's probability of its label."""
+    block, scales, shifts, offsets, distances = space.block, space.squares, space.means, space.offsets, space.distances
+    for first in range(0, n_cells, LANES):
+        for k in range(0, n_classes, _TOGETHER):
+            a, b, c, d = (
+                repeat(offsets, k, 0),
+                repeat(offsets, k + 1, 0),
+                repeat(offsets, k + 2, 0),
+                repeat(offsets, k + 3, 0),
+            )
+            for j in range(len(block)):
+                x = load(block, j, first)
+                z = multiply_add(x, repeat(scales, k, j), repeat(shifts, k, j))
+                a = multiply_add(z, z, a)
+                z = multiply_add(x, repeat(scales, k + 1, j), repeat(shifts, k + 1, j))
+                b = multiply_add(z, z, b)
+                z = multiply_add(x, repeat(scales, k + 2, j), repeat(shifts, k + 2, j))
+                c = multiply_add(z, z, c)
+                z = multiply_add(x, repeat(scales, k + 3, j), repeat(shifts, k + 3, j))
+                d = multiply_add(z, z, d)
+            store(distances, k, 0, a)
+            store(distances, k + 1, 0, b)
+            store(distances, k + 2, 0, c)
+            store(distances, k + 3, 0, d)
+        for i in range(LANES):
+            space.results[0, first + i] = distances[space.labels[first + i], i]
+        own, odds = load(space.results, 0, first), full(0)
+        for k in range(n_classes):
+            x = subtract(own, load(distances, k, 0))
+            x = if_less(x, full(20), x, full(20))
+            x = if_less(full(-20), x, x, full(-20))
+            # exp(x) as exp(x / 32) ** 32, from a short series. libm's exp takes one number at a time.
+            e = multiply_add(x, full(1 / 32**3 / 6), full(1 / 32**2 / 2))
+            e = multiply_add(x, multiply_add(x, e, full(1 / 32)), full(1))
+            for _ in range(4):
+                e = multiply(e, e)
+            odds = multiply_add(e, e, odds)
+        store(space.results, 0, first, divide(full(1), odds))
 
 
 @kernel
@@ -123,48 +211,53 @@ def run_patches(
     values: Array,
     units: Array,
     positions: Array,
-    shifts: Array,
-    starts: Array,
-    heats: Array,
+    stretches: Array,
     bounds: Array,
-    rings: Array,
     pooled_variance: float,
     temperature: float,
-    means: Array,
-    deviations: Array,
+    space: Workspace,
+    probabilities: Array,
 ) -> None:
-    """Fill in `means` and `deviations`. `rings` has each ring's first column, size, quota and judged cells."""
-    m, n_folds = positions.shape[1], deviations.shape[2]
-    counts = np.zeros(n_folds, np.float32)
+    """Fill each patch's row of `probabilities` with those of the cells that judge it, in the order of its stretches.
+
+    `stretches` is patches x (learning starts, lengths, judging starts, lengths) x clusters, heat after heat.
+    """
+    block, by_cell = space.block, space.by_cell
     for b in range(len(positions)):
+        features, at = positions[b], np.uint64(0)
         for heat in range(len(bounds) - 1):
-            clusters = heats[b, bounds[heat] : bounds[heat + 1]]
-            places = np.empty((4, len(clusters)), np.int64)
-            n_learning = n_judged = 0
-            for k in range(len(clusters)):
-                c = clusters[k]
-                places[0, k], places[1, k] = shifts[b] + rings[0, c] + starts[b, c], rings[2, c]
-                places[2, k], places[3, k] = places[0, k] + rings[2, c], rings[3, c]
-                n_learning, n_judged = n_learning + rings[2, c], n_judged + rings[3, c]
-            block, labels = np.empty((2 * m, n_learning), np.float32), np.empty(n_learning, np.int32)
-            _gather(values, units, positions[b], places[0], places[1], block, labels)
-            _recluster(block[:m], labels, len(clusters))
-            weights, bias = _learn(block, labels, len(clusters), pooled_variance, temperature)
-            block, labels = np.empty((2 * m, n_judged), np.float32), np.empty(n_judged, np.int32)
-            _gather(values, units, positions[b], places[2], places[3], block, labels)
-            odds, at = _odds_against(np.dot(weights, block), bias, labels), 0
-            for c in clusters:
-                total, sums, place = np.float32(0), deviations[b, c], (starts[b, c] + rings[2, c]) % rings[1, c]
-                fold = place % n_folds
-                for i in range(at, at + rings[3, c]):
-                    probability = np.float32(1) / odds[i]
-                    total += probability
-                    sums[fold] += probability
-                    counts[fold] += 1
-                    place += 1
-                    fold = 0 if fold + 1 == n_folds or place == rings[1, c] else fold + 1
-                at += rings[3, c]
-                means[b, c] = total / rings[3, c]
-                for fold in range(n_folds):
-                    sums[fold] = sums[fold] / counts[fold] - means[b, c] if counts[fold] else 0
-                    counts[fold] = 0
+            first, last = bounds[heat], bounds[heat + 1]
+            n_cells = _gather(values, units, features, stretches[b, 0, first:last], stretches[b, 1, first:last], space)
+            for i in range(np.uint64(n_cells)):
+                for j in range(np.uint64(len(block))):
+                    by_cell[i, j] = block[j, i]
+            _average(space, n_cells)
+            _recluster(space, n_cells, last - first)
+            _average(space, n_cells)
+            _learn(space, last - first, pooled_variance, temperature)
+            n_cells = _gather(values, units, features, stretches[b, 2, first:last], stretches[b, 3, first:last], space)
+            _judge(space, n_cells, last - first)
+            for i in range(np.uint64(n_cells)):
+                probabilities[b, at + i] = space.results[0, i]
+            at += np.uint64(n_cells)
+
+
+@kernel
+def sum_folds(probabilities: Array, heats: Array, places: Array, rings: Array, sums: Array, counts: Array) -> None:
+    """Add up and count each patch's probabilities by cluster and fold.
+
+    `places` are where in its ring each cluster's judges start, and `rings` has the rings' sizes and numbers of judges.
+    """
+    n_folds = sums.shape[2]
+    for b in range(len(heats)):
+        at = np.uint64(0)
+        for k in range(heats.shape[1]):
+            cluster = np.uint64(heats[b, k])
+            place, size = places[b, cluster], rings[0, cluster]
+            fold = place % n_folds
+            for _ in range(rings[1, cluster]):
+                sums[b, cluster, np.uint64(fold)] += probabilities[b, at]
+                counts[b, cluster, np.uint64(fold)] += np.float32(1)
+                at += np.uint64(1)
+                place += 1
+                fold = 0 if fold + 1 == n_folds or place == size else fold + 1
