@@ -1,7 +1,7 @@
 """The stored format: the only package that knows slot names. docs/format.md describes it for users."""
 
 from scloco._store.audit import VERDICTS, Audited, StoredAudit, load_audit, load_audits, write_audits
-from scloco._store.labels import Labelling, in_memory, read_labels
+from scloco._store.labels import Labelling, in_memory, obs_column, read_labels
 from scloco._store.panel import StoredPanel, load_panel, write_panel
 from scloco._store.ranking import RankedTables, Result, check_ranking_key, clusters_column, write
 from scloco._store.slots import check_key
@@ -25,6 +25,7 @@ __all__ = [
     "load_audit",
     "load_audits",
     "load_panel",
+    "obs_column",
     "read_labels",
     "write",
     "write_audits",

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._store.labels import in_memory
+from scloco._store.labels import obs_column
 
 CLUSTERS, CONFIDENCE = "_clusters", "_confidence"
 
@@ -23,7 +23,9 @@ def checksum(values: Any) -> str:
 def taken_columns(adata: AnnData, key: str, suffixes: list[str]) -> list[str]:
     """Name the columns that would be written, and that hold what scloco never writes, such as an annotation."""
     return [
-        f".obs[{key + s!r}]" for s in suffixes if key + s in adata.obs and not _looks_ours(_read(adata, key + s), s)
+        f".obs[{key + s!r}]"
+        for s in suffixes
+        if key + s in adata.obs and not _looks_ours(obs_column(adata, key + s), s)
     ]
 
 
@@ -37,7 +39,7 @@ def column_changes(adata: AnnData, key: str, new: dict[str, Any], groupby: str) 
     others = [entry for name, entry in adata.uns.items() if name != key]
     for suffix in (CLUSTERS, CONFIDENCE):
         if (column := key + suffix) in adata.obs:
-            values = _read(adata, column)
+            values = obs_column(adata, column)
             now = checksum(values)
             untouched = now == written.get(suffix)
             if suffix in new and not untouched and now != checksum(new[suffix]):
@@ -56,10 +58,6 @@ def _made_on(entry: Any, column: str) -> bool:
         return False
     groupby = entry.get("groupby")
     return (isinstance(groupby, str) and groupby == column) or any(_made_on(part, column) for part in entry.values())
-
-
-def _read(adata: AnnData, column: str) -> pd.Series:
-    return in_memory(adata.obs[[column]])[column]
 
 
 def _looks_ours(values: pd.Series, suffix: str) -> bool:

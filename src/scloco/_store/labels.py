@@ -17,9 +17,14 @@ def in_memory(table: Any) -> pd.DataFrame:
     return table if isinstance(table, pd.DataFrame) else table.to_memory()
 
 
+def obs_column(adata: AnnData, column: str) -> pd.Series:
+    """Load one column of `.obs`, and no other."""
+    return in_memory(adata.obs[[column]])[column]
+
+
 def read_labels(adata: AnnData, column: str) -> pd.Categorical:
     """Read a column of any type as the categories in use. Strings sort naturally, as in scanpy."""
-    values = in_memory(adata.obs[[column]])[column]
+    values = obs_column(adata, column)
     if pd.api.types.is_float_dtype(values) and not (values.dropna() % 1).any():
         values = values.astype("Int64")  # missing values turn integer labels into floats
     labels = pd.Categorical(values).remove_unused_categories()
@@ -52,7 +57,7 @@ class Labelling:
 
     def as_categorical(self, adata: AnnData) -> dict[str, Any]:
         """Return the change to `.obs` that scanpy's plots need: strings become categorical."""
-        if self.column in adata.obs and _holds_strings(in_memory(adata.obs[[self.column]])[self.column]):
+        if self.column in adata.obs and _holds_strings(obs_column(adata, self.column)):
             return {self.column: pd.Categorical.from_codes(self.labels, self.names)}
         return {}
 

@@ -76,7 +76,7 @@ def gene_pvalues(
         for tested, own, tests in zip(folds, detected, executor.map(memberships, folds), strict=True)
         for span in spans(len(tested), FEATURES_AT_A_TIME)
     ]
-    executor.run(fill, tasks)
+    list(executor.tracked(executor.map(fill, tasks), len(tasks), share=0.5))
     return pvalues
 
 

@@ -75,7 +75,7 @@ def audit_clusters(
         warn(f"Skipped {listing(whole)}, with fewer than two clusters.")
         groupings = [each for each in groupings if each.column not in whole]
     for grouping in groupings:
-        grouping.select("all", "rest")
+        grouping.require_two_clusters()
         warn_about_small(grouping.labels, grouping.names)
     labelled = np.where(np.any([each.labels >= 0 for each in groupings], axis=0), 0, -1)
     request = resolve(

@@ -1,7 +1,6 @@
 """Reading the user's labels, and which comparisons they ask for."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scanpy import logging as logg
 
 from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._messages import as_names, listing, warn
-from scloco._store import Labelling, in_memory, read_labels
+from scloco._store import Labelling, in_memory, obs_column, read_labels
 from scloco._typing import Array
 from scloco.data.batches import Batches
 from scloco.data.sample import scorable_clusters
@@ -26,9 +25,8 @@ class Grouping(Labelling):
         """Name found clusters as scanpy does."""
         return cls(column, labels, [str(k) for k in range(labels.max() + 1)])
 
-    @cached_property
-    def usable(self) -> Array:
-        """The clusters that are large enough to score. Fewer than two are refused."""
+    def require_two_clusters(self) -> Array:
+        """Return the clusters that are large enough to score, and refuse fewer than two."""
         usable = np.sort(scorable_clusters(self.labels))
         if len(usable) < 2:
             sizes = np.bincount(self.labels[self.labels >= 0], minlength=len(self.names))
@@ -40,7 +38,7 @@ class Grouping(Labelling):
 
     def select(self, groups: Any, reference: Any) -> "Selection":
         """Resolve `groups` and `reference`."""
-        usable, nearest = self.usable, _is(reference, "nearest") and reference not in self.names
+        usable, nearest = self.require_two_clusters(), _is(reference, "nearest") and reference not in self.names
         against = None if nearest or _is(reference, "rest") else self._find("reference", reference)
         if against is not None and len(small := np.setdiff1d(against, usable)):
             raise ValueError(
@@ -157,7 +155,7 @@ def read_column(adata: AnnData, name: str) -> pd.Series:
         )
     if name not in adata.obs:
         raise KeyError(f"No column {name!r} in .obs. The columns are: {listing(adata.obs.columns, 30)}.")
-    return in_memory(adata.obs[[name]])[name]
+    return obs_column(adata, name)
 
 
 def _categories(adata: AnnData, name: str, *, many: bool = False) -> pd.Categorical:

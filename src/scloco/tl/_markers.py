@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from scloco._store import Result
+from scloco._store import Audited, Result
 from scloco._typing import Array, GeneTest
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
 from scloco.data.sample import Sample
+from scloco.data.summary import Summary
 from scloco.tl._conserved import Conservation
 from scloco.tl._contrasts import Outcome, explain_selection
 from scloco.tl._evidence import AuditOptions, Evidence, view_of
@@ -17,6 +18,19 @@ from scloco.tl._grouping import Grouping, Selection, warn_about_confounding
 from scloco.tl._methods import storable
 from scloco.tl._request import Job
 from scloco.tl._tables import mean_differences, tabulate
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """What outlives the working sample, which is freed before the far larger tables of ranks are made."""
+
+    selection: Selection  #: with its rivals resolved
+    outcome: Outcome
+    pvalues: Array
+    spread: Array
+    audit: Audited
+    conservation: Conservation | None
+    confidence: Array | None
 
 
 @dataclass(frozen=True)
@@ -42,8 +56,25 @@ class MarkerSearch:
 
     def run(self, selection: Selection, done: Explanation | None, params: dict[str, Any]) -> Result:
         """Find the markers. `done` is the run on all clusters, if finding them took one already."""
+        job = self.job
+        summary = job.summary if done is None else job.summarise(selection.grouping.labels)
+        found = self._measure(selection, summary, done)
+        selection, outcome = found.selection, found.outcome
+        job.executor.stage("ranking genes", until=99)
+        result, leading = tabulate(
+            job, selection, summary, outcome, found.spread, found.pvalues, storable(outcome.params()) | params
+        )
+        return replace(
+            result,
+            convergence=outcome.convergence(),
+            audit=found.audit,
+            conservation={} if found.conservation is None else found.conservation.table(job, leading),
+            found=done is not None,
+            confidence=found.confidence,
+        )
+
+    def _measure(self, selection: Selection, summary: Summary, done: Explanation | None) -> _Findings:
         job, grouping = self.job, selection.grouping
-        summary = job.summary if done is None else job.summarise(grouping.labels)
         warn_about_small(grouping.labels, grouping.names)
         whole = outcome = sample = None
         if selection.references is None and not selection.wants_rivals and self.conditions is None:
@@ -80,19 +111,9 @@ class MarkerSearch:
                 )
             pvalues = evidence.pvalues(job, selection, sample, outcome.difference > 0, self.test)
 
-        job.executor.stage("ranking genes", until=99)
-        result, leading = tabulate(
-            job, selection, summary, outcome, sample.spread, pvalues, storable(outcome.params()) | params
-        )
         # No budget settles a list of noise, and the audit says so itself.
         stability = np.where(np.isin(selection.reported, evidence.noise), np.nan, outcome.stability)
         warn_about_scores(outcome.scores[0], stability, selection.names)
         evidence.log()
-        return replace(
-            result,
-            convergence=outcome.convergence(),
-            audit=evidence.stored(),
-            conservation={} if conservation is None else conservation.table(job, leading),
-            found=done is not None,
-            confidence=evidence.confidence(job, self.options) if self.confidence else None,
-        )
+        confidence = evidence.confidence(job, self.options) if self.confidence else None
+        return _Findings(selection, outcome, pvalues, sample.spread, evidence.stored(), conservation, confidence)

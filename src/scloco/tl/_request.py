@@ -122,7 +122,7 @@ def tool(function: F) -> F:
 
 def resolve(
     adata: AnnData,
-    groupby: str | None,
+    groupby: str | Grouping | None,
     *,
     layer: str | None,
     use_raw: bool | None,
@@ -133,7 +133,7 @@ def resolve(
 ) -> Request:
     """Check the arguments that tools share against the data. Without `groupby`, -1 in `labels` leaves a cell out."""
     expression, seed = choose_expression(adata, layer, use_raw, mask_var), resolve_seed(rng)
-    grouping = None if groupby is None else read_grouping(adata, groupby)
+    grouping = groupby if groupby is None or isinstance(groupby, Grouping) else read_grouping(adata, groupby)
     labels = grouping.labels if grouping else np.zeros(adata.n_obs, int) if labels is None else labels
     batches = None if batch_key is None else read_batches(adata, batch_key, labels)
     return Request(expression, grouping, labels, batches, seed)

@@ -83,8 +83,8 @@ def select_panel(
     _store.check_key(adata, key_added, "panel")
     check_count("n_genes", n_genes, 1)
     grouping = read_grouping(adata, groupby)
-    grouping.select("all", "rest")
-    request = resolve(adata, groupby, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=rng)
+    grouping.require_two_clusters()
+    request = resolve(adata, grouping, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=rng)
     names = request.expression.genes
     symbols = None if gene_symbols is None else read_symbols(adata, gene_symbols).reindex(names)
     fixed, barred = (

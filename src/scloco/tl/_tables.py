@@ -68,9 +68,10 @@ def tabulate(
             "highest_in": np.where(own >= highest, k, highest_in),
         }
         tables.put(column, {name: each[ordering.order] for name, each in columns.items()} | {"score": ordering.scores})
-        return ordering.order[: (ordering.leading & (effect > 0)).sum()]
+        return ordering.order[: (ordering.leading & (effect > 0)).sum()].copy()  # a view would keep the whole order
 
-    leading = list(job.executor.map(rank, range(len(selection.reported))))
+    columns = range(len(selection.reported))
+    leading = list(job.executor.tracked(job.executor.map(rank, columns), len(columns)))
     helps = (value[:, :OVERALL] > 0) & (outcome.difference > 0)
     if per_cluster and len(bare := selection.reported[~helps.any(axis=0)]):
         warn(

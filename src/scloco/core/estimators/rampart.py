@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from scloco._execution import Executor
 from scloco._options import check_count
 from scloco._typing import Array, LabelSource, Loss, Matching, Preset
 from scloco.core.estimators.labels import by_size
 from scloco.core.estimators.minipatch import MinipatchLOCO
 from scloco.core.patches.rounds import Round, Rounds
 from scloco.core.scoring.scores import OVERALL
+from scloco.data.matrix import spans
 from scloco.data.sample import Sample
 from scloco.learners import Clusterer
+
+_LISTS_AT_A_TIME = 16
 
 
 class RampartLOCO(MinipatchLOCO):
@@ -99,8 +103,8 @@ class RampartLOCO(MinipatchLOCO):
         while not finished and len(features) > fewest:
             share = (1 + min(len(history), planned) / planned) / 2
             outcome = rounds.run(sample, features, budget and max(floor(budget * share), 2), screening=True)
-            history.append((sample, outcome))
-            best_first, places = self._order(outcome, sample)
+            best_first, places = self._order(outcome, sample, rounds.executor)
+            history.append((sample, outcome := outcome.overall_only()))
             n_finalists, half = max(int((places < self.n_top).sum()), fewest), ceil(len(features) / 2)
             finished = n_finalists >= half
             features = np.sort(features[best_first[: max(half, n_finalists)]])
@@ -108,16 +112,22 @@ class RampartLOCO(MinipatchLOCO):
                 sample = _reclustered(sample, features, recluster, rounds)
         return [*history, (sample, rounds.run(sample, features, budget))]
 
-    def _order(self, outcome: Round, sample: Sample) -> tuple[Array, Array]:
+    def _order(self, outcome: Round, sample: Sample, executor: Executor) -> tuple[Array, Array]:
         """Order the features by their best place on any list, and return those places too."""
         value = outcome.scores.value
         lists = self._recipe.shortlists(value, sample.difference[outcome.design.features])
-        best = np.full(len(value), len(value))
-        for scores in lists.T:
-            listed = np.flatnonzero(~np.isnan(scores))
-            listed = listed[np.argsort(-scores[listed])]
-            best[listed] = np.minimum(best[listed], np.arange(len(listed)))
+        parts = (lists[:, span] for span in spans(lists.shape[1], _LISTS_AT_A_TIME))
+        best = np.min(list(executor.map(_best_places, parts)), axis=0)
         return np.lexsort([-value[:, OVERALL], best]), best
+
+
+def _best_places(lists: Array) -> Array:
+    best = np.full(len(lists), len(lists))
+    for scores in np.ascontiguousarray(lists.T):
+        listed = np.flatnonzero(~np.isnan(scores))
+        listed = listed[np.argsort(-scores[listed])]
+        best[listed] = np.minimum(best[listed], np.arange(len(listed)))
+    return best
 
 
 def _reclustered(sample: Sample, features: Array, clusterer: Clusterer, rounds: Rounds) -> Sample:

@@ -1,6 +1,6 @@
 """One round of patches: its shape, its budget and its scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,11 @@ class Round:
     scores: Scores
     checkpoints: list[int]  #: the numbers of patches at which scores were taken
     convergence: list[Stability]  #: at each of them, unless the round only screens
+
+    def overall_only(self) -> "Round":
+        """Drop the clusters' scores, which only the last round has a use for."""
+        tables = (table[:, [OVERALL]] for table in (self.scores.value, self.scores.patch_se, self.scores.cell_se))
+        return replace(self, scores=Scores(*tables))
 
 
 @dataclass(frozen=True)

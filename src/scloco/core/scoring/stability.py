@@ -59,9 +59,11 @@ def top_overlap(value: Array, noise: Array, up: Array) -> Array:
     # The same draws every time, so that the curve over the budget is smooth.
     draws = np.random.default_rng(0).standard_normal((_REPLAYS, _CONTENDERS))
     overlap = np.full(value.shape[1], np.nan)
+    standing = np.ascontiguousarray(np.where(up & np.isfinite(value), -value, np.inf).T)
     for column in np.flatnonzero(np.isfinite(value).any(axis=0)):
-        eligible = np.flatnonzero(up[:, column] & np.isfinite(value[:, column]))
-        best = eligible[np.argsort(-value[eligible, column], kind="stable")[:_CONTENDERS]]
+        best = np.argpartition(standing[column], min(_CONTENDERS, len(value)) - 1)[:_CONTENDERS]
+        best = best[np.lexsort([best, standing[column, best]])]
+        best = best[np.isfinite(standing[column, best])]
         runs = value[best, column] + draws[:, : len(best)] * np.nan_to_num(noise[best, column])
         chance = (runs >= np.sort(runs, axis=1)[:, -TOP:][:, :1]).mean(axis=0)
         overlap[column] = 1 - np.sum(chance * (1 - chance)) / TOP
