@@ -40,7 +40,8 @@ def test_sparse_positions_use_each_decks_best_genes_in_the_other_folds(seed):
         effect = (high.mean(0) - low.mean(0))[deck::2] / spread
         weights = np.sign(effect) * np.maximum(np.abs(effect) - 0.999 * np.sort(np.abs(effect))[-4], 0) / spread
         expected[deck, cell] = (X[cell] - (low.mean(0) + high.mean(0)) / 2)[deck::2] @ weights / np.linalg.norm(weights)
-    np.testing.assert_allclose(sparse_positions(X.astype(np.float32), second, 3, 2), expected, atol=2e-3)
+    found = sparse_positions(X.astype(np.float32), second, 3, [np.s_[0::2], np.arange(1, 20, 2)])
+    np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 def test_no_decision_rests_on_the_cells_own_label():

@@ -1,5 +1,6 @@
 """Discriminants whose every score comes from a fit that did not see the cell."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,11 +84,15 @@ def linear_position(scores: Array, second: Array) -> Array:
 
 
 def sparse_positions(
-    values: Array, second: Array, n_kept: int, n_decks: int = 1, nuisance: Array | None = None
+    values: Array,
+    second: Array,
+    n_kept: int,
+    decks: Sequence[Array | slice] = (slice(None),),
+    nuisance: Array | None = None,
 ) -> Array:
     """Place cells x genes along the genes that differ most between two groups: decks x cells.
 
-    Genes are dealt into `n_decks`, which share none. In each, the best `n_kept` count by how far they beat the next.
+    In each of some `decks` of the genes, the best `n_kept` count by how far they beat the next.
     `nuisance` has orthonormal columns over the cells, which are regressed out of the genes.
     """
     (folds, average), n_genes = _learning_weights(second), values.shape[1]
@@ -101,15 +106,15 @@ def sparse_positions(
     spread = np.sqrt(variance + variance.mean(axis=1, keepdims=True) / 2 + 1e-9 * squares.mean() + 1e-30)
     means -= ((average @ basis).astype(np.float32) @ slopes).reshape(means.shape)
     effect = (means[1] - means[0]) / spread
-    weights = np.zeros((n_decks, N_FOLDS, n_genes), np.float32)
-    for deck in range(n_decks):
-        genes = np.s_[:, deck::n_decks]
+    weights = np.zeros((len(decks), N_FOLDS, n_genes), np.float32)
+    for deck, dealt in enumerate(decks):
+        genes = np.s_[:, dealt]
         size = np.abs(effect[genes])
         bar = np.partition(size, -n_kept - 1, axis=1)[:, [-n_kept - 1]] if size.shape[1] > n_kept else 0
         weights[deck][genes] = np.sign(effect[genes]) * np.maximum(size - 0.999 * bar, 0) / spread[genes]
     weights /= np.linalg.norm(weights, axis=2, keepdims=True) + 1e-30
     flat = weights.reshape(-1, n_genes)
-    positions = ((flat @ values.T).T - basis @ (slopes @ flat.T)).reshape(-1, n_decks, N_FOLDS)
+    positions = ((flat @ values.T).T - basis @ (slopes @ flat.T)).reshape(-1, len(decks), N_FOLDS)
     positions -= (weights * means.mean(axis=0)).sum(axis=2)
     return positions[np.arange(len(second)), :, folds].T
 

@@ -1,6 +1,7 @@
 """The evidence that two groups of cells differ, and the verdict on it."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -42,27 +43,19 @@ class Halves:
         depth, values = cells.depth[chosen], cells.steadied[chosen]
         basis, inner_bases = _depth_basis(depth), [_depth_basis(depth[side]) for side in (second, ~second)]
 
-        def deal(turn: int) -> list[float]:
-            dealt = values[:, np.random.default_rng(turn).permutation(values.shape[1])] if turn else values
-            halves = sparse_positions(dealt, second, _HALF_GENES, 2, basis)
-            inner = (
-                halves[:, side] - halves[:, side] @ b @ b.T
-                for side, b in zip((second, ~second), inner_bases, strict=True)
-            )
-            return [
-                _correlation(*halves),
-                min(_correlation(*each) for each in inner),
-                d_prime(blend(halves, second), second),
-            ]
-
-        # With few genes, it matters which of them fall in the same half.
-        deals = np.array([deal(turn) for turn in range(_DEALS if values.shape[1] < _FEW_GENES else 1)])
-        agreement, inner, separation = deals.mean(axis=0)
+        positions = sparse_positions(values, second, _HALF_GENES, _halves_of(values.shape[1]), basis)
+        inner = (
+            _correlations(positions[:, side] - positions[:, side] @ b @ b.T)
+            for side, b in zip((second, ~second), inner_bases, strict=True)
+        )
+        separations = [d_prime(blend(halves, second), second) for halves in positions.reshape(-1, 2, len(second))]
+        deals = np.column_stack([_correlations(positions), np.minimum(*inner), separations])
+        agreement, inner_agreement, separation = deals.mean(axis=0)
         se = np.hypot(
             (1 - agreement**2) / np.sqrt(len(second) - 3), deals[:, 0].std() / np.sqrt(max(len(deals) - 1, 1))
         )
         on_components = d_prime(linear_position(cells.steadied_components[chosen], second), second)
-        return cls(Estimate(float(agreement), float(se)), float(inner), max(float(separation), on_components))
+        return cls(Estimate(float(agreement), float(se)), float(inner_agreement), max(float(separation), on_components))
 
 
 @dataclass(frozen=True)
@@ -127,6 +120,16 @@ def _depth_basis(depth: Array) -> Array:
     return basis[:, strengths > 1e-6]
 
 
-def _correlation(first: Array, second: Array) -> float:
-    first, second = first - first.mean(), second - second.mean()
-    return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-30))
+@cache
+def _halves_of(n_genes: int) -> list[Array | slice]:
+    """Deal the genes into two halves. With few genes it matters which fall together, so more deals follow."""
+    turns = range(1, _DEALS if n_genes < _FEW_GENES else 1)
+    orders = [np.random.default_rng(turn).permutation(n_genes) for turn in turns]
+    return [np.s_[0::2], np.s_[1::2], *(order[half::2] for order in orders for half in (0, 1))]
+
+
+def _correlations(positions: Array) -> Array:
+    """Correlate each even row with the next."""
+    centred = positions - positions.mean(axis=1, keepdims=True)
+    squares = np.einsum("ij,ij->i", centred, centred)
+    return np.einsum("ij,ij->i", centred[0::2], centred[1::2]) / np.sqrt(squares[0::2] * squares[1::2] + 1e-30)

@@ -1,6 +1,7 @@
 """Principal components of the most variable features."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,16 @@ def leading_axes(centred: Array, n_components: int, executor: Executor | None = 
         return np.sum(list(each(lambda part: (part @ axes).T @ part, parts)), axis=0).T
 
     width = min(n_components + _SPARE_COMPONENTS, *centred.shape)
-    axes = np.random.default_rng(0).standard_normal((centred.shape[1], width), np.float32)
+    axes = _start(centred.shape[1], width)
     for _ in range(_ITERATIONS):
         axes = qr(scatter_times(axes), mode="economic", check_finite=False)[0]
     rotation = np.linalg.eigh(axes.T.astype(np.float64) @ scatter_times(axes))[1]
     return axes @ rotation[:, ::-1][:, :n_components].astype(np.float32)
+
+
+@lru_cache(maxsize=2)
+def _start(n_features: int, width: int) -> Array:
+    return np.random.default_rng(0).standard_normal((n_features, width), np.float32)
 
 
 def _most_variable(columns: Columns, executor: Executor) -> Array:
