@@ -1,15 +1,20 @@
 """Marker quality and stability, beside scanpy's methods and COSG."""
 
 import warnings
+from contextlib import nullcontext
 from itertools import combinations, islice
+from unittest import mock
 
 import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
 from common import DATASETS, IMAGES, held_out_f1, load, normalised, run, show, split, wilcoxon, without_rare
+from simulations import taxonomy
 
 import scloco
+from scloco.core.estimators import minipatch
+from scloco.core.patches import fused
 
 N_SPLITS = 5
 WITH_PANGLAODB = DATASETS[:3]
@@ -81,6 +86,14 @@ def overlap(first, second):
     return np.mean([len(set(first[group]) & set(second[group])) for group in first])
 
 
+def known_share(top, known):
+    return np.mean([len(set(top[group]) & genes) / 10 for group, genes in known.items()]) if known else np.nan
+
+
+def best_of_each(top, n):
+    return sorted({gene for ranked in top.values() for gene in ranked[:n]})
+
+
 def quality(folder):
     rows = []
     for name, adata, known in datasets(folder):
@@ -88,19 +101,11 @@ def quality(folder):
             for seed in range(N_SPLITS):
                 train, test = split(adata, 0.6, seed)
                 top = top_genes(method, train, seed)
-                shares = [len(set(top[group]) & genes) / 10 for group, genes in known.items()]
                 means = cluster_means(train)
                 placed = {group: {g for g in top[group] if means[g].max() <= 1.5 * means[g][group]} for group in top}
-                both = [len(placed[group] & genes) / 10 for group, genes in known.items()]
-                row = {
-                    "known": np.mean(shares) if shares else np.nan,
-                    "known, placed": np.mean(both) if both else np.nan,
-                }
+                row = {"known": known_share(top, known), "known, placed": known_share(placed, known)}
                 row["misplaced"] = 1 - np.mean([len(genes) for genes in placed.values()]) / 10
-                row |= {
-                    f"F1, {n}": held_out_f1(train, test, sorted({g for ranked in top.values() for g in ranked[:n]}))
-                    for n in (1, 3, 10)
-                }
+                row |= {f"F1, {n}": held_out_f1(train, test, best_of_each(top, n)) for n in (1, 3, 10)}
                 row["ribo, mito"] = pd.Series(np.ravel(list(top.values()))).str.contains(HOUSEKEEPING).mean()
                 if seed == 0:
                     row["halves"] = overlap(*(top_genes(method, half) for half in split(adata, 0.5, seed)))
@@ -125,11 +130,35 @@ def seeds(folder):
     show(pd.DataFrame(rows).T, 2)
 
 
+def shortcuts(folder):
+    """What the default's savings cost: beside it, runs in which all clusters meet, and all held-out cells judge too."""
+    variants = {
+        "default": ("scloco", nullcontext()),
+        "no heats": ("scloco", mock.patch.object(fused, "MAX_HEAT", 10**6)),
+        "no shortcuts": ("scloco", mock.patch.object(minipatch, "Fused", return_value=None)),
+        "Wilcoxon": ("wilcoxon", nullcontext()),
+    }
+    sets = [*islice(datasets(folder), len(WITH_PANGLAODB)), ("zeisel", without_rare(load(folder, "zeisel")), {})]
+    rows = []
+    for name, adata, known in [*sets, ("taxonomy", *taxonomy((5, 6, 5), np.random.default_rng(0)))]:
+        many = adata.obs["cell_type"].nunique() > fused.MAX_HEAT
+        for variant, (method, patched) in variants.items():
+            for seed in range(1 if many else N_SPLITS) if many or variant != "no heats" else []:
+                train, test = split(adata, 0.6, seed)
+                with patched:
+                    tops = [top_genes(method, train, seed + 100 * n) for n in range(1 + (seed == 0))]
+                top = tops[0]
+                row = {"known": known_share(top, known), "seeds": overlap(*tops) if seed == 0 else np.nan}
+                row |= {f"F1, {n}": held_out_f1(train, test, best_of_each(top, n)) for n in (1, 3)}
+                rows.append({"data": name, "variant": variant, **row})
+    show(pd.DataFrame(rows).groupby(["data", "variant"], sort=False).mean())
+
+
 def paper_preset(folder):
     adata, known = next(datasets(folder))[1:]
     for method in ("scloco", "paper"):
         first, second = (top_genes(method, adata, seed) for seed in range(2))
-        share = np.mean([len(set(first[group]) & genes) / 10 for group, genes in known.items()])
+        share = known_share(first, known)
         print(f"{method} on pbmc3k: {share:.2f} known; two seeds share {overlap(first, second):.1f}")
 
 
@@ -208,6 +237,7 @@ if __name__ == "__main__":
         __doc__,
         quality=quality,
         seeds=seeds,
+        shortcuts=shortcuts,
         paper_preset=paper_preset,
         batches=batches,
         enrichment=enrichment,

@@ -1,6 +1,7 @@
 """Data whose true structure is known, and scanpy's way of clustering it."""
 
 import numpy as np
+import pandas as pd
 import scanpy as sc
 from common import counts, normalised
 from scipy import sparse, stats
@@ -64,6 +65,26 @@ def path(shape, rng, n_cells=1500, n_moving=400, n_still=600):
     rise = np.hstack([1 + level * rng.uniform(6, 19, n_moving), np.ones((n_cells, n_still))])
     mean = rise * rng.lognormal(-1, 0.7, n_moving + n_still) * rng.lognormal(0, 0.25, (n_cells, 1))
     return from_counts(rng.poisson(mean))
+
+
+def taxonomy(branches, rng, n_genes=4000):
+    """Classes that split into subclasses and those into types, of 25 to 250 cells. Genes recur between branches.
+
+    Returns the cells, and the genes that each type raises at least twofold over its subclass.
+    """
+    means = rng.lognormal(-1.8, 1.3, (1, n_genes))
+    for n_children, n_moved in zip(branches, (150, 50, 20), strict=True):
+        means = np.repeat(means, n_children, axis=0)
+        steps = np.ones(means.shape)
+        for row in steps:
+            row[rng.choice(n_genes, n_moved, replace=False)] = 1 + rng.lognormal(1.2, 0.8, n_moved)
+        means = np.minimum(means * steps, 100)
+    sizes, parts = np.geomspace(25, 250, len(means)).astype(int)[rng.permutation(len(means))], []
+    for mean, size in zip(means, sizes, strict=True):
+        parts.append(sparse.csr_matrix(rng.poisson(rng.gamma(3, np.outer(rng.lognormal(0, 0.3, size), mean) / 3))))
+    names = [f"type {k}" for k in range(len(means))]
+    adata = from_counts(sparse.vstack(parts), cell_type=pd.Categorical(np.repeat(names, sizes), names))
+    return adata, {name: set(map(str, np.flatnonzero(row >= 2))) for name, row in zip(names, steps, strict=True)}
 
 
 def with_doublets(adata, first, second, rng, n=50):

@@ -4,7 +4,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -61,8 +61,8 @@ process_settings = _ProcessSettings()
 class Executor:
     """Runs tasks in parallel. Make one with :func:`executing`."""
 
-    def __init__(self, threads: ThreadPoolExecutor, client: Any, bar: tqdm) -> None:
-        self._threads, self._bar, self._stage_end = threads, bar, 99.0
+    def __init__(self, threads: ThreadPoolExecutor, client: Any, bar: tqdm, closing: threading.Event) -> None:
+        self._threads, self._bar, self._closing, self._stage_end = threads, bar, closing, 99.0
         self._cluster = None if client is None else Cluster(client)
 
     def stage(self, name: str, until: float) -> None:
@@ -83,6 +83,15 @@ class Executor:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+    def meanwhile(self, work: Callable[["Executor"], R]) -> Future[R]:
+        """Start work on one of the threads, and leave the others to what comes next.
+
+        It suits work that is mostly Python, and so gains little from more threads.
+        """
+        return self._threads.submit(
+            work, _OnOneThread(self._threads, None, tqdm(total=100, disable=True), self._closing)
+        )
 
     def tracked(self, results: Iterable[R], n_results: int, share: float = 1) -> Iterator[R]:
         """Pass results on, while the bar crosses a share of what is left of its stage. So it never runs backwards."""
@@ -105,6 +114,18 @@ class Executor:
         return list(self.tracked(results, len(bundles), share=0.2))
 
 
+class _OnOneThread(Executor):
+    """Runs its tasks itself: waiting for a pool from one of its own threads could be for ever."""
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        for item in items:
+            if self._closing.is_set():
+                raise CancelledError
+            yield function(item)
+
+    ahead = map
+
+
 @contextmanager
 def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool = False) -> Iterator[Executor]:
     """Open an executor. Libraries' own threads are off meanwhile, so results do not depend on `n_jobs`."""
@@ -114,6 +135,7 @@ def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool =
         n_threads = joblib.effective_n_jobs(n_jobs or -1)
     # OpenMP's limit belongs to the thread that sets it.
     threads = ThreadPoolExecutor(n_threads, initializer=lambda: _pools("openmp").limit(limits=1))
+    closing = threading.Event()
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
     with (
         process_settings,
@@ -123,6 +145,7 @@ def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool =
         ) as bar,
     ):
         try:
-            yield Executor(threads, client, bar)
+            yield Executor(threads, client, bar, closing)
         finally:  # after an error or Ctrl-C, wait only for the tasks that have begun
+            closing.set()
             threads.shutdown(cancel_futures=True)

@@ -1,10 +1,12 @@
 """The computing in `cluster_loco`: labels, importances, the audit and the p-values, in the order that they need."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from scloco._execution import Executor
 from scloco._store import Audited, Result
 from scloco._typing import Array, GeneTest
 from scloco.core.estimators.base import BaseLOCO
@@ -44,7 +46,7 @@ class MarkerSearch:
     conditions: Grouping | None
     confidence: bool
 
-    def explain(self, labels: Array | None, sample: Sample | None = None) -> Explanation:
+    def explain(self, labels: Array | None, sample: Sample | None = None, drawn: Sample | None = None) -> Explanation:
         """Run the estimator on some labels. `sample` is that of all clusters, whose batch effects then hold."""
         request, batches = self.job.request, self.job.request.batches
         if batches is not None and sample is not None:
@@ -52,7 +54,7 @@ class MarkerSearch:
             batches = replace(batches, effects=sample.columns.offsets)
         X, features = request.expression.X, request.expression.features
         self.job.executor.stage("scoring genes", until=80)
-        return self.estimator._explain(X, labels, features, batches, request.seed, self.job.executor)
+        return self.estimator._explain(X, labels, features, batches, request.seed, self.job.executor, drawn)
 
     def run(self, selection: Selection, done: Explanation | None, params: dict[str, Any]) -> Result:
         """Find the markers. `done` is the run on all clusters, if finding them took one already."""
@@ -73,20 +75,33 @@ class MarkerSearch:
             confidence=found.confidence,
         )
 
+    def _audit(self, grouping: Grouping, sample: Sample, executor: Executor) -> Evidence:
+        job = replace(self.job, executor=executor)
+        return Evidence.gather(job, grouping, sample, view_of(sample, executor), self.options)
+
+    def _score_while_auditing(self, selection: Selection, done: Explanation | None) -> tuple[Outcome, Sample, Evidence]:
+        job, request, labels = self.job, self.job.request, selection.grouping.labels
+        # The audit needs a bounded sample of all clusters, and the default's own is one.
+        drawn = None
+        if self.estimator.preset == "markers":
+            X, features = request.expression.X, request.expression.features
+            draw = partial(self.estimator._draw_sample, X, labels, features, request.batches, request.seed)
+            drawn = done.sample if done else draw(job.executor)
+        sample = drawn or job.sample(labels)
+        auditing = job.executor.meanwhile(partial(self._audit, selection.grouping, sample))
+        outcome = Outcome.of(done or self.explain(labels, drawn=drawn), selection.reported)
+        job.executor.stage("auditing clusters", until=95)
+        return outcome, sample, auditing.result()
+
     def _measure(self, selection: Selection, summary: Summary, done: Explanation | None) -> _Findings:
         job, grouping = self.job, selection.grouping
         warn_about_small(grouping.labels, grouping.names)
-        whole = outcome = sample = None
         if selection.references is None and not selection.wants_rivals and self.conditions is None:
-            whole = done or self.explain(grouping.labels)
-            outcome = Outcome.of(whole, selection.reported)
-            # The audit needs a bounded sample of all clusters, which the default's own run has drawn already.
-            sample = whole.sample if self.estimator.preset == "markers" else None
-        del whole
-        sample = sample or job.sample(grouping.labels)
-
-        job.executor.stage("auditing clusters", until=95 if outcome else 35)
-        evidence = Evidence.gather(job, grouping, sample, view_of(sample, job.executor), self.options)
+            outcome, sample, evidence = self._score_while_auditing(selection, done)
+        else:
+            outcome, sample = None, job.sample(grouping.labels)
+            job.executor.stage("auditing clusters", until=35)
+            evidence = self._audit(grouping, sample, job.executor)
         if selection.wants_rivals:
             rivals = evidence.link("confused_with")
             selection = replace(selection, references={k: rivals[[k]] for k in selection.reported})

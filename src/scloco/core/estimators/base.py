@@ -83,9 +83,19 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _explain(
-        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
+        self,
+        X: Matrix,
+        labels: Array | None,
+        features: Array,
+        batches: Batches | None,
+        seed: int,
+        executor: Executor,
+        drawn: Sample | None = None,
     ) -> Explanation:
-        """Score some columns of a finite matrix of any kind. Labels count from 0; -1 leaves a cell out."""
+        """Score some columns of a finite matrix of any kind. Labels count from 0; -1 leaves a cell out.
+
+        `drawn` is what `_draw_sample` gives for these arguments, if the caller has it already.
+        """
 
     def _check_options(self, *, labelled: bool) -> None:
         """Refuse options that are wrong whatever the data."""

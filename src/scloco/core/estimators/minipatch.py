@@ -140,13 +140,20 @@ class MinipatchLOCO(BaseLOCO):
         check_count("patch_genes (patch_features)", self.patch_features, 1, or_share=True)
 
     def _explain(
-        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
+        self,
+        X: Matrix,
+        labels: Array | None,
+        features: Array,
+        batches: Batches | None,
+        seed: int,
+        executor: Executor,
+        drawn: Sample | None = None,
     ) -> Explanation:
         labelled, recipe = labels is not None, self._recipe
         finder = None if labelled else make_clusterer(self._clusterer(labelled=False), self.n_clusters)
         if labels is None:
             labels = self._find_labels(X, features, batches, seed, executor)
-        sample = self._draw_sample(X, labels, features, batches, seed, executor)
+        sample = drawn or self._draw_sample(X, labels, features, batches, seed, executor)
         choice = self._clusterer(labelled=True)
         clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=recipe.warm)
         classifier = make_classifier(self._classifier, sample.pooled_variance)

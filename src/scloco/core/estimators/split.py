@@ -17,7 +17,7 @@ from scloco.core.patches.alignment import ALIGNMENTS
 from scloco.core.scoring.losses import Error, make_error
 from scloco.core.scoring.scores import OVERALL, Scores, mean_over_cells
 from scloco.data.batches import Batches
-from scloco.data.sample import draw_sample
+from scloco.data.sample import Sample, draw_sample
 from scloco.learners import NOISE, Patches, make_classifier, make_clusterer
 
 # From this many features on, the cost is announced.
@@ -83,7 +83,14 @@ class SplitLOCO(BaseLOCO):
         return "forest" if self.classifier is None else self.classifier
 
     def _explain(
-        self, X: Matrix, labels: Array | None, features: Array, batches: Batches | None, seed: int, executor: Executor
+        self,
+        X: Matrix,
+        labels: Array | None,
+        features: Array,
+        batches: Batches | None,
+        seed: int,
+        executor: Executor,
+        drawn: Sample | None = None,
     ) -> Explanation:
         cost = f"Split would fit {len(features) + 1:,} classifiers, one without each gene. {_CURE}"
         check_limit("genes for Split", len(features), MAX_SPLIT_FEATURES, cost)
@@ -91,7 +98,7 @@ class SplitLOCO(BaseLOCO):
         if labels is None:
             sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor)
         else:
-            sample = self._draw_sample(X, labels, features, batches, seed, executor)
+            sample = drawn or self._draw_sample(X, labels, features, batches, seed, executor)
         check_limit("cells in a half", len(sample.cells) // 2, MAX_PAIRWISE_CELLS, "Set the estimator's max_cells.")
         rng = np.random.default_rng([seed, 1])
         halves = self._recipe.halves(sample, rng)

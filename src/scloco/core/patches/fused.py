@@ -19,7 +19,7 @@ from scloco.data.columns import Columns
 from scloco.learners.centroid import TEMPERATURE
 
 #: A patch is judged on about this many cells in all, and on at least so many of each cluster if it has them.
-JUDGED_CELLS, MIN_JUDGED_PER_CLUSTER = 384, 12
+JUDGED_CELLS, MIN_JUDGED_PER_CLUSTER = 384, 24
 #: More clusters than this are dealt into heats, anew for each patch. Runs of close relatives stay together.
 MAX_HEAT = 64
 _RELATIVES = 6

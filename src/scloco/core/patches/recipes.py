@@ -30,11 +30,11 @@ class Recipe(ABC):
     n_patches: int | None  #: None spends as many as the top lists need
 
     @abstractmethod
-    def patch_cells(self, sample: Sample) -> int:
+    def patch_cells(self, sample: Sample, *, screening: bool) -> int:
         """Return the cells in a patch, unless the user sets them."""
 
     @abstractmethod
-    def patch_features(self, n_features: int, *, screening: bool) -> int:
+    def patch_features(self, n_features: int, n_clusters: int, *, screening: bool) -> int:
         """Return the features in a patch, unless the user sets them."""
 
     @abstractmethod
@@ -70,10 +70,10 @@ class PaperRecipe(Recipe):
     n_patches = 5_000
     SHARE = 0.2
 
-    def patch_cells(self, sample: Sample) -> int:
+    def patch_cells(self, sample: Sample, *, screening: bool) -> int:
         return as_count(self.SHARE, len(sample.labels))
 
-    def patch_features(self, n_features: int, *, screening: bool) -> int:
+    def patch_features(self, n_features: int, n_clusters: int, *, screening: bool) -> int:
         return min(as_count(self.SHARE, n_features), n_features - 1)
 
     def judged_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
@@ -104,12 +104,14 @@ class MarkerRecipe(Recipe):
     reclusters = False
     n_patches = None
 
-    PATCH_FEATURES = 20
-    PATCH_CELLS = 300
-    MIN_PATCH_CELLS_PER_CLUSTER = 8
+    # Among many clusters, most noise comes from the few cells that each one has in a patch. So patches grow longer,
+    # and narrower to pay for it.
+    PATCH_CELLS, MIN_PATCH_CELLS_PER_CLUSTER = 300, 24
+    PATCH_FEATURES_BY_CLUSTERS = (20, 32), (20, 12)
     # A screening round only has to tell the better half from the worse, so it is judged on fewer cells.
     SCREENING_CELLS = 1_000
     SCREENING_CELLS_PER_CLUSTER = 20
+    SCREENING_PATCH_CELLS_PER_CLUSTER = 8
     SCREENING_PATCH_FEATURES = 40
     SCREENING_DRAWS = 8
     SCREENING_PATCHES = 1_500
@@ -117,12 +119,14 @@ class MarkerRecipe(Recipe):
     COMPILED_BUDGET = 2_000, 32_000
     PYTHON_BUDGET = 500, 2_000
 
-    def patch_cells(self, sample: Sample) -> int:
-        wanted = max(self.PATCH_CELLS, self.MIN_PATCH_CELLS_PER_CLUSTER * len(sample.clusters))
+    def patch_cells(self, sample: Sample, *, screening: bool) -> int:
+        each = self.SCREENING_PATCH_CELLS_PER_CLUSTER if screening else self.MIN_PATCH_CELLS_PER_CLUSTER
+        wanted = max(self.PATCH_CELLS, each * len(sample.clusters))
         return min(wanted, int((np.bincount(sample.labels) // 2).sum()))
 
-    def patch_features(self, n_features: int, *, screening: bool) -> int:
-        widest = self.SCREENING_PATCH_FEATURES if screening else self.PATCH_FEATURES
+    def patch_features(self, n_features: int, n_clusters: int, *, screening: bool) -> int:
+        scoring = round(np.interp(n_clusters, *self.PATCH_FEATURES_BY_CLUSTERS))
+        widest = self.SCREENING_PATCH_FEATURES if screening else scoring
         return min(max(as_count(PaperRecipe.SHARE, n_features), 2), n_features - 1, widest)
 
     def judged_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:

@@ -49,8 +49,10 @@ class Rounds:
         """Resolve the patch sizes for the features in play."""
         n_cells, n_clusters = len(sample.labels), len(sample.clusters)
         recipe = self.recipe
-        cells = as_count(self.patch_cells, n_cells) if self.patch_cells else recipe.patch_cells(sample)
-        width = recipe.patch_features(len(features), screening=screening)
+        cells = recipe.patch_cells(sample, screening=screening)
+        width = recipe.patch_features(len(features), n_clusters, screening=screening)
+        if self.patch_cells is not None:
+            cells = as_count(self.patch_cells, n_cells)
         if self.patch_features is not None:
             width = as_count(self.patch_features, len(features))
         least, most = (n_clusters, n_cells - n_clusters) if recipe.balanced else (2, n_cells - 1)
