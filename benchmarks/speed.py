@@ -5,17 +5,23 @@ import io
 import multiprocessing
 import os
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from inspect import signature
 from pathlib import Path
 from unittest import mock
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import scanpy as sc
 from common import load, normalised, run, seconds, seconds_and_gigabytes, show, wilcoxon
-from simulations import leiden
+from simulations import leiden, taxonomy
+from tqdm import tqdm
 
 import scloco
+from scloco import _execution
 from scloco.tl import _evidence, _markers
 
 
@@ -37,6 +43,27 @@ def measure(make, source, **options):
     return seconds_and_gigabytes(default, adata, **options)
 
 
+def measure_with_stall(make, source):
+    """Add the longest time for which the progress bar stood at one percentage."""
+    moves = {}
+
+    class Watched(tqdm):
+        def __init__(self, **options):
+            super().__init__(**options | {"disable": False, "file": io.StringIO()})
+            self.start = time.perf_counter()
+            if "desc" in options.get("bar_format", ""):
+                moves.clear()
+                moves[0] = self.start
+
+        def update(self, n):
+            super().update(n)
+            if self.start == moves[0]:  # not the silent bar of work in the background
+                moves.setdefault(round(self.n), time.perf_counter())
+
+    with mock.patch.object(_execution, "tqdm", Watched):
+        return *measure(make, source), np.diff([*moves.values(), time.perf_counter()]).max()
+
+
 def first_call(folder):
     sc.settings.verbosity = 0
     return seconds(default, load(folder, "pbmc3k"))
@@ -50,33 +77,30 @@ def first_calls(folder):
     print(f"extra memory: {peak - before:.2f} GB\n")
 
 
+def with_and_without_audit(adata, seed):
+    """Time a call, and another that is handed the first's audit and p-values. They overlap with the patches."""
+    steps, results = [(_markers.MarkerSearch, "_audit"), (_evidence.Evidence, "pvalues")], {}
+
+    def remembering(name, function):
+        return lambda *args: results[name] if name in results else results.setdefault(name, function(*args))
+
+    with contextlib.ExitStack() as stack:
+        for owner, name in steps:
+            stack.enter_context(mock.patch.object(owner, name, remembering(name, getattr(owner, name))))
+        return {name: seconds(default, adata, rng=seed) for name in ("scloco", "without audit and p-values")}
+
+
 def everyday(folder):
-    evidence = []
-
-    def timed(function):
-        def wrapper(*args, **kwargs):
-            results = []
-            evidence.append(seconds(lambda: results.append(function(*args, **kwargs))))
-            return results[0]
-
-        return wrapper
-
-    for name, n_seeds in (("pbmc3k", 7), ("zeisel", 5), ("osmfish", 3)):
-        adata, rows = load(folder, name), []
+    sets = {name: load(folder, name) for name in ("pbmc3k", "zeisel", "osmfish")}
+    variable = sc.pp.highly_variable_genes(sets["zeisel"], n_top_genes=500, inplace=False)["highly_variable"]
+    sets["zeisel, 500 genes"] = sets["zeisel"][:, variable.to_numpy()].copy()
+    for name, adata in sets.items():
         default(adata), wilcoxon(adata)
-        for seed in range(n_seeds):
-            row = {"Wilcoxon": seconds(wilcoxon, adata)}
-            with (
-                mock.patch.object(_markers, "view_of", timed(_markers.view_of)),
-                mock.patch.object(_evidence, "audit_clusters", timed(_evidence.audit_clusters)),
-                mock.patch.object(_evidence, "gene_pvalues", timed(_evidence.gene_pvalues)),
-            ):
-                rows.append(
-                    row | {"scloco": seconds(default, adata, rng=seed), "audit and p-values": sum(evidence[-3:])}
-                )
-        times = pd.DataFrame(rows)
+        times = pd.DataFrame(
+            [{"Wilcoxon": seconds(wilcoxon, adata)} | with_and_without_audit(adata, seed) for seed in range(9)]
+        )
         times["scloco / Wilcoxon"] = times["scloco"] / times["Wilcoxon"]
-        times["audit / the rest"] = times["audit and p-values"] / (times["scloco"] - times["audit and p-values"])
+        times["audit adds"] = times["scloco"] / times["without audit and p-values"] - 1
         show(times.agg(["median", "min", "max"]).T.rename_axis(name), 2)
 
 
@@ -168,11 +192,11 @@ def large(folder):
     rows = {}
     with tempfile.TemporaryDirectory() as scratch:
         in_new_process(write, atlas, path := Path(scratch) / "cells.h5ad")
-        rows["1,000,000 cells, 300 clusters, in memory"] = in_new_process(measure, sc.read_h5ad, (path,))
-        rows["the same, backed"] = in_new_process(measure, backed, (path,))
+        rows["1,000,000 cells, 300 clusters, in memory"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))
+        rows["the same, backed"] = in_new_process(measure_with_stall, backed, (path,))
         in_new_process(write, wide, path)
-        rows["4,000 cells, 60,000 genes, 200 clusters"] = in_new_process(measure, sc.read_h5ad, (path,))
-    show(pd.DataFrame(rows, index=["seconds", "GB before", "GB at the peak"]).T, 2)
+        rows["4,000 cells, 60,000 genes, 200 clusters"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))
+    show(pd.DataFrame(rows, index=["seconds", "GB before", "GB at the peak", "longest stall"]).T, 2)
 
 
 def planted(n_clusters, n_genes):
@@ -183,6 +207,7 @@ def growth(folder):
     cases = {
         "genes, 2,000 to 20,000": [((10, 2000), {}), ((10, 20_000), {})],
         "clusters, 10 to 100": [((10, 5000), {}), ((100, 5000), {})],
+        "clusters, 10 to 100, at 8,000 patches": [((n, 5000), {"n_patches": 8000}) for n in (10, 100)],
         "patches, 5,000 to 50,000": [((10, 5000), {"n_patches": n}) for n in (5000, 50_000)],
     }
     rows = {}
@@ -191,8 +216,8 @@ def growth(folder):
             measured = []
             for shape, options in pair:
                 planted(*shape).write_h5ad(path := Path(scratch) / "input.h5ad")
-                taken, before, peak = in_new_process(measure, sc.read_h5ad, (path,), **options)
-                measured.append((taken, peak - before))
+                runs = [in_new_process(measure, sc.read_h5ad, (path,), rng=seed, **options) for seed in range(3)]
+                measured.append(np.median([(taken, peak - before) for taken, before, peak in runs], axis=0))
         (t0, m0), (t1, m1) = measured
         rows[name] = {
             "s": t0,
@@ -205,6 +230,38 @@ def growth(folder):
     show(pd.DataFrame(rows).T, 2)
 
 
+def plots(folder):
+    """Draw every plot of 300 clusters: as it comes, and for as many clusters as it takes."""
+    plt.switch_backend("agg")
+    adata = taxonomy((6, 10, 5), np.random.default_rng(0))[0]
+    adata.obs["subclass"] = (adata.obs["cell_type"].cat.codes // 5).astype(str)
+    tools = {
+        "cluster_loco": default,
+        "t-test": partial(sc.tl.rank_genes_groups, groupby="cell_type", method="t-test"),
+        "audit_clusters, two columns": partial(scloco.tl.audit_clusters, groupby=["subclass", "cell_type"]),
+        "select_panel, 100 genes": partial(scloco.tl.select_panel, groupby="cell_type", n_genes=100),
+    }
+    print(adata.shape, {name: round(seconds(tool, adata), 1) for name, tool in tools.items()}, end="\n\n")
+
+    def draw(name, **options):
+        try:
+            figure = getattr(scloco.pl, name)(adata, return_fig=True, **options)
+        except ValueError as refusal:
+            return str(refusal)
+        figure.savefig(io.BytesIO())
+        plt.close(figure)
+        return "{:.0f} x {:.0f} inches".format(*figure.get_size_inches())
+
+    names, rows = list(adata.obs["cell_type"].cat.categories), []
+    for name in scloco.pl.__all__:
+        choices = [{}] + [{"groups": names[:48]}] * ("groups" in signature(getattr(scloco.pl, name)).parameters)
+        for options in choices:
+            started = time.perf_counter()
+            answer = draw(name, **options)
+            rows.append([name, len(options.get("groups", names)), time.perf_counter() - started, answer])
+    show(pd.DataFrame(rows, columns=["plot", "clusters", "seconds", "answer"]), 1, index=False)
+
+
 if __name__ == "__main__":
-    parts = [first_calls, everyday, resolutions, references, cells, growth, large, authors]
+    parts = [first_calls, everyday, resolutions, references, cells, growth, large, plots, authors]
     run(__doc__, **{part.__name__: part for part in parts})

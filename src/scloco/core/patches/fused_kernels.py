@@ -26,6 +26,8 @@ from scloco.core.patches.lanes import (
 
 # Sums are kept for so many classes at once, which share each load of the cells' values.
 _TOGETHER = 4
+# Cells are added up in steps of this many.
+_STEP = 17
 # The distance to a class that has no cells.
 _NOWHERE = 1e30
 
@@ -94,18 +96,21 @@ def _average(space: Workspace, n_cells: int) -> None:
     by_cell, labels, sizes, means, squares = space.by_cell, space.labels, space.sizes, space.means, space.squares
     for k in range(len(sizes)):
         sizes[k] = 0
-    for i in range(n_cells):
-        sizes[labels[i]] += np.float32(1)
-    for j in range(0, means.shape[1], LANES):
-        for k in range(len(sizes)):
+        for j in range(0, means.shape[1], LANES):
             store(means, k, j, full(0))
             store(squares, k, j, full(0))
-        for i in range(n_cells):
-            label, x = labels[i], load(by_cell, i, j)
-            store(means, label, j, add(load(means, label, j), x))
-            store(squares, label, j, multiply_add(x, x, load(squares, label, j)))
-        for k in range(len(sizes)):
-            share = full(1 / sizes[k] if sizes[k] else 0.0)
+    # Neighbours mostly share a class, and would wait for each other's sums. So cells are taken in long steps.
+    for first in range(_STEP):
+        for i in range(np.uint64(first), np.uint64(n_cells), np.uint64(_STEP)):
+            label = labels[i]
+            sizes[label] += np.float32(1)
+            for j in range(0, means.shape[1], LANES):
+                x = load(by_cell, i, j)
+                store(means, label, j, add(load(means, label, j), x))
+                store(squares, label, j, multiply_add(x, x, load(squares, label, j)))
+    for k in range(len(sizes)):
+        share = full(1 / sizes[k] if sizes[k] else 0.0)
+        for j in range(0, means.shape[1], LANES):
             store(means, k, j, multiply(load(means, k, j), share))
             store(squares, k, j, multiply(load(squares, k, j), share))
 

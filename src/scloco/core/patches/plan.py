@@ -18,7 +18,7 @@ _PYTHON_BUNDLE = 4
 #: Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
 CELL_FOLDS = 8
 # Every order of the rings is laid out in memory. Pairs of (orders, values): so many are made if they fit in so many.
-_SCREENING_ORDERS, _ORDERS = [(64, 8_000_000)], [(64, 8_000_000), (4, 40_000_000)]
+_SCREENING_ORDERS, _ORDERS = [(64, 2_000_000)], [(64, 8_000_000), (4, 40_000_000)]
 
 
 @dataclass(frozen=True)
