@@ -17,8 +17,10 @@ _COMPILED_BUNDLE = 250
 _PYTHON_BUNDLE = 4
 #: Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
 CELL_FOLDS = 8
-# Every order of the rings is laid out in memory. Pairs of (orders, values): so many are made if they fit in so many.
-_SCREENING_ORDERS, _ORDERS = [(64, 2_000_000)], [(64, 8_000_000), (4, 40_000_000)]
+# Every order of the rings is laid out in memory, so there are as many as make this many values.
+_ORDER_VALUES, _MOST_ORDERS = 8_000_000, 64
+# With fewer orders than this, seeds disagree by more than the standard errors say. The last round may spend more.
+_ENOUGH_ORDERS, _LAST_ROUND_VALUES = 4, 40_000_000
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Design:
         quotas = share_evenly(self.patch_cells, sizes // 2 if self.patch_cells <= (sizes // 2).sum() else sizes - 1)
         # Stretches of one order alone are too few different sets of cells, if the clusters are small.
         each = len(self.labels) * len(self.features)
-        n_orders = max(1, *(min(n, room // each) for n, room in (_SCREENING_ORDERS if self.screening else _ORDERS)))
+        least = 1 if self.screening else np.clip(_LAST_ROUND_VALUES // each, 1, _ENOUGH_ORDERS)
+        n_orders = int(np.clip(_ORDER_VALUES // each, least, _MOST_ORDERS))
         members = np.tile(np.argsort(self.labels, kind="stable"), (n_orders, 1))
         # A cell only changes places with others of its fold.
         fold = (self.labels.astype(int) * CELL_FOLDS + rank_within(self.labels) % CELL_FOLDS)[members[0]]
