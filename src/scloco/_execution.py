@@ -100,6 +100,21 @@ class Executor:
             self._bar.update(step)
             yield result
 
+    def ticker(self, n_steps: int) -> Callable[[], None]:
+        """Return what long tasks call after each of their steps: it moves the bar, and ends them after a Ctrl-C."""
+        step, lock = max(self._stage_end - self._bar.n, 0) / max(n_steps, 1), threading.Lock()
+
+        def tick() -> None:
+            self._stop_if_closing()
+            with lock:
+                self._bar.update(step)
+
+        return tick
+
+    def _stop_if_closing(self) -> None:
+        if self._closing.is_set():
+            raise CancelledError
+
     def run(self, function: Callable[[T], None], items: Iterable[T]) -> None:
         """Apply a function that writes its own part of a result, and wait for all."""
         list(self.map(function, items))
@@ -119,8 +134,7 @@ class _OnOneThread(Executor):
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         for item in items:
-            if self._closing.is_set():
-                raise CancelledError
+            self._stop_if_closing()
             yield function(item)
 
     ahead = map

@@ -55,3 +55,15 @@ def test_the_regression_is_scikit_learns(seed):
     ours = logistic.fit(design, labels, weights, np.zeros((3, 9)), tolerance=1e-7)
     theirs = LogisticRegression(tol=1e-8, max_iter=1000).fit(X.astype(float), labels, weights)
     np.testing.assert_allclose(softmax(ours @ design, axis=0).T, theirs.predict_proba(X), atol=0.01)
+
+
+def test_among_many_clusters_few_searches_find_a_gene_for_each_and_no_duplicate(monkeypatch):
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(120), 6)
+    marker = 8 * (labels == np.arange(40)[:, None]) + rng.normal(size=(40, len(labels)))
+    values = np.vstack([marker, marker + rng.normal(0, 0.1, marker.shape), rng.normal(size=(30, len(labels)))])
+    searches, search = [], forward.Forward._promising
+    monkeypatch.setattr(forward.Forward, "_promising", lambda *args: searches.append(1) or search(*args))
+    found, _ = forward.choose(values.astype(np.float32), labels, np.full(len(labels), 1 / 6), 30, 0)
+    assert max(found.chosen) < 80
+    assert len({gene % 40 for gene in found.chosen}) == 30
+    assert len(searches) == 8 + 4 + 5

@@ -1,7 +1,11 @@
 """What a call does to the process around it."""
 
+import contextlib
+import gc
 import threading
+import time
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -14,8 +18,9 @@ from tqdm import tqdm
 import scloco
 from scloco import _execution
 from scloco._compile import announcing_compiles
+from scloco.core.patches.rounds import Rounds
 from scloco.data import columns
-from scloco.tl import _request
+from scloco.tl import _markers, _request
 
 
 def test_overlapping_calls_leave_threads_and_warning_filters_as_they_were():
@@ -61,20 +66,67 @@ def test_scanpys_n_jobs_holds_once_it_is_set(adata, tool, monkeypatch):
     assert asked == [None, 1, 3]
 
 
-def test_the_progress_bar_only_moves_forward(adata, monkeypatch, log):
+@pytest.mark.parametrize(
+    ("tool", "options"),
+    [("cluster_loco", {"n_top": 10}), ("cluster_loco", {"n_top": 10, "reference": "nearest"}), ("select_panel", {})],
+)
+def test_the_progress_bar_only_moves_forward(adata, monkeypatch, log, tool, options):
     shares = []
 
     class Watched(tqdm):
         def update(self, n):
             super().update(n)
-            shares.append(self.n / self.total)
+            shares.extend([] if self.disable else [self.n / self.total])
 
     monkeypatch.setattr(_execution, "tqdm", Watched)
     with warnings.catch_warnings(action="ignore"):
-        scloco.tl.cluster_loco(adata, "cell_type", n_top=10, reference="nearest")
+        getattr(scloco.tl, tool)(adata, "cell_type", **options)
     assert shares == sorted(shares)
     assert len(set(shares)) > 20
     assert 0.5 < shares[-1] <= 1
+
+
+@pytest.mark.parametrize("through", ["map", "ticker"])
+def test_long_work_on_a_thread_ends_with_an_interrupted_call(through):
+    began, steps = threading.Event(), []
+
+    def step(n):
+        steps.append(n)
+        began.set()
+        time.sleep(0.01)
+
+    def work(alone):
+        tick = alone.ticker(500)
+        return list(alone.map(step, range(500))) if through == "map" else [(step(n), tick()) for n in range(500)]
+
+    with contextlib.suppress(KeyboardInterrupt), _execution.executing(1) as executor:
+        executor.meanwhile(work)
+        began.wait(60)
+        raise KeyboardInterrupt
+    assert 0 < len(steps) < 500
+
+
+def test_the_working_sample_and_the_screening_scores_are_freed_before_the_tables_are_made(adata, monkeypatch):
+    held, alive, run, tabulate = [], {}, Rounds.run, _markers.tabulate
+
+    def watched_run(self, sample, *args, screening=False):
+        alive["screening"] = [each() is not None for each in held[1::2]]
+        outcome = run(self, sample, *args, screening=screening)
+        held.extend(map(weakref.ref, (sample, outcome.scores)))
+        return outcome
+
+    def watched_tabulate(*args):
+        gc.collect()
+        alive["sample"] = held[0]() is not None
+        return tabulate(*args)
+
+    monkeypatch.setattr(Rounds, "run", watched_run)
+    monkeypatch.setattr(_markers, "tabulate", watched_tabulate)
+    with warnings.catch_warnings(action="ignore"):
+        scloco.tl.cluster_loco(adata, "cell_type", n_top=10)
+    assert alive["screening"]
+    assert not any(alive["screening"])
+    assert not alive["sample"]
 
 
 def test_compiling_is_announced_once():

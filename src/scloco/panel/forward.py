@@ -1,5 +1,7 @@
 """Adding one gene at a time to a linear discriminant: the one that most raises the probability of the right labels."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -12,6 +14,9 @@ TEMPERATURE, WARMING = 1.3, 0.08
 RIDGE = 0.5
 # Of the candidates that look best to first order, so many are tried in full.
 _TRIED = 12
+# Among many clusters, a gene changes little of what the others would add. So one search serves several steps: one
+# for each so many clusters, and at first no more than one for each so many genes chosen.
+_CLUSTERS_PER_STEP, _CHOSEN_PER_STEP = 40, 8
 
 
 class Forward:
@@ -36,10 +41,25 @@ class Forward:
         self._factors = np.zeros((0, len(values)), np.float32)
         self._chosen_within = np.zeros((0, len(labels)), np.float32)
         self._logits = np.zeros((n_clusters, len(labels)), np.float32)
+        self._steps_per_search = max(n_clusters // _CLUSTERS_PER_STEP, 1)
+        self._steps_left = 0
+        self._promised: dict[int, float] = {}  #: what the last search's candidates added when they were last tried
         self.chosen: list[int] = []
 
     def best(self) -> int:
         """Return the candidate that would help most."""
+        now, fresh = self.recall().sum() if self._steps_per_search > 1 else 0, set()
+        if self._steps_left == 0:
+            self._steps_left = min(self._steps_per_search, 1 + len(self.chosen) // _CHOSEN_PER_STEP)
+            self._promised = dict.fromkeys(self._promising(_TRIED + 2 * (self._steps_left - 1)), np.inf)
+        self._steps_left -= 1
+        while (gene := max(self._promised, key=self._promised.__getitem__)) not in fresh:
+            self._promised[gene] = float(self._right(self._logits + self._change(gene)) @ self._weights - now)
+            fresh.add(gene)
+        del self._promised[gene]
+        return gene
+
+    def _promising(self, n_genes: int) -> list[int]:
         probabilities = _softmax(self._logits.copy())
         own = probabilities[self._labels, self._cells]
         pull = -probabilities * (self._weights * own)
@@ -50,9 +70,7 @@ class Forward:
         slope = (self._means * (on_within + self._means @ between - self._means * pull.sum(axis=1) / 2)).sum(axis=1)
         slope /= np.sqrt(self._variances * (self._variances + self._means.var(axis=1)))
         slope[self.chosen] = -np.inf
-        tried = np.argsort(-slope, kind="stable")[: min(_TRIED, len(slope) - len(self.chosen))]
-        aims = [self._right(self._logits + self._change(gene)) @ self._weights for gene in tried]
-        return int(tried[np.argmax(aims)])
+        return np.argsort(-slope, kind="stable")[: min(n_genes, len(slope) - len(self.chosen))].tolist()
 
     def add(self, gene: int) -> Array:
         """Take a candidate in, and return what each cluster gains."""
@@ -112,7 +130,12 @@ def _softmax(logits: Array) -> Array:
     return logits / logits.sum(axis=0)
 
 
-def choose(values: Array, labels: Array, weights: Array, n_genes: int, n_fixed: int) -> tuple[Forward, Array]:
+def choose(
+    values: Array, labels: Array, weights: Array, n_genes: int, n_fixed: int, tick: Callable[[], None] = lambda: None
+) -> tuple[Forward, Array]:
     """Choose from candidates x cells, the first `n_fixed` first. Also returns genes x clusters of gains."""
-    forward = Forward(values, labels, weights)
-    return forward, np.array([forward.add(step if step < n_fixed else forward.best()) for step in range(n_genes)])
+    forward, gains = Forward(values, labels, weights), []
+    for step in range(n_genes):
+        gains.append(forward.add(step if step < n_fixed else forward.best()))
+        tick()
+    return forward, np.array(gains)

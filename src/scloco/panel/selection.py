@@ -1,6 +1,8 @@
 """A panel from a working sample, and its accuracy on cells that selection did not see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -56,10 +58,12 @@ class Selector:
         most = n_genes or min(len(self.include) + int(np.clip(4 * len(self.sample.sizes), 50, 300)), available)
         sizes = np.unique([*range(1, min(most, EVERY_SIZE_UP_TO) + 1), *range(EVERY_SIZE_UP_TO, most, 10), most])
         folds = rank_within(labels) % N_FOLDS
-        whole = None if n_genes is None else executor.map(lambda n: self._choose(np.full(len(labels), True), n), [most])
-        tested = executor.map(lambda fold: self._predict(folds == fold, sizes), range(folds.max() + 1))
+        tick = executor.ticker(most + (folds.max() + 1) * (most + len(sizes)))
+        choose_on_all = partial(self._choose, np.full(len(labels), True), tick)
+        whole = None if n_genes is None else executor.map(choose_on_all, [most])
+        tested = executor.map(lambda fold: self._predict(folds == fold, sizes, tick), range(folds.max() + 1))
         predicted = np.empty((len(sizes), len(labels)), int)
-        for fold, found in enumerate(executor.tracked(tested, folds.max() + 1)):
+        for fold, found in enumerate(tested):
             predicted[:, folds == fold] = found
 
         tables = np.array([self._confusion(row, slice(None)) for row in predicted])
@@ -68,7 +72,7 @@ class Selector:
             mean = np.where(sizes >= len(self.include), f1.mean(axis=1), -1)
             kept = slice(np.argmax(mean >= mean.max() - GOOD_ENOUGH) + 1)
             sizes, predicted, tables, f1 = sizes[kept], predicted[kept], tables[kept], f1[kept]
-        candidates, forward, gains = next(whole) if whole else self._choose(np.full(len(labels), True), sizes[-1], most)
+        candidates, forward, gains = next(whole) if whole else choose_on_all(sizes[-1], most)
 
         genes, shares = candidates[forward.chosen], tables / tables.sum(axis=2, keepdims=True)
         # Both sides of a split gain, and a probe is read as marking the side that has it.
@@ -89,7 +93,9 @@ class Selector:
             confusion=shares[-1],
         )
 
-    def _choose(self, cells: Array, n_genes: int, planned: int = 0) -> tuple[Array, Forward, Array]:
+    def _choose(
+        self, cells: Array, tick: Callable[[], None], n_genes: int, planned: int = 0
+    ) -> tuple[Array, Forward, Array]:
         """Shortlist and choose, from some cells alone."""
         labels, n_clusters = self.sample.labels, len(self.sample.sizes)
         weights = self._even_weights(cells)
@@ -101,7 +107,7 @@ class Selector:
         )
         candidates = np.concatenate([self.include, self.allowed[listed]])
         values = np.ascontiguousarray(self.sample.columns.dense(candidates)[:, cells])
-        return candidates, *choose(values, labels[cells], weights, n_genes, len(self.include))
+        return candidates, *choose(values, labels[cells], weights, n_genes, len(self.include), tick)
 
     def _raised(self, genes: Array) -> Array:
         """Return genes x clusters: the mean, less that of the average cluster."""
@@ -114,11 +120,15 @@ class Selector:
         weights = 1 / np.maximum(np.bincount(strata)[strata], _LEAST_BATCH_CELLS)
         return weights / np.bincount(labels, weights)[labels]
 
-    def _predict(self, held_out: Array, sizes: Array) -> Array:
-        candidates, forward, _ = self._choose(~held_out, sizes[-1])
+    def _predict(self, held_out: Array, sizes: Array, tick: Callable[[], None]) -> Array:
+        candidates, forward, _ = self._choose(~held_out, tick, sizes[-1])
         values, weights = self.sample.columns.dense(candidates[forward.chosen]), self._abundance[~held_out]
         train, test = (np.ascontiguousarray(values[:, cells]) for cells in (~held_out, held_out))
-        return np.array(list(predictions(train, self.sample.labels[~held_out], weights / weights.mean(), test, sizes)))
+        predicted = []
+        for labels in predictions(train, self.sample.labels[~held_out], weights / weights.mean(), test, sizes):
+            predicted.append(labels)
+            tick()
+        return np.array(predicted)
 
     @property
     def _abundance(self) -> Array:
