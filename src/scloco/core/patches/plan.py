@@ -19,7 +19,7 @@ _PYTHON_BUNDLE = 4
 CELL_FOLDS = 8
 # Every order of the rings is laid out in memory, so there are as many as make this many values.
 _ORDER_VALUES, _MOST_ORDERS = 8_000_000, 64
-# With fewer orders than this, seeds disagree by more than the standard errors say. The last round may spend more.
+# With fewer orders than this, seeds agree less, so the last round may take more memory to have them.
 _ENOUGH_ORDERS, _LAST_ROUND_VALUES = 4, 40_000_000
 
 
