@@ -21,6 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import scloco
 from scloco import MinipatchLOCO, RampartLOCO, SplitLOCO
+from scloco.core.patches.recipes import MarkerRecipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:The top 10 did not settle")
 
@@ -217,6 +218,19 @@ def test_the_budget_stops_early_only_when_the_top_has_settled():
     with pytest.warns(UserWarning, match="did not settle for '0', '1'"):
         tied = MinipatchLOCO().fit(np.tile(graded[:, [0, 10]], 30), np.arange(120) // 60)
     assert clear._explanation.settings["n_patches"] < tied._explanation.settings["n_patches"] == 32_000
+
+
+@pytest.mark.parametrize(
+    ("n_clusters", "shift", "n_patches", "first_round"),
+    [(3, 2, None, 1500), (3, 0, None, 6000), (3, 0, 400, 200), (16, 0, None, 3000)],
+)
+def test_screening_goes_on_while_its_cut_is_in_doubt(monkeypatch, n_clusters, shift, n_patches, first_round):
+    monkeypatch.setattr(MarkerRecipe, "COMPILED_BUDGET", (2000, 2000))
+    labels = np.arange(20 * n_clusters) % n_clusters
+    X = np.random.default_rng(0).normal(size=(len(labels), 1000))
+    X += shift * (np.arange(1000) // 12 == labels[:, None])
+    fitted = RampartLOCO(n_top=20, n_patches=n_patches).fit(X, labels)
+    assert fitted._explanation.settings["round_patches"][0] == first_round
 
 
 def test_minipatches_credit_twins_that_hide_each_other_from_split():

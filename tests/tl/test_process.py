@@ -109,9 +109,9 @@ def test_long_work_on_a_thread_ends_with_an_interrupted_call(through):
 def test_the_working_sample_and_the_screening_scores_are_freed_before_the_tables_are_made(adata, monkeypatch):
     held, alive, run, tabulate = [], {}, Rounds.run, _markers.tabulate
 
-    def watched_run(self, sample, *args, screening=False):
+    def watched_run(self, sample, *args, **options):
         alive["screening"] = [each() is not None for each in held[1::2]]
-        outcome = run(self, sample, *args, screening=screening)
+        outcome = run(self, sample, *args, **options)
         held.extend(map(weakref.ref, (sample, outcome.scores)))
         return outcome
 

@@ -1,18 +1,19 @@
 """RAMPART: minipatch rounds that halve the features in play."""
 
+from dataclasses import dataclass
 from math import ceil, floor, log2
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from scloco._execution import Executor
 from scloco._options import check_count
 from scloco._typing import Array, LabelSource, Loss, Matching, Preset
 from scloco.core.estimators.labels import by_size
 from scloco.core.estimators.minipatch import MinipatchLOCO
 from scloco.core.patches.rounds import Round, Rounds
-from scloco.core.scoring.scores import OVERALL
+from scloco.core.scoring.scores import OVERALL, Scores
+from scloco.core.scoring.stability import top_is_clear_of
 from scloco.data.matrix import spans
 from scloco.data.sample import Sample
 from scloco.learners import Clusterer
@@ -102,23 +103,38 @@ class RampartLOCO(MinipatchLOCO):
         finished = False
         while not finished and len(features) > fewest:
             share = (1 + min(len(history), planned) / planned) / 2
-            outcome = rounds.run(sample, features, budget and max(floor(budget * share), 2), screening=True)
-            best_first, places = self._order(outcome, sample, rounds.executor)
+            cut = _Cut(rounds, sample.difference[features], self.n_top, fewest)
+            outcome = rounds.run(sample, features, budget and max(floor(budget * share), 2), screened=cut.is_clear)
+            kept, finished = cut.survivors(outcome.scores)
             history.append((sample, outcome := outcome.overall_only()))
-            n_finalists, half = max(int((places < self.n_top).sum()), fewest), ceil(len(features) / 2)
-            finished = n_finalists >= half
-            features = np.sort(features[best_first[: max(half, n_finalists)]])
+            features = features[kept]
             if recluster is not None:
                 sample = _reclustered(sample, features, recluster, rounds)
         return [*history, (sample, rounds.run(sample, features, budget))]
 
-    def _order(self, outcome: Round, sample: Sample, executor: Executor) -> tuple[Array, Array]:
-        """Order the features by their best place on any list, and return those places too."""
-        value = outcome.scores.value
-        lists = self._recipe.shortlists(value, sample.difference[outcome.design.features])
+
+@dataclass(frozen=True)
+class _Cut:
+    """Which of a round's features go on: the better half, and the `n_top` best of every list."""
+
+    rounds: Rounds
+    difference: Array  #: of the features in play
+    n_top: int
+    fewest: int
+
+    def survivors(self, scores: Scores) -> tuple[Array, bool]:
+        """Return a mask of the features that go on, and whether they are the finalists."""
+        lists = self.rounds.recipe.shortlists(scores.value, self.difference)
         parts = (lists[:, span] for span in spans(lists.shape[1], _LISTS_AT_A_TIME))
-        best = np.min(list(executor.map(_best_places, parts)), axis=0)
-        return np.lexsort([-value[:, OVERALL], best]), best
+        places = np.min(list(self.rounds.executor.map(_best_places, parts)), axis=0)
+        n_finalists, half = max(int((places < self.n_top).sum()), self.fewest), ceil(len(lists) / 2)
+        kept = np.zeros(len(lists), bool)
+        kept[np.lexsort([-scores.value[:, OVERALL], places])[: max(half, n_finalists)]] = True
+        return kept, n_finalists >= half
+
+    def is_clear(self, scores: Scores) -> bool:
+        """Whether few clusters could lose one of their top markers to the noise of the patches."""
+        return top_is_clear_of(~self.survivors(scores)[0], scores, self.difference > 0)
 
 
 def _best_places(lists: Array) -> Array:

@@ -115,6 +115,9 @@ class MarkerRecipe(Recipe):
     SCREENING_PATCH_FEATURES = 40
     SCREENING_DRAWS = 8
     SCREENING_PATCHES = 1_500
+    # A round whose cut is in doubt doubles, at most this often. Patches cost more with each cluster, so there is a
+    # limit to patches x clusters too.
+    SCREENING_DOUBLINGS, SCREENING_WORK = 2, 64_000
     # The automatic budget doubles from the first figure to at most the second.
     COMPILED_BUDGET = 2_000, 32_000
     PYTHON_BUDGET = 500, 2_000
@@ -141,7 +144,9 @@ class MarkerRecipe(Recipe):
         first, cap = self.COMPILED_BUDGET if compiled else self.PYTHON_BUDGET
         covering = ceil(self.SCREENING_DRAWS * len(design.features) / design.patch_features)
         if screening:
-            return [n_patches or max(covering, min(first, self.SCREENING_PATCHES))]
+            least = n_patches or max(covering, min(first, self.SCREENING_PATCHES))
+            more = (least * 2 ** (n + 1) for n in range(self.SCREENING_DOUBLINGS if compiled and not n_patches else 0))
+            return [least, *(total for total in more if total * design.n_clusters <= self.SCREENING_WORK)]
         totals = [n_patches or max(cap, covering)]
         while totals[0] // 2 >= max(first, covering):
             totals.insert(0, totals[0] // 2)

@@ -1,5 +1,6 @@
 """One round of patches: its shape, its budget and its scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,12 +79,24 @@ class Rounds:
         what = f"MB for the results of {n_patches:,} patches"
         check_limit(what, needed, MAX_ROUND_MEGABYTES, "Lower n_patches, or use preset='markers'.")
 
-    def run(self, sample: Sample, features: Array, n_patches: int | None, *, screening: bool = False) -> Round:
-        """Spend `n_patches` patches or, given None, as many as the scores need."""
+    def run(
+        self,
+        sample: Sample,
+        features: Array,
+        n_patches: int | None,
+        *,
+        screened: Callable[[Scores], bool] | None = None,
+    ) -> Round:
+        """Spend `n_patches` patches or, given None, as many as the scores need.
+
+        With `screened` the round only screens, and that says whether its scores will do.
+        """
+        screening = screened is not None
         design = self.design(sample, features, screening=screening)
         scorer = self._scorer(design, sample, screening=screening)
         bundles, checkpoints, convergence = [], [0], []
-        for total in self._checkpoints(design, n_patches, screening=screening):
+        totals = self._checkpoints(design, n_patches, screening=screening)
+        for total in totals:
             wave = plan_bundles(
                 design,
                 total - checkpoints[-1],
@@ -95,7 +108,10 @@ class Rounds:
             scores = scorer.scores(self.executor)
             bundles += wave
             checkpoints.append(total)
-            if not screening:
+            if screened is not None:
+                if total == totals[-1] or screened(scores):
+                    break
+            else:
                 convergence.append(Stability.measure(scores, sample, features))
                 if n_patches is None and convergence[-1].good_enough:
                     break

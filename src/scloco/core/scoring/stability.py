@@ -6,7 +6,7 @@ import numpy as np
 
 from scloco._typing import Array
 from scloco.core.ordering import MISPLACED
-from scloco.core.scoring.scores import Scores
+from scloco.core.scoring.scores import OVERALL, Scores
 from scloco.data.sample import Sample
 
 TOP = 10
@@ -17,6 +17,8 @@ TARGET = 0.965
 SETTLED = 0.9
 # Among many clusters some always tie. This share of them is warned of, and does not hold up the others.
 _STRAGGLERS = 0.05
+# A top list is clear of the dropped features by this many standard errors, in all but this share of the clusters.
+_CLEARANCE, _DOUBTFUL = 3, 0.25
 _CONTENDERS = 50
 _REPLAYS = 200
 
@@ -49,6 +51,15 @@ class Stability:
             and self.patches[scored].mean() >= TARGET
             and (~done[scored]).sum() <= _STRAGGLERS * scored.sum()
         )
+
+
+def top_is_clear_of(dropped: Array, scores: Scores, up: Array) -> bool:
+    """Whether the clusters' top markers stand well above the `dropped` features. Only those `up` compete."""
+    value = np.where(up & np.isfinite(scores.value[:, :OVERALL]), scores.value[:, :OVERALL], -np.inf)
+    last_of_top = np.sort(value, axis=0)[-TOP:][0]
+    best_dropped = value[dropped].max(axis=0, initial=-np.inf)
+    noise = np.median(np.nan_to_num(scores.patch_se[:, :OVERALL]), axis=0)
+    return bool(np.mean(best_dropped + _CLEARANCE * noise > last_of_top) <= _DOUBTFUL)
 
 
 def top_overlap(value: Array, noise: Array, up: Array) -> Array:
