@@ -119,14 +119,19 @@ class Executor:
         """Apply a function that writes its own part of a result, and wait for all."""
         list(self.map(function, items))
 
-    def map_bundles(self, function: Callable[[Any, Any], R], shared: object, bundles: Sequence[Any]) -> list[R]:
-        """Apply ``function(shared, bundle)``, on the cluster if there is one. `shared` travels once."""
+    def map_bundles(
+        self, function: Callable[[Any, Any], R], shared: object, bundles: Sequence[Any], parts: int = 1
+    ) -> list[R]:
+        """Apply ``function(shared, bundle)``, on the cluster if there is one. `shared` travels once.
+
+        The bundles are one of so many `parts` of a step of the progress bar.
+        """
         if self._cluster is None:
             results = self.map(lambda bundle: function(shared, bundle), bundles)
         else:
             results = self._cluster.map(_serially, function, shared, bundles)
         # How many rounds will follow is not known.
-        return list(self.tracked(results, len(bundles), share=0.2))
+        return list(self.tracked(results, len(bundles), share=0.2 / parts))
 
 
 class _OnOneThread(Executor):

@@ -22,7 +22,7 @@ class Summary:
     """Sums over the labelled cells. A feature that holds NaN or infinity has a sum that is not finite."""
 
     sizes: Array  #: clusters
-    sums: Array  #: clusters x features
+    sums: Array  #: clusters x features, added in float64 and kept in float32
     nonzero: Array  #: clusters x features
     scale: Scale
 
@@ -38,13 +38,16 @@ class Summary:
                 outside = [total - own for total, own in zip(self._totals, inside, strict=True)]
                 outside[0] = np.where(outside[1] > 0, outside[0], 0)  # not what rounding left
             else:
-                outside = [table[reference].sum(axis=0) for table in (self.sums, self.nonzero, self.sizes)]
+                outside = self._added(reference)
             return np.array([[side[n] / side[2] for side in (inside, outside)] for n in (0, 1)])
 
     @cached_property
     def _totals(self) -> list[Array]:
+        return self._added(slice(None))
+
+    def _added(self, clusters: Array | slice) -> list[Array]:
         with np.errstate(invalid="ignore"):
-            return [table.sum(axis=0) for table in (self.sums, self.nonzero, self.sizes)]
+            return [table[clusters].sum(axis=0, dtype=np.float64) for table in (self.sums, self.nonzero, self.sizes)]
 
 
 def summarise(X: Matrix, labels: Array, executor: Executor, n_clusters: int = 0) -> Summary:
@@ -67,7 +70,7 @@ def summarise(X: Matrix, labels: Array, executor: Executor, n_clusters: int = 0)
     first = np.flatnonzero(labels >= 0)[:_GLIMPSE_CELLS]
     whole = getattr(X, "format", None) != "csc" or sparse.issparse(X)
     cells = take(X, first, np.arange(X.shape[1] if whole else tiles[0][1].stop))
-    return Summary(sizes, sums, nonzero, recognise_scale(cells, lowest, highest))
+    return Summary(sizes, sums.astype(np.float32), nonzero, recognise_scale(cells, lowest, highest))
 
 
 @kernel

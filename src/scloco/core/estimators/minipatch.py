@@ -165,6 +165,8 @@ class MinipatchLOCO(BaseLOCO):
 
         reached, last_score = np.zeros(len(features), int), np.zeros(len(features))
         history = self._run(rounds, sample, finder if recipe.reclusters and self.reference == "full" else None)
+        if fused is not None:
+            fused.free_layout()
         for number, (_, outcome) in enumerate(history, 1):
             reached[outcome.design.features] = number
             last_score[outcome.design.features] = outcome.scores.value[:, OVERALL]

@@ -83,6 +83,10 @@ class Fused:
         means = np.einsum("bkf->bk", sums) / layout.judged.astype(np.float32)
         return means, (sums - counts * means[:, :, None]) / np.maximum(counts, 1)
 
+    def free_layout(self) -> None:
+        """Give back the last round's memory, before tables of all features are made."""
+        self._layout = None
+
     def _lay_out(self, design: Design) -> RingLayout:
         with self._lock:
             if self._layout is None or not self._layout.design.same_as(design):

@@ -15,7 +15,10 @@ from scloco.core.patches.recipes import Recipe
 from scloco.core.scoring.losses import ErrorFunction, make_error
 from scloco.core.scoring.scores import OVERALL, Scorer, Scores
 from scloco.core.scoring.stability import Stability
+from scloco.data.matrix import spans
 from scloco.data.sample import Sample
+
+_BYTES_AT_A_TIME = 80_000_000
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class Rounds:
                 compiled=self.engine.compiled,
                 lean=self.engine.fused is not None,
             )
-            scorer.add(wave, self.executor.map_bundles(scorer.task(), self.engine, wave), self.executor)
+            self._add(wave, scorer)
             scores = scorer.scores(self.executor)
             bundles += wave
             checkpoints.append(total)
@@ -113,14 +116,23 @@ class Rounds:
                     break
             else:
                 convergence.append(Stability.measure(scores, sample, features))
-                if n_patches is None and convergence[-1].good_enough:
+                if total == totals[-1] or (n_patches is None and convergence[-1].good_enough):
                     break
+            del scores  # the next wave has no room for both
         if unscored := int(np.isnan(scores.value[:, OVERALL]).sum()):
             warn(
                 f"{checkpoints[-1]:,} patches were too few to score {unscored:,} of {len(features):,} genes, which "
                 "fell in no patch or in all. Their importance is NaN. Raise n_patches."
             )
         return Round(design, bundles, scores, checkpoints[1:], convergence)
+
+    def _add(self, wave: list[Bundle], scorer: Scorer) -> None:
+        """Run a wave of bundles. The fused engine's results shrink as they are added, so it goes in parts."""
+        at_a_time = _BYTES_AT_A_TIME // (len(wave[0]) * scorer.bytes_per_patch()) if self.engine.fused else len(wave)
+        parts = spans(len(wave), at_a_time)
+        for part in parts:
+            results = self.executor.map_bundles(scorer.task(), self.engine, wave[part], parts=len(parts))
+            scorer.add(wave[part], results, self.executor)
 
     def _scorer(self, design: Design, sample: Sample, *, screening: bool) -> Scorer:
         return self.recipe.scorer(design, make_error(self.error, sample.clusters), sample, screening=screening)

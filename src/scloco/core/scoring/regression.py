@@ -60,7 +60,8 @@ class RegressionScorer:
         incidence, losses = self._incidence(np.concatenate(self.positions)), np.concatenate(self.losses)
         if self.error.per_cell:
             losses = np.column_stack([losses, losses @ self.weights.astype(np.float32)])
-        value, patch_se = presence_effects(incidence, -losses.astype(np.float32), executor)
+        value, patch_se = presence_effects(incidence, losses.astype(np.float32, copy=False), executor)
+        value *= -1  # a feature helps if the error is lower with it
         if self.error.per_cell:
             return Scores(value, patch_se, self._cell_se(incidence))
         unscored = np.full((len(value), self.design.n_clusters), np.nan)
@@ -93,7 +94,7 @@ def presence_effects(
     """
     n_patches, n_features = incidence.shape
     outcomes = outcomes - outcomes.mean(axis=0, dtype=np.float64).astype(np.float32)
-    spread = np.maximum(outcomes.std(axis=0), np.float32(1e-30))
+    spread = np.maximum(np.sqrt(np.einsum("pk,pk->k", outcomes, outcomes) / n_patches), np.float32(1e-30))
     outcomes /= spread
     n_fitted = min(n_features, n_patches // PATCHES_PER_COEFFICIENT)
     fitted, strongest = np.arange(n_features), incidence

@@ -33,13 +33,16 @@ class Stability:
     @classmethod
     def measure(cls, scores: Scores, sample: Sample, features: Array) -> "Stability":
         """Simulate other runs from the standard errors."""
-        means = sample.means[features] - sample.means[features].min(axis=1, keepdims=True).clip(max=0)
+        means = sample.means[features]
+        means -= means.min(axis=1, keepdims=True).clip(max=0)
         belongs = MISPLACED * means >= means.max(axis=1, keepdims=True)
         up = np.column_stack([(sample.difference[features] > 0) & belongs, np.ones(len(features), bool)])
-        left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
-        noise = np.sqrt(scores.patch_se**2 + left_out * np.nan_to_num(scores.cell_se) ** 2)
         patches = top_overlap(scores.value, scores.patch_se, up)
-        return cls(patches, top_overlap(scores.value, noise, up) if left_out.any() else patches)
+        left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
+        if not left_out.any():
+            return cls(patches, patches)
+        noise = np.hypot(scores.patch_se, np.sqrt(left_out).astype(np.float32) * np.nan_to_num(scores.cell_se))
+        return cls(patches, top_overlap(scores.value, noise, up))
 
     @property
     def good_enough(self) -> bool:
