@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 import scloco
 from scloco._execution import executing
-from scloco.core.patches import fused, layout
+from scloco.core.patches import fused, layout, rounds
 from scloco.core.patches.plan import Design, plan_bundles
 from scloco.data.sample import draw_sample
 
@@ -78,3 +78,21 @@ def test_many_clusters_get_longer_and_narrower_patches(n_clusters, shape):
     with warnings.catch_warnings(action="ignore"):
         settings = scloco.MinipatchLOCO(n_patches=50).fit(rng.random((len(z), 120)), z)._explanation.settings
     assert (settings["patch_cells"], settings["patch_genes"]) == shape
+
+
+@pytest.mark.filterwarnings("ignore:The top 10 did not settle")
+def test_a_wave_that_runs_in_parts_gives_the_same_importances(monkeypatch):
+    X, z = blobs((60, 60, 60), n_noise=40)
+    add, held, found = rounds.Executor.map_bundles, [], []
+
+    def counting(self, function, shared, bundles, **options):
+        held[-1] = max(held[-1], len(bundles))
+        return add(self, function, shared, bundles, **options)
+
+    monkeypatch.setattr(rounds.Executor, "map_bundles", counting)
+    for room in (10**9, 1):
+        monkeypatch.setattr(rounds, "_BYTES_AT_A_TIME", room)
+        held.append(0)
+        found.append(scloco.MinipatchLOCO(n_patches=8000, random_state=0).fit(X, z).feature_importances_)
+    assert held[0] > held[1] == 1
+    np.testing.assert_array_equal(*found)

@@ -116,9 +116,8 @@ class Rounds:
                     break
             else:
                 convergence.append(Stability.measure(scores, sample, features))
-                if total == totals[-1] or (n_patches is None and convergence[-1].good_enough):
+                if n_patches is None and convergence[-1].good_enough:
                     break
-            del scores  # the next wave has no room for both
         if unscored := int(np.isnan(scores.value[:, OVERALL]).sum()):
             warn(
                 f"{checkpoints[-1]:,} patches were too few to score {unscored:,} of {len(features):,} genes, which "
