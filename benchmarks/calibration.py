@@ -13,6 +13,7 @@ from simulations import (
     path,
     score_cell_cycle,
     shuffled,
+    taxonomy,
     with_doublets,
 )
 from sklearn.cluster import KMeans
@@ -130,6 +131,31 @@ def real_types(folder):
     show(pd.DataFrame(rows).T)
 
 
+def atlases(_):
+    """Many types among 20,000 genes, of which leading components show few. Then with ten of the types cut in two."""
+    planted = normalised(scloco.datasets.planted_markers([100] * 100, 20_000))
+    owners = planted.var["marker_of"]
+    cases = {
+        "100 unrelated types": (planted, {kind: set(owners.index[owners == kind]) for kind in owners.cat.categories}),
+        "a taxonomy of 150": taxonomy((5, 6, 5), np.random.default_rng(0), 20_000),
+    }
+    rows = {}
+    for name, (adata, truth) in cases.items():
+        table, passed = test(adata, "cell_type"), pvalues(adata) < 0.05
+        found = np.mean([passed[kind][passed.index.isin(genes)].mean() for kind, genes in truth.items()])
+        rows[name] = {**tally(table), "accuracy": table["accuracy"].mean(), "planted genes found": found}
+        for component in (1, 2):
+            labels = adata.obs["cell_type"].astype(str)
+            for kind in labels.value_counts().index[:10]:
+                along = sc.pp.pca(adata[labels == kind].X.toarray(), 3, random_state=0)[:, component - 1]
+                labels[labels == kind] += np.where(along > np.median(along), " a", " b").astype(object)
+            adata.obs["cut"] = labels
+            halves = audit(adata, "cut").filter(regex=" [ab]$", axis=0)
+            twins = sum(half[:-2] == other[:-2] for half, other in halves["closest"].items())
+            print(f"{name}, cut along component {component}: {tally(halves)}, {twins} closest to their other half\n")
+    show(pd.DataFrame.from_dict(rows, orient="index"), 2)
+
+
 def known_genes(folder):
     pairs = [
         ("pbmc_cite_bremsc", "CD8+ T cells", "CD4+ T cells", ["CD8A", "CD8B"]),
@@ -213,5 +239,5 @@ def standard_errors(folder):
 
 
 if __name__ == "__main__":
-    parts = [nulls, planted, paths, real_types, known_genes, causes, resolutions, standard_errors]
+    parts = [nulls, planted, paths, real_types, atlases, known_genes, causes, resolutions, standard_errors]
     run(__doc__, **{part.__name__: part for part in parts})

@@ -12,7 +12,7 @@ from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.causes import best_covariate, has_inner_gap, likely_parents
 from scloco.audit.cells import Cells
-from scloco.audit.discriminant import held_out_decisions
+from scloco.audit.discriminant import confusion_of
 from scloco.audit.merging import Comparisons, merge_noise, merge_populations
 from scloco.audit.pairs import DISTINCT, DOUBT, Halves
 from scloco.data.matrix import indicator
@@ -49,10 +49,8 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     labels, n_clusters = cells.labels, len(sizes)
     everyone = range(n_clusters)
     can_split = executor.map(partial(has_inner_gap, cells), everyone)
-    by_row = np.argsort(cells.rows)
-    decisions = held_out_decisions(cells.coordinates[by_row], labels[by_row], n_clusters)[np.argsort(by_row)]
-    taken = np.bincount(labels * n_clusters + decisions.argmax(axis=1), minlength=n_clusters**2)
-    confusion = taken.reshape(n_clusters, -1) / np.bincount(labels)[:, None]
+    decisions = cells.decisions(cells.coordinates)
+    confusion = confusion_of(labels, decisions)
     distances = _centre_distances(cells.coordinates, labels)
     # Where no cell is mistaken, the nearest cluster is the rival.
     by_confusion = np.lexsort([distances, np.diag(np.full(n_clusters, np.inf)) - confusion])[:, :-1]

@@ -60,6 +60,13 @@ def held_out_decisions(scores: Array, labels: Array, n_classes: int) -> Array:
     return decisions
 
 
+def confusion_of(labels: Array, decisions: Array) -> Array:
+    """Return classes x classes: the share of a row's cells that is taken for each column."""
+    n_classes = decisions.shape[1]
+    taken = np.bincount(labels * n_classes + decisions.argmax(axis=1), minlength=n_classes**2)
+    return taken.reshape(n_classes, -1) / np.bincount(labels)[:, None]
+
+
 def _learning_weights(second: Array) -> tuple[Array, Array]:
     """Return each cell's fold, and groups x folds x cells of the weights that average a fold's learning cells."""
     folds = np.where(second, np.cumsum(second), np.cumsum(~second)) % N_FOLDS

@@ -10,7 +10,6 @@ from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.discriminant import held_out_decisions
 from scloco.data.columns import FEATURES_AT_A_TIME, Columns
-from scloco.data.embedding import Embedding
 from scloco.data.matrix import spans
 from scloco.data.sample import Sample
 
@@ -37,7 +36,6 @@ class Hypotheses:
 def gene_pvalues(
     sample: Sample,
     cells: Cells,
-    embedding: Embedding,
     up: Array,
     executor: Executor,
     *,
@@ -57,7 +55,7 @@ def gene_pvalues(
     def memberships(tested: Array) -> list[tuple[Array, Hypotheses]]:
         tests = [] if on_labels is None else [(sample.labels, on_labels)]
         if on_predictions is not None:
-            tests.append((predict_without(cells, embedding, tested), on_predictions))
+            tests.append((predict_without(cells, tested), on_predictions))
         return tests
 
     pvalues = np.ones(up.shape, order="F")
@@ -80,11 +78,11 @@ def gene_pvalues(
     return pvalues
 
 
-def predict_without(cells: Cells, embedding: Embedding, tested: Array) -> Array:
+def predict_without(cells: Cells, tested: Array) -> Array:
     """Predict each cell's cluster from the components, with the tested features taken out of them."""
-    left_out = np.flatnonzero(np.isin(embedding.features, tested))
-    loadings = embedding.loadings[left_out, : cells.components.shape[1]]
-    scores = cells.components - (cells.values.take(left_out, axis=1) - embedding.centre[left_out]) @ loadings
+    axes = cells.axes
+    left_out = np.flatnonzero(np.isin(axes.features, tested))
+    scores = cells.components - (cells.values.take(left_out, axis=1) - axes.centre[left_out]) @ axes.loadings[left_out]
     return held_out_decisions(scores, cells.labels, cells.labels.max() + 1).argmax(axis=1)
 
 
@@ -122,7 +120,7 @@ class Groups:
         n = (self.sizes @ sides)[:, None]
         testable, n = n.min(axis=0) >= 2, np.maximum(n, 2)
         depth = (self.depths @ sides)[:, None] / n
-        t = self._t(sides, n, depth) * np.where(up, 1, -1) * testable
+        t = self.t(sides) * np.where(up, 1, -1) * testable
         tails, freedom = np.ones(t.shape), np.broadcast_to(n.min(axis=0) - 1, t.shape)
         tails[t > 0] = special.stdtr(freedom[t > 0], -t[t > 0])
 
@@ -137,8 +135,10 @@ class Groups:
             tails[rows, small[columns]] = _exact(on[:, switched], cells[:, switched], depths[:, switched])
         return tails
 
-    def _t(self, sides: Array, n: Array, depth: Array) -> Array:
-        mean, square = self.sums @ sides / n, self.squares @ sides / n
+    def t(self, sides: Array) -> Array:
+        """Return features x contrasts of t statistics. `sides` is 2 x groups x contrasts, of weights up to 1."""
+        n = np.maximum(self.sizes @ sides, 2)[:, None]
+        mean, square, depth = self.sums @ sides / n, self.squares @ sides / n, (self.depths @ sides)[:, None] / n
         variance = np.maximum(square - mean**2, 0) * n / (n - 1)
         # On sparse genes Welch's variance fails when the small side is all zero, the pooled one when it is not.
         welch = (variance / n).sum(axis=0)

@@ -1,7 +1,9 @@
 """Principal components of the most variable features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -30,19 +32,28 @@ class Embedding:
         """Place cells x `features`."""
         return (values @ self.loadings - self.centre @ self.loadings).astype(np.float64)
 
-    def project(self, X: Matrix, features: Array, executor: Executor) -> Array:
-        """Place every row of a matrix of any kind. `features` are the columns that the sample was made of."""
-        columns = features[self.features]
+    def with_means_of(self, sets: list[Array], added: Array, centre: Array) -> "Embedding":
+        """Add an axis of unit length for each set of features. `added` are the new features, about their `centre`."""
+        features = np.append(self.features, added)
+        loadings = np.pad(self.loadings, [(0, len(added)), (0, len(sets))])
+        for axis, members in enumerate(sets, self.loadings.shape[1]):
+            loadings[np.isin(features, members), axis] = len(members) ** -0.5
+        return Embedding(features, np.append(self.centre, centre.astype(np.float32)), loadings)
+
+    def project(self, X: Matrix, features: Array, executor: Executor) -> Iterator[tuple[slice, Array]]:
+        """Place the rows of a matrix of any kind, a band at a time. The sample was made of the columns `features`."""
+        columns, tiles = features[self.features], blocks(X)
 
         def project_block(span: tuple[slice, slice]) -> Array:
             inside = (columns >= span[1].start) & (columns < span[1].stop)
             return read(X, *span)[:, columns[inside] - span[1].start] @ self.loadings[inside]
 
-        scores = np.tile(-self.centre @ self.loadings, (X.shape[0], 1))
-        tiles = blocks(X)
-        for (rows, _), part in zip(tiles, executor.map(project_block, tiles), strict=True):
-            scores[rows] += part
-        return scores
+        parts = executor.ahead(project_block, tiles)
+        for rows, band in groupby(tiles, key=lambda tile: tile[0]):
+            scores = np.tile(-self.centre @ self.loadings, (rows.stop - rows.start, 1))
+            for _ in band:
+                scores += next(parts)
+            yield rows, scores
 
 
 def embed(columns: Columns, n_components: int, executor: Executor) -> tuple[Embedding, Array]:

@@ -1,7 +1,7 @@
 """The audit as the tools run it: its options, its stored form, its log, and the p-values that follow from it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -86,15 +86,18 @@ class Evidence:
 
     grouping: Grouping
     choice: Choice
-    view: View
     cells: Cells
     audit: Audit
 
     @classmethod
     def gather(cls, job: Job, grouping: Grouping, choice: Choice, view: View, options: AuditOptions) -> "Evidence":
         """Audit the chosen cells."""
-        cells = view.cells(choice, job.request.batches, options.embedding, options.covariates)
-        return cls(grouping, choice, view, cells, audit_clusters(cells, choice.sizes, job.executor))
+        cells = replace(
+            view.cells(choice, job.request.batches, job.executor),
+            embedding=None if options.embedding is None else options.embedding[choice.cells].astype(np.float64),
+            covariates={name: each[choice.cells] for name, each in options.covariates.items()},
+        )
+        return cls(grouping, choice, cells, audit_clusters(cells, choice.sizes, job.executor))
 
     @property
     def noise(self) -> Array:
@@ -120,10 +123,9 @@ class Evidence:
 
     def pvalues(self, job: Job, selection: Selection, sample: Sample, up: Array, test: GeneTest) -> Array:
         """Test the masked genes for each reported cluster, on the audit's own sample or on another."""
-        view, cells, clusters = self.view, self.cells, sample.clusters
+        cells, clusters = self.cells, sample.clusters
         if sample is not self.choice:
-            view = view_of(sample, job.executor)
-            cells = view.cells(sample, job.request.batches, None, {})
+            cells = view_of(sample, job.executor).cells(sample, job.request.batches, job.executor)
         given = Hypotheses(selection.reported[:, None] == clusters, selection.against()[:, clusters])
         on_labels, on_predictions = given, None
         if test != "external":
@@ -133,7 +135,6 @@ class Evidence:
         return gene_pvalues(
             sample,
             cells,
-            view.embedding,
             up,
             job.executor,
             on_labels=None if test == "population" else on_labels,
@@ -142,13 +143,16 @@ class Evidence:
 
     def confidence(self, job: Job, options: AuditOptions) -> Array:
         """Return each input cell's held-out probability of its own label."""
-        coordinates, embedding, request = options.embedding, self.view.embedding, job.request
-        if coordinates is None:
-            coordinates = embedding.project(request.expression.X, request.expression.features, job.executor)
-            if (batches := request.batches) is not None:
-                effects = batches.effects_in(self.view.values.T, self.choice.cells, self.choice.labels)
-                coordinates -= (effects.T @ embedding.loadings)[batches.parts]
-        return cell_confidence(self.audit, self.cells, self.choice.clusters, coordinates, self.grouping.labels)
+        bands = self._projected(job) if options.embedding is None else [(slice(None), options.embedding)]
+        return cell_confidence(self.audit, self.cells, self.choice.clusters, bands, self.grouping.labels)
+
+    def _projected(self, job: Job) -> Iterator[tuple[slice, Array]]:
+        axes, effects, request = self.cells.axes, self.cells.effects, job.request
+        shifts = None if effects is None else effects.T @ axes.loadings
+        for rows, scores in axes.project(request.expression.X, request.expression.features, job.executor):
+            if shifts is not None and request.batches is not None:
+                scores -= shifts[request.batches.parts[rows]]
+            yield rows, scores
 
     def log(self) -> None:
         """Say in a line or two what needs the user's attention."""

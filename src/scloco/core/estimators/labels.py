@@ -41,7 +41,7 @@ def cluster_cells(
     if len(found) < n_cells:
         voters = rank_within(found) < share_evenly(_VOTERS, np.bincount(found + 1))[found + 1]
         vote = KNeighborsClassifier(5, weights="distance").fit(scores[voters].astype(np.float32), found[voters])
-        placed = embedding.project(X, features, executor)
+        placed = np.vstack([band for _, band in embedding.project(X, features, executor)])
         labels = np.concatenate(list(executor.map(lambda rows: vote.predict(placed[rows]), spans(n_cells, 20_000))))
     labels[sample.cells] = found
     return by_size(labels)
