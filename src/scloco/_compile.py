@@ -45,3 +45,8 @@ def kernel(function: F) -> F:
 def inner_kernel(function: F) -> F:
     """Like `kernel`, for a function that only kernels call. It is cached with them, and compiles faster."""
     return cast("F", _compiler(no_cpython_wrapper=True)(function))
+
+
+def inlined(function: F) -> F:
+    """Like `inner_kernel`, for a few lines: they are compiled only as part of their caller."""
+    return cast("F", _compiler(inline="always")(function))

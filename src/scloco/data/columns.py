@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from scloco._compile import kernel
+from scloco._compile import inlined, kernel
 from scloco._typing import Array, Matrix
 from scloco.data.matrix import spans
 
@@ -106,7 +106,7 @@ def _dense_group_sums(values: Array, features: Array, groups: Array, covariate: 
             _add(sums, row, groups[cell], np.float64(values[features[row], cell]), covariate[cell])
 
 
-@kernel
+@inlined
 def _add(sums: Array, row: int, group: int, x: np.float64, covariate: float) -> None:
     sums[row, group, 0] += x
     sums[row, group, 1] += x * x

@@ -64,7 +64,7 @@ class RingLayout:
         # Centred, so that squares can be multiplied out in single precision.
         centres = block.mean(axis=1)
         units[:] = np.maximum(block.max(axis=1) - centres, centres - block.min(axis=1)) / 32_000 + 1e-30
-        _quantise(block, centres, units, self._cells, values)
+        _quantise(block, centres, units, self._cells, np.empty(block.shape[1], np.int16), values)
 
 
 class _Part:
@@ -73,8 +73,7 @@ class _Part:
 
 
 @kernel
-def _quantise(block: Array, centres: Array, units: Array, cells: Array, out: Array) -> None:
-    rounded = np.empty(block.shape[1], np.int16)
+def _quantise(block: Array, centres: Array, units: Array, cells: Array, rounded: Array, out: Array) -> None:
     for j in range(len(block)):
         row, target, centre, per_unit = block[j], out[j], centres[j], np.float32(1) / units[j]
         for i in range(len(row)):
