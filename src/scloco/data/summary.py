@@ -79,11 +79,11 @@ def _accumulate(
 ) -> None:
     for cell in range(len(labels)):
         if labels[cell] >= 0:
-            total, count = sums[labels[cell], offset:], nonzero[labels[cell], offset:]
+            label = np.uint64(labels[cell])
             for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-                feature = np.uint32(indices[entry])
-                total[feature] += values[entry]
-                count[feature] += values[entry] != 0
+                feature = np.uint64(offset + indices[entry])
+                sums[label, feature] += values[entry]
+                nonzero[label, feature] += values[entry] != 0
 
 
 @kernel

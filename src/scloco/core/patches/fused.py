@@ -70,7 +70,7 @@ class Fused:
             values,
             units,
             positions.astype(np.uint32),
-            np.stack([learning, quotas, learning + quotas, judged], axis=1),
+            np.stack([learning, quotas, learning + quotas, judged], axis=1).reshape(len(bundle), 2, 2, -1),
             bounds,
             self._pooled_variance,
             float(TEMPERATURE),

@@ -1,6 +1,7 @@
 """The compiled side of `fused`. Tables have cells or features along their rows, which are read `LANES` at a time.
 
 Rows are padded to whole vectors. What is computed from the padding is never used.
+Slices take long to compile, so bounds are passed in their place.
 """
 
 from typing import NamedTuple
@@ -67,25 +68,27 @@ class Workspace(NamedTuple):
 
 
 @inner_kernel
-def _gather(values: Array, units: Array, features: Array, starts: Array, lengths: Array, space: Workspace) -> int:
-    """Fill `block` and `labels` with a stretch of each class, and return the number of cells."""
+def _gather(
+    values: Array, units: Array, features: Array, stretches: Array, first: int, last: int, space: Workspace
+) -> int:
+    """Fill `block` and `labels` with a stretch of each class of a heat, and return the number of cells."""
     block, labels, at = space.block, space.labels, 0
     for j in range(len(features)):
         feature, at = features[j], 0
         unit = full(units[feature])
-        for k in range(np.uint64(len(starts))):
+        for k in range(np.uint64(first), np.uint64(last)):
             # Whole vectors are copied. The next class overwrites what runs over.
-            start, length, step = starts[k], lengths[k], LANES
+            start, length, step = stretches[0, k], stretches[1, k], LANES
             store(block, j, at, multiply(load(values, feature, start), unit))
             while step < length:
                 store(block, j, at + step, multiply(load(values, feature, start + step), unit))
                 step += LANES
             at += length
-    k, end = 0, lengths[0]
+    k, end = 0, stretches[1, first]
     for i in range(at):
         if i == end:
             k += 1
-            end += lengths[k]
+            end += stretches[1, first + k]
         labels[i] = k
     return at
 
@@ -225,14 +228,14 @@ def run_patches(
 ) -> None:
     """Fill each patch's row of `probabilities` with those of the cells that judge it, in the order of its stretches.
 
-    `stretches` is patches x (learning starts, lengths, judging starts, lengths) x clusters, heat after heat.
+    `stretches` is patches x (learning, judging) x (starts, lengths) x clusters, heat after heat.
     """
     block, by_cell = space.block, space.by_cell
     for b in range(len(positions)):
         features, at = positions[b], np.uint64(0)
         for heat in range(len(bounds) - 1):
             first, last = bounds[heat], bounds[heat + 1]
-            n_cells = _gather(values, units, features, stretches[b, 0, first:last], stretches[b, 1, first:last], space)
+            n_cells = _gather(values, units, features, stretches[b, 0], first, last, space)
             for i in range(np.uint64(n_cells)):
                 for j in range(np.uint64(len(block))):
                     by_cell[i, j] = block[j, i]
@@ -240,7 +243,7 @@ def run_patches(
             _recluster(space, n_cells, last - first)
             _average(space, n_cells)
             _learn(space, last - first, pooled_variance, temperature)
-            n_cells = _gather(values, units, features, stretches[b, 2, first:last], stretches[b, 3, first:last], space)
+            n_cells = _gather(values, units, features, stretches[b, 1], first, last, space)
             _judge(space, n_cells, last - first)
             for i in range(np.uint64(n_cells)):
                 probabilities[b, at + i] = space.results[0, i]
