@@ -135,8 +135,15 @@ def test_clusters_frames_the_merges(pbmc):
     np.testing.assert_allclose(
         sorted(bar.get_width() for bar in gaps.patches), sorted(audit["separation"].clip(upper=gaps.get_xlim()[1]))
     )
-    assert len(gaps.texts) == (audit["separation"] > gaps.get_xlim()[1]).sum() > 0
+    assert len(gaps.texts) == (audit["separation"] > gaps.get_xlim()[1]).sum()
     assert len({bar.get_facecolor() for bar in gaps.patches}) == audit["verdict"].nunique()
+
+
+def test_clusters_writes_out_gaps_too_wide_for_the_axis():
+    adata = run(planted(n_markers=35))
+    separation, (_, gaps) = scloco.get.clusters(adata)["separation"], scloco.pl.clusters(adata, show=False)
+    assert [bar.get_width() for bar in gaps.patches] == [gaps.get_xlim()[1]] * 3
+    assert [text.get_text() for text in gaps.texts] == [f"{gap:.0f} →" for gap in separation]
 
 
 def test_convergence_draws_each_clusters_course(pbmc):
