@@ -111,14 +111,15 @@ class Rounds:
             scores = scorer.scores(self.executor)
             bundles += wave
             checkpoints.append(total)
-            if screened is None:
-                convergence.append(Stability.measure(scores, sample, features))
-            if total < totals[-1] and not (
-                screened(scores) if screened else n_patches is None and convergence[-1].good_enough
-            ):
-                del scores  # three genes x clusters tables, which would be held while the next are made
+            if screened is not None:
+                if total == totals[-1] or screened(scores):
+                    break
             else:
-                break
+                convergence.append(Stability.measure(scores, sample, features))
+                if n_patches is None and convergence[-1].good_enough:
+                    break
+            if total < totals[-1]:
+                del scores  # three genes x clusters tables, which would be held while the next are made
         if unscored := int(np.isnan(scores.value[:, OVERALL]).sum()):
             warn(
                 f"{checkpoints[-1]:,} patches were too few to score {unscored:,} of {len(features):,} genes, which "
