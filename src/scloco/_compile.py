@@ -10,6 +10,8 @@ from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+#: False under NUMBA_DISABLE_JIT=1, where kernels run as Python and vector instructions cannot run at all.
+JIT_ENABLED = not numba.config.DISABLE_JIT
 # No reordering and no approximate division. With them, a loop's vector and scalar versions may round differently,
 # and which one runs can depend on inlining and on where the arrays lie in memory.
 _FAST_MATH = {"nnan", "ninf", "nsz", "contract"}

@@ -13,14 +13,17 @@ _SHARED = {
             The data. Its matrix may be dense, sparse, backed or a dask array.""",
     "matrix": """
         layer, use_raw
-            The matrix, which should be log-normalised. By default `.raw` if there is one and no layer is named, as
-            in scanpy.
+            The matrix, which should be log-normalised. With no layer it is `.raw` if there is one, as in scanpy. But
+            if `.raw` holds counts and `.X` is logged, as in files from CELLxGENE, it is `.X`.
         mask_var
-            The genes to use: a boolean array, or the name of such a column of `.var`.""",
+            The genes to use: a boolean array, or the name of such a column of `.var`.
+        use, mask
+            scanpy's newer spellings of `layer` and `mask_var`: ``A.X``, ``A.layers["log"]`` or ``"layers.log"``,
+            and an array, ``A.var["chosen"]`` or ``"var.chosen"``.""",
     "n_jobs": """
         n_jobs
-            Threads. By default `scanpy.settings.n_jobs` if you have set it, and else one for each core. The result
-            does not depend on it.""",
+            Threads. By default `scanpy.settings.n_jobs` if you have changed it, and else one for each core. For a
+            single thread, pass 1 here. The result does not depend on it.""",
     "audit": """
         use_rep
             A key of `.obsm`, such as ``"X_pca_harmony"`` or ``"X_scVI"``, in which to look for gaps between
@@ -39,7 +42,7 @@ _SHARED = {
     "audit_key": """
         key
             The `key_added` of :func:`scloco.tl.cluster_loco` or of :func:`scloco.tl.audit_clusters`. By default
-            the first's or, if that has not audited the column, the second's.
+            the newest audit of the labels that are in `.obs` now.
         groupby
             The column, if several were audited.""",
     "groups": """

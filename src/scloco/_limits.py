@@ -4,7 +4,9 @@ MAX_CLUSTERS = 500
 #: Each is a run of its own.
 MAX_CONDITIONS = 50
 MAX_FEATURES = 200_000
+#: Chosen for a panel, beside those that it has to include.
 MAX_PANEL_GENES = 1_000
+MAX_INCLUDED_GENES = 10_000
 MAX_PATCHES = 1_000_000
 #: Cells loaded as the working sample.
 MAX_SAMPLE_CELLS = 200_000

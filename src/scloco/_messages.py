@@ -22,6 +22,16 @@ def check_choice(name: str, value: object, choices: Collection[str], alternative
         raise ValueError(f"{name}={value!r} is not known. Choose from {listing(choices, 40)}{other}.")
 
 
+def refuse_mudata(data: object) -> None:
+    """Refuse a container of several AnnDatas, in which the result would be looked for in vain."""
+    if hasattr(data, "mod"):
+        raise TypeError(
+            f"Expected an AnnData, not a {type(data).__name__}. Pass the modality with the genes, as in mdata['rna'] "
+            f"(there: {listing(data.mod)}). If the labels are in mdata.obs, copy them: "
+            "mdata['rna'].obs['leiden'] = mdata.obs['leiden']."
+        )
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
     frame, level = inspect.currentframe(), 1

@@ -138,3 +138,15 @@ def test_idle_donors_do_not_write_the_labels_into_the_values():
     adata.obs["slice"] = slices(adata, 4)
     assert significant(run(adata, "slice", batch_key="donor")) == set()
     assert (scloco.get.clusters(adata)["verdict"] == "noise").all()
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_key": "half"}, {"conserved_in": "half"}, {"reference": "type 1"}])
+def test_p_values_are_the_same_for_every_method(adata, options):
+    adata.obs["half"] = np.resize(["x", "y"], adata.n_obs)
+    expected = pvalues(run(adata, **options), "type 0").sort_index()
+    for method in (
+        scloco.RampartLOCO(n_patches=200, max_cells=120),
+        scloco.MinipatchLOCO(n_patches=100, preset="paper"),
+        scloco.SplitLOCO(classifier="centroid", max_cells=120),
+    ):
+        np.testing.assert_array_equal(pvalues(run(adata, method=method, **options), "type 0").sort_index(), expected)

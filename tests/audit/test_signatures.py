@@ -66,7 +66,8 @@ def test_confidence_uses_signatures_outside_the_working_sample(layout, monkeypat
     adata.obs["batch"] = np.arange(adata.n_obs) % 2
     adata.X[:, :N_MARKERS] += 0.75 * adata.obs[["batch"]].to_numpy()
     adata.X = layout(adata.X)
-    run(adata, method=scloco.RampartLOCO(n_patches=200, max_cells=240), batch_key="batch", confidence=True)
+    monkeypatch.setattr("scloco.tl._request.MAX_CELLS", 240)
+    run(adata, n_patches=200, batch_key="batch", confidence=True)
     assert adata.obs[f"{KEY}_confidence"].min() > 0.5
 
 

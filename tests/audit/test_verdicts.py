@@ -176,8 +176,12 @@ def test_several_columns_give_each_ones_verdicts_and_a_recommendation():
     adata.obs["one"], adata.obs["coarse"] = "all", types.replace("type 2", "type 1")
     adata.obs["fine"] = np.concatenate([slices(adata[:300], 3), types[300:]])
     alone = audited(adata, "fine")
-    with pytest.warns(UserWarning, match="Skipped 'one'"):
-        scloco.tl.audit_clusters(adata, ["one", "coarse", "cell_type", "fine"])
+    adata.obs["each"], adata.obs["number"] = adata.obs_names, np.linspace(0, 1, adata.n_obs)
+    adata.obs["blank"] = types.replace("type 2", "")
+    with pytest.warns(UserWarning, match="Skipped") as caught:
+        scloco.tl.audit_clusters(adata, ["one", "coarse", "number", "cell_type", "blank", "fine", "each"])
+    assert [str(warning.message).split("'")[1] for warning in caught] == ["one", "number", "blank", "each"]
+    refused(adata, "two clusters", tool=scloco.tl.audit_clusters, groupby=["one", "number"])
     table = scloco.get.resolutions(adata)
     assert table["recommended"].to_dict() == {"coarse": False, "cell_type": True, "fine": False}
     assert table.loc["fine", ["distinct", "continuous", "noise"]].tolist() == [2, 0, 3]

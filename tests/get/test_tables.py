@@ -73,8 +73,9 @@ def test_other_contrasts_and_redone_clusters_are_pointed_out(pbmc):
     with pytest.warns(UserWarning, match=r"reference 'rest', but 'rank_genes_groups' has 'CD34\+'"):
         scloco.get.compare(pbmc)
     swap = {"CD19+ B": "CD56+ NK", "CD56+ NK": "CD19+ B"}
-    pbmc = pbmc[np.arange(700) % 9 > 0].copy()  # with the same cells, a swap would be known for a renaming
-    pbmc.obs["bulk_labels"] = pbmc.obs["bulk_labels"].cat.rename_categories(swap)
+    labels = pbmc.obs["bulk_labels"].cat.rename_categories(swap)
+    # A swap alone would be known for a renaming.
+    pbmc.obs["bulk_labels"] = labels.where(np.arange(700) % 20 > 0, "Dendritic")
     sc.tl.rank_genes_groups(pbmc, "bulk_labels")
     with pytest.warns(UserWarning, match=r"fold changes of 'CD19\+ B', 'CD56\+ NK', so"):
         scloco.get.compare(pbmc)

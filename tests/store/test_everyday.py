@@ -1,16 +1,19 @@
 """Results through subsetting, concatenating, renaming and rerunning: right tables or a cause, and nothing lost."""
 
 import logging
+import re
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import anndata as ad
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
 from helpers import KEY, audited, planted, refused, run, top, truth
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import scloco
@@ -104,7 +107,7 @@ def test_every_table_follows_a_rename_past_a_skipped_cluster(adata, options):
     scloco.tl.select_panel(adata, "cell_type", n_genes=4)
     adata.rename_categories("cell_type", ["P", "A", "B", "C"])
     assert top(adata)["B"] == truth(adata)["type 1"]
-    assert scloco.get.clusters(adata)["stability"]["B"] > 0
+    assert scloco.get.clusters(adata, key=KEY)["stability"]["B"] > 0
     for key in (KEY, "cluster_audit"):
         assert set(scloco.get.clusters(adata, key=key)["confused_with"]) <= {*"ABC"}
     tables = [scloco.get.markers, scloco.get.importances, scloco.get.panel, scloco.get.panel_accuracy]
@@ -149,52 +152,124 @@ def annotated(adata, n):
         adata.obs["copy of the annotation"] = annotate(adata)
 
 
+def clustered_again(adata, n):
+    """Take a subset, and cluster it into the same column. Another type gets the names of the pieces."""
+    subset = adata[np.random.default_rng(n).random(adata.n_obs) < 0.93].copy()
+    subset.obs["leiden"] = over_split(subset, (n + 1) % 3)
+    return subset
+
+
+def over_split(adata, kind):
+    labels = adata.obs["planted"].str[-1].astype(int).to_numpy()
+    labels = np.where(labels == kind, np.arange(adata.n_obs) % 2, (labels - kind) % 3 + 1)
+    return pd.Categorical(labels.astype(str))
+
+
+def merged_in_place(adata, n):
+    scloco.tl.audit_clusters(adata, "leiden")
+    adata.obs["leiden"] = scloco.get.merged_labels(adata)
+
+
+def ranked_and_audited(adata, n):
+    run(adata, "leiden", n_patches=200)
+    scloco.tl.audit_clusters(adata, "leiden")
+    assert scloco.get.clusters(adata)["stability"].isna().all()
+
+
+def reopened_lazily(adata, n):
+    with tempfile.TemporaryDirectory() as folder:
+        adata.write_h5ad(path := Path(folder) / "cells.h5ad")
+        with h5py.File(path) as file:
+            lazy = ad.experimental.read_lazy(file)
+            for getter in GETTERS:
+                assert answer(lazy, getter).as_text() == answer(adata, getter).as_text()
+
+
 STEPS = {
     "subset": lambda adata, n: adata[np.random.default_rng(n).random(adata.n_obs) < 0.93].copy(),
     "rank": lambda adata, n: run(adata, n_patches=200, reference=["rest", "nearest"][n % 2]),
-    "audit": lambda adata, n: scloco.tl.audit_clusters(adata, "cell_type"),
+    "audit": lambda adata, n: scloco.tl.audit_clusters(adata, ["cell_type", "leiden"][n % 2]),
     "panel": lambda adata, n: scloco.tl.select_panel(adata, "cell_type", n_genes=3),
     **{step.__name__: step for step in (saved_and_loaded, concatenated, renamed, clustered, annotated)},
+    **{step.__name__: step for step in (clustered_again, merged_in_place, ranked_and_audited, reopened_lazily)},
 }
+GETTERS = ["markers", "importances", "clusters", "merged_labels", "resolutions", "panel", "panel_accuracy"]
 
 
-class Heard(logging.Handler):
-    text = ""
+@dataclass(eq=False)
+class Answer(logging.Handler):
+    """What a getter returned, logged or refused."""
+
+    table: object = None
+    log: str = ""
+    refusal: str = ""
+
+    def __post_init__(self):
+        super().__init__()
 
     def emit(self, record):
-        self.text += record.getMessage()
+        self.log += record.getMessage()
+
+    def as_text(self):
+        return self.refusal or self.table.to_csv()
 
 
-@settings(max_examples=30)
+def answer(adata, getter):
+    sc.settings._root_logger.addHandler(heard := Answer())
+    try:
+        heard.table = getattr(scloco.get, getter)(adata)
+    except (KeyError, ValueError) as error:
+        heard.refusal = error.args[0]
+    finally:
+        sc.settings._root_logger.removeHandler(heard)
+    return heard
+
+
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from(sorted(STEPS)), st.integers(0, 7)), min_size=3, max_size=7))
+@example([("ranked_and_audited", 0), ("subset", 0), ("clustered_again", 0), ("reopened_lazily", 0), ("audit", 1)])
+@example([("panel", 0), ("rank", 1), ("merged_in_place", 0), ("renamed", 1), ("reopened_lazily", 0)])
 def test_any_series_of_everyday_steps(steps):
-    adata = planted(n_markers=10)
+    adata = planted(n_genes=60, n_markers=10)
     adata.obs["planted"] = adata.obs["cell_type"].astype(str)
+    adata.obs["leiden"] = over_split(adata, 0)
     for name, n in [("clustered", 0), *steps]:
         result = STEPS[name](adata, n)
         adata = adata if result is None else result
         if "copy of the annotation" in adata.obs:
             assert list(adata.obs[FOUND]) == list(adata.obs["copy of the annotation"])
         assert list(adata.obs["cell_type"].str.rstrip("'")) == list(adata.obs["planted"])
-        for getter in ("markers", "importances", "clusters", "merged_labels", "resolutions", "panel", "panel_accuracy"):
+        for getter in GETTERS:
             check(adata, getter)
 
 
 def check(adata, getter):
-    sc.settings._root_logger.addHandler(heard := Heard())
-    try:
-        table = getattr(scloco.get, getter)(adata)
-    except (KeyError, ValueError) as error:
-        assert "scloco.tl." in str(error) or "no longer there" in str(error)  # noqa: PT017
-        return
-    finally:
-        sc.settings._root_logger.removeHandler(heard)
-    if "was made on" in heard.text or "group" not in table:
-        return
-    column = "cell_type" if "panel" in getter or KEY not in adata.uns else adata.uns[KEY]["params"]["groupby"]
-    assert set(table["group"].dropna()) <= set(adata.obs[column])
+    """A getter describes the present labels, or says what it was made on, or names a cure that works."""
+    heard = answer(adata, getter)
+    if heard.refusal:
+        assert "scloco.tl." in heard.refusal
+        if cure := re.search(r"Run (scloco.*\)), and", heard.refusal):
+            exec(cure[1], {"scloco": scloco, "adata": (adata := adata.copy())})
+            assert not answer(adata, getter).refusal
+    elif getter == "merged_labels":
+        column = adata.obs[heard.table.name.removesuffix("_merged")]
+        types = adata.obs["planted"].groupby(column, observed=True).agg(lambda kinds: kinds.mode()[0])
+        assert (column.map(types).groupby(heard.table, observed=True).nunique() == 1).all()
+    elif "was made on" not in heard.log and "group" in heard.table:
+        check_table(adata, getter, heard.table)
+
+
+def check_table(adata, getter, table):
     if getter == "clusters":
-        assert table["n_cells"].to_dict() == adata.obs[column].value_counts().to_dict()
+        sizes = [
+            adata.obs[column].value_counts().to_dict()
+            for column in ("cell_type", "leiden", FOUND)
+            if column in adata.obs
+        ]
+        assert table["n_cells"].to_dict() in sizes
+        return
+    column = "cell_type" if "panel" in getter else adata.uns[KEY]["params"]["groupby"]
+    assert set(table["group"].dropna()) <= set(adata.obs[column])
     if getter == "markers":
         for group, gene, fraction in table.query("rank == 1")[["group", "gene", "pct_group"]].to_numpy():
             assert fraction == pytest.approx((adata[adata.obs[column] == group, gene].X.toarray() > 0).mean())

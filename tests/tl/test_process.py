@@ -2,6 +2,9 @@
 
 import contextlib
 import gc
+import os
+import subprocess
+import sys
 import threading
 import time
 import warnings
@@ -21,6 +24,42 @@ from scloco._compile import announcing_compiles
 from scloco.core.patches.rounds import Rounds
 from scloco.data import columns
 from scloco.tl import _markers, _request
+
+
+def in_a_fresh_process(script, **environment):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
+    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_importing_changes_no_setting_of_another_library():
+    in_a_fresh_process("""
+import matplotlib, numpy, scanpy
+
+def settings():
+    public = [name for name in dir(scanpy.settings) if not name.startswith(("_", "model_"))]
+    named = {name: getattr(scanpy.settings, name) for name in public}
+    plain = {name: (type(value), repr(value)) for name, value in named.items() if not callable(value)}
+    assert "n_jobs" in plain
+    was_set = set(getattr(scanpy.settings, "model_fields_set", ()))
+    return plain, was_set, numpy.geterr(), numpy.get_printoptions(), repr(dict.items(matplotlib.rcParams))
+
+before = settings()
+import scloco
+assert settings() == before
+""")
+
+
+def test_without_numbas_compiler_the_plain_engine_runs():
+    script = """
+import scloco
+from helpers import run, top, truth
+adata = scloco.datasets.planted_markers((20, 20), 12, n_markers=2)
+adata.X = adata.X.log1p()
+run(adata, n_patches=60)
+assert all(genes <= truth(adata)[group] for group, genes in top(adata, 1).items())
+"""
+    in_a_fresh_process(script, NUMBA_DISABLE_JIT="1")
 
 
 def test_overlapping_calls_leave_threads_and_warning_filters_as_they_were():
@@ -56,14 +95,14 @@ def test_scanpys_n_jobs_holds_once_it_is_set(adata, tool, monkeypatch):
     )
     call, before = getattr(scloco.tl, tool), sc.settings.n_jobs
     call(adata, "cell_type")
-    sc.settings.n_jobs = 1
+    sc.settings.n_jobs = 2
     try:
         call(adata, "cell_type")
         call(adata, "cell_type", n_jobs=3)
     finally:
         sc.settings.n_jobs = before
         getattr(sc.settings, "model_fields_set", set()).discard("n_jobs")
-    assert asked == [None, 1, 3]
+    assert asked == [None, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The whole ranking: signed scores, markers that belong, nearest rivals and conserved markers."""
 
 import inspect
+import tracemalloc
 
 import anndata as ad
 import numpy as np
@@ -10,6 +11,7 @@ import scanpy as sc
 from helpers import KEY, planted, refused, run, top, truth, with_genes
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import scloco
 from scloco.core.ordering import Ordering
@@ -113,6 +115,19 @@ def test_a_cluster_that_a_condition_lacks_is_judged_on_the_others(reference, log
         [60, 1],
         [4, 0],
     ]
+
+
+def test_memory_does_not_grow_with_conditions_times_all_genes():
+    adata = planted([200] * 6, 60)
+    adata = ad.AnnData(sparse.hstack([adata.X, sparse.csr_matrix((adata.n_obs, 20_000))], "csr"), adata.obs)
+    peaks = []
+    for n_conditions in (2, 2, 12):  # the first may compile
+        adata.obs["condition"] = np.arange(adata.n_obs) % n_conditions
+        tracemalloc.start()
+        run(adata, conserved_in="condition", n_patches=200, n_jobs=1, key_added=f"run {len(peaks)}")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
 
 
 def test_conditions_are_checked(adata, clean):

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._store.labels import obs_column
+from scloco._store.loading import obs_column
 
 CLUSTERS, CONFIDENCE = "_clusters", "_confidence"
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco._store.labels import Labelling, Names
-from scloco._store.slots import Changes, find, stamped
+from scloco._store.changes import Changes
+from scloco._store.labels import Labelling, Names, hash_cells
+from scloco._store.slots import find, stamped
 from scloco._typing import Array
 
 
@@ -17,8 +18,14 @@ def write_panel(
     adata: AnnData, key: str, labelling: Labelling, parts: dict[str, dict[str, Array]], params: dict[str, Any]
 ) -> list[str]:
     """Store a panel's `genes` and `accuracy`. Clusters are named by their positions in the labelling."""
-    entry = {"params": params | {"groupby": labelling.column}, "labels": labelling.record(adata), **parts}
-    return Changes({key: stamped("panel", entry)}, labelling.as_categorical(adata)).apply(adata)
+    cell_hashes = hash_cells(adata)
+    entry = {
+        "params": params | {"groupby": labelling.column},
+        "cell_hashes": cell_hashes,
+        **labelling.slots(cell_hashes),
+        **parts,
+    }
+    return Changes({key: stamped(adata, "panel", entry)}, labelling.as_categorical(adata)).apply(adata)
 
 
 @dataclass(frozen=True)
@@ -74,4 +81,7 @@ class StoredPanel:
 def load_panel(adata: AnnData, key: str) -> StoredPanel:
     """Find a panel."""
     entry = find(adata, key, "panel")
-    return StoredPanel(entry, Names.find(adata, key, entry["params"]["groupby"], entry["labels"]))
+    groupby = entry["params"]["groupby"]
+    names = Names.find(adata, groupby, entry)
+    names.warn_if_changed(key, groupby)
+    return StoredPanel(entry, names)

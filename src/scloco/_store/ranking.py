@@ -9,8 +9,9 @@ from anndata import AnnData
 
 from scloco._store.audit import Audited
 from scloco._store.cell_columns import CLUSTERS, CONFIDENCE, checksum, column_changes, taken_columns
-from scloco._store.labels import Labelling, records
-from scloco._store.slots import Changes, check_key, kind_of, refuse_to_overwrite, stamped
+from scloco._store.changes import Changes
+from scloco._store.labels import Labelling, hash_cells, records
+from scloco._store.slots import check_key, kind_of, refuse_to_overwrite, stamped
 from scloco._typing import Array
 
 DEFAULT_KEY = "cluster_loco"
@@ -102,10 +103,12 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
     if result.found:
         per_cell[CLUSTERS] = pd.Categorical.from_codes(labelling.labels, labelling.names)
     tables = result.ranked.records()
+    cell_hashes = hash_cells(adata)
     entry = {
         "params": result.params,
         **tables,
-        "labels": labelling.record(adata),
+        "cell_hashes": cell_hashes,
+        **labelling.slots(cell_hashes),
         "groups": result.groups,
         "against": result.against,
         "genes": {"name": result.genes.to_numpy(object), **result.by_gene},
@@ -119,7 +122,7 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
             name: _by_gene_name(tables, column)
             for name, column in (("pts", "pct_group"), ("pts_rest", "pct_reference"))
         }
-    entry = stamped("ranking", {name: value for name, value in entry.items() if value is not None})
+    entry = stamped(adata, "ranking", {name: value for name, value in entry.items() if value is not None})
 
     genes = gene_table(entry["genes"], [labelling.names[k] for k in result.groups]).reindex(adata.var_names)
     rows = result.genes.get_indexer(adata.var_names)

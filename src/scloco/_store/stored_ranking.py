@@ -11,8 +11,9 @@ from anndata import AnnData
 
 from scloco._messages import listing
 from scloco._store.labels import Names
+from scloco._store.loading import loaded
 from scloco._store.ranking import DEFAULT_KEY, RANKED, gene_table
-from scloco._store.slots import find, kind_of
+from scloco._store.slots import find, is_ours, kind_of
 
 #: A marker's adjusted p-value is below this.
 SIGNIFICANCE = 0.05
@@ -126,17 +127,25 @@ class Stored:
 
 def load(adata: AnnData, key: str, *, ours: bool = True) -> Stored:
     """Find a result of scloco's or, unless `ours`, any ranking in scanpy's layout."""
-    entry = adata.uns.get(key, {})
-    if ours or (kind_of(entry) and "format_version" in entry) or (key == DEFAULT_KEY and not entry):
+    if ours or is_ours(adata.uns.get(key)) or (key == DEFAULT_KEY and not adata.uns.get(key)):
         entry = find(adata, key, "ranking")
-    elif kind_of(entry) != "ranking" or "names" not in entry:
-        rankings = {name: each for name, each in adata.uns.items() if kind_of(each) == "ranking" and "names" in each}
-        groupby = next((repr(each["params"].get("groupby")) for each in rankings.values()), "groupby")
+    else:
+        entry = _find_scanpys(adata, key)
+    if "labels" not in entry:
+        fields = list(entry["names"].dtype.names)
+        return Stored(key, entry, Names(fields, fields))
+    groupby = entry["params"]["groupby"]
+    names = Names.find(adata, groupby, entry)
+    names.warn_if_changed(key, groupby)
+    return Stored(key, entry, names)
+
+
+def _find_scanpys(adata: AnnData, key: str) -> Mapping[str, Any]:
+    rankings = {name: entry for name, entry in adata.uns.items() if kind_of(entry) == "ranking" and "names" in entry}
+    if key not in rankings:
+        groupby = next((repr(entry["params"].get("groupby")) for entry in rankings.values()), "groupby")
         raise KeyError(
             f"No result {key!r} in .uns (there: {listing(rankings)}). Make it with sc.tl.rank_genes_groups(adata, "
             f"{groupby}, method='wilcoxon', key_added={key!r}), or with scloco.tl.baseline_importance."
         )
-    if "labels" in entry:
-        return Stored(key, entry, Names.find(adata, key, entry["params"]["groupby"], entry["labels"]))
-    fields = list(entry["names"].dtype.names)
-    return Stored(key, entry, Names(fields, fields))
+    return loaded(rankings[key])

@@ -1,4 +1,4 @@
-"""The one pass over every cell: each cluster's means and fractions expressing."""
+"""The one pass over every cell: each cluster's means, and its fractions of cells that express a feature."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +9,17 @@ from scipy import sparse
 from scloco._compile import kernel
 from scloco._execution import Executor
 from scloco._typing import Array, Matrix
-from scloco.data.matrix import blocks, read, take
-from scloco.data.scale import Scale, recognise_scale
+from scloco.data.matrix import blocks, read, within
+from scloco.data.scale import Glimpse
 
-# So many values of each block are enough to tell counts and scaled data from log values.
-_GLIMPSE = 100_000
-_GLIMPSE_CELLS = 50
+
+@dataclass(frozen=True)
+class Side:
+    """One side of a comparison, with arrays over the features. They are NaN if it has no cells."""
+
+    n_cells: int
+    mean: Array
+    fraction: Array  #: of its cells with a non-zero value
 
 
 @dataclass(frozen=True)
@@ -24,53 +29,69 @@ class Summary:
     sizes: Array  #: clusters
     sums: Array  #: clusters x features, added in float64 and kept in float32
     nonzero: Array  #: clusters x features
-    scale: Scale
 
-    def part(self, clusters: slice) -> "Summary":
-        """Keep some of the clusters."""
-        return Summary(self.sizes[clusters], self.sums[clusters], self.nonzero[clusters], self.scale)
+    def part(self, clusters: slice, features: Array | slice = slice(None)) -> "Summary":
+        """Keep some of the clusters, and some of the features."""
+        return Summary(self.sizes[clusters], self.sums[clusters][:, features], self.nonzero[clusters][:, features])
 
-    def sides(self, target: int, reference: Array | None) -> Array:
-        """Return (means, non-zero fractions) x (in a cluster, in its reference) x features. None is the rest."""
-        inside = self.sums[target], self.nonzero[target], self.sizes[target]
-        with np.errstate(invalid="ignore", divide="ignore"):  # features outside the mask need not be finite
-            if reference is None:
-                outside = [total - own for total, own in zip(self._totals, inside, strict=True)]
-                outside[0] = np.where(outside[1] > 0, outside[0], 0)  # not what rounding left
-            else:
-                outside = self._added(reference)
-            return np.array([[side[n] / side[2] for side in (inside, outside)] for n in (0, 1)])
+    def side(self, clusters: Array) -> Side:
+        """Pool the cells of some clusters."""
+        if 2 * len(clusters) <= len(self.sizes):
+            sums, nonzero = self._added(clusters)
+        else:  # "the rest" is quicker to get by subtracting
+            all_sums, all_nonzero = self._totals
+            other_sums, other_nonzero = self._added(np.setdiff1d(np.arange(len(self.sizes)), clusters))
+            nonzero = all_nonzero - other_nonzero
+            sums = np.where(nonzero > 0, all_sums - other_sums, 0)  # not what rounding left
+        n_cells = int(self.sizes[clusters].sum())
+        divisor = n_cells or np.nan
+        return Side(n_cells, sums / divisor, nonzero / divisor)
 
     @cached_property
-    def _totals(self) -> list[Array]:
+    def _totals(self) -> tuple[Array, Array]:
         return self._added(slice(None))
 
-    def _added(self, clusters: Array | slice) -> list[Array]:
-        with np.errstate(invalid="ignore"):
-            return [table[clusters].sum(axis=0, dtype=np.float64) for table in (self.sums, self.nonzero, self.sizes)]
+    def _added(self, clusters: Array | slice) -> tuple[Array, Array]:
+        sums = self.sums[clusters].sum(axis=0, dtype=np.float64)
+        nonzero = self.nonzero[clusters].sum(axis=0, dtype=np.float64)
+        return sums, nonzero
 
 
-def summarise(X: Matrix, labels: Array, executor: Executor, n_clusters: int = 0) -> Summary:
-    """Stream over a matrix of any kind. Cells with a negative label are left out."""
+def summarise(
+    X: Matrix,
+    labels: Array,
+    features: Array,
+    executor: Executor,
+    *,
+    n_clusters: int = 0,
+    glimpse: Glimpse | None = None,
+) -> Summary:
+    """Stream over some columns, in rising order, of a matrix of any kind. Cells with a negative label are left out.
+
+    A `glimpse` is shown each whole block on the way.
+    """
+    labels = labels.astype(np.int32)
     sizes = np.bincount(labels[labels >= 0], minlength=n_clusters)
-    sums, nonzero = np.zeros((len(sizes), X.shape[1])), np.zeros((len(sizes), X.shape[1]), np.int32)
-    labels, tiles, lowest, highest = labels.astype(np.int32), blocks(X), 0.0, 0.0
+    sums = np.zeros((len(sizes), len(features)))
+    nonzero = np.zeros(sums.shape, np.int32)
 
     # Blocks are added in order, so that no sum depends on the threads.
-    loaded = executor.tracked(executor.ahead(lambda tile: read(X, *tile), tiles), len(tiles))
-    for (rows, columns), block in zip(tiles, loaded, strict=True):
-        values = block.data if sparse.issparse(block) else np.ravel(block)
+    tiles = blocks(X)
+    loaded = executor.ahead(lambda tile: read(X, *tile), tiles)
+    for (rows, columns), block in zip(tiles, executor.tracked(loaded, len(tiles)), strict=True):
+        if glimpse is not None:
+            glimpse.add(rows, columns, block)
+        own_labels = labels[rows]
+        if len(features) < X.shape[1]:
+            labelled = np.flatnonzero(own_labels >= 0)
+            own_labels = own_labels[labelled]
+            block = block[labelled][:, within(features, columns)]
+        offset = int(np.searchsorted(features, columns.start))
         if sparse.issparse(block):
-            _accumulate(block.indptr, block.indices, values, labels[rows], columns.start, sums, nonzero)
+            _accumulate(block.indptr, block.indices, block.data, own_labels, offset, sums, nonzero)
         else:
-            _accumulate_dense(values.reshape(block.shape), labels[rows], columns.start, sums, nonzero)
-        glimpse = values[:: len(values) // _GLIMPSE + 1]
-        glimpse = glimpse[np.isfinite(glimpse)]
-        lowest, highest = glimpse.min(initial=lowest), glimpse.max(initial=highest)
-    first = np.flatnonzero(labels >= 0)[:_GLIMPSE_CELLS]
-    whole = getattr(X, "format", None) != "csc" or sparse.issparse(X)
-    cells = take(X, first, np.arange(X.shape[1] if whole else tiles[0][1].stop))
-    return Summary(sizes, sums.astype(np.float32), nonzero, recognise_scale(cells, lowest, highest))
+            _accumulate_dense(np.ascontiguousarray(block), own_labels, offset, sums, nonzero)
+    return Summary(sizes, sums.astype(np.float32), nonzero)
 
 
 @kernel

@@ -11,6 +11,7 @@ from scipy.stats import entropy
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco._messages import check_choice
+from scloco._typing import Array
 
 
 @shared_docs
@@ -70,7 +71,8 @@ def merged_labels(
 ) -> pd.Series:
     """Return each cell's label after the audit's merges, ready for `.obs`.
 
-    A merged group takes the name of its largest cluster.
+    A merged group takes the name of its largest cluster. It works on a subset of the audited cells too, but is refused
+    once the column has been clustered again.
 
     Parameters
     ----------
@@ -91,22 +93,53 @@ def merged_labels(
     """
     check_choice("keep", keep, ["continuous", "distinct"])
     audit = _store.load_audit(adata, key, groupby)
-    again = f"Run scloco.tl.audit_clusters(adata, {audit.groupby!r}) again."
-    if audit.groupby not in adata.obs:
-        raise KeyError(f"The audit {audit.key!r} was made on .obs[{audit.groupby!r}], which is no longer there.")
     if keep == "continuous" and not audit.has_verdicts:
-        raise ValueError(f"The result {audit.key!r} has format 1, which does not tell noise from gradients. {again}")
-    labels = _store.read_labels(adata, audit.groupby)
-    names = list(map(str, labels.categories))
-    if audit.names.relabelled or (audit.has_verdicts and not set(names) <= set(audit.names.current)):
-        raise ValueError(f".obs[{audit.groupby!r}] has other labels than the audit {audit.key!r} was made on. {again}")
-    heads = dict(
-        zip(audit.clusters, audit.linked("noise_group" if keep == "continuous" else "merge_into"), strict=True)
-    )
-    codes, merged = pd.factorize(pd.Series([heads.get(name, name) for name in names]))
-    values = pd.Categorical.from_codes(np.append(codes, -1)[labels.codes], merged)
-    order = [name for name in dict.fromkeys([*names, *merged]) if name in merged]
-    return pd.Series(values.reorder_categories(order), index=adata.obs_names, name=f"{audit.groupby}_merged")
+        raise ValueError(
+            f"The result {audit.key!r} has format 1, which does not tell noise from gradients. "
+            f"Run scloco.tl.audit_clusters(adata, {audit.groupby!r})."
+        )
+    heads = audit.merges("noise_group" if keep == "continuous" else "merge_into")
+    _check_same_clusters(audit, heads)
+
+    labels = _store.read_labels(adata, audit.groupby).rename_categories(str)
+    new_names = _merged_names(audit.names.origins or {}, heads, audit.names.stored)
+    merged = [new_names.get(name, name) for name in labels.categories]
+    in_order = [name for name in dict.fromkeys([*labels.categories, *merged]) if name in merged]
+    new_codes = np.append(pd.Index(in_order).get_indexer(merged), -1)  # the last serves the cells without a label
+    values = pd.Categorical.from_codes(new_codes[labels.codes], in_order)
+    return pd.Series(values, index=adata.obs_names, name=f"{audit.groupby}_merged")
+
+
+def _check_same_clusters(audit: _store.StoredAudit, heads: Array) -> None:
+    """Refuse to apply merges to other clusters than those that were audited."""
+    column = f".obs[{audit.groupby!r}]"
+    cure = f"Run scloco.tl.audit_clusters(adata, {audit.groupby!r}), and call this without a key."
+    if audit.names.change is _store.Change.REMOVED:
+        raise KeyError(
+            f"The audit {audit.key!r} was made on {column}, which is no longer there. "
+            "Run scloco.tl.audit_clusters on the column that you have now."
+        )
+    if audit.names.change is _store.Change.UNKNOWN:
+        if (heads != np.arange(len(heads))).any():
+            raise ValueError(
+                f"The audit {audit.key!r} was made on other cells, by a release that did not record which. "
+                f"So it cannot tell whether {column} was clustered again. {cure}"
+            )
+    elif audit.names.origins is None:
+        raise ValueError(f"{column} has other labels than the audit {audit.key!r} was made on. {cure}")
+
+
+def _merged_names(origins: dict[str, int], heads: Array, stored_names: list[str]) -> dict[str, str]:
+    """Name each present cluster after the head of its group, which a subset may have lost."""
+    head_names = {position: name for name, position in origins.items()}
+    new_names = {}
+    for name, position in origins.items():
+        head = heads[position]
+        if head not in head_names:
+            is_taken = stored_names[head] in origins
+            head_names[head] = name if is_taken else stored_names[head]
+        new_names[name] = head_names[head]
+    return new_names
 
 
 @shared_docs

@@ -140,7 +140,7 @@ def _warn_if_unlike(first: _store.Stored, second: _store.Stored) -> None:
 
 def _smallest(adata: AnnData, groupby: str) -> set[str]:
     """Name the clusters of two cells, which scanpy ranks and scloco skips."""
-    sizes = adata.obs[groupby].value_counts() if groupby in adata.obs else pd.Series()
+    sizes = _store.obs_column(adata, groupby).value_counts() if groupby in adata.obs else pd.Series()
     return set(map(str, sizes.index[sizes == 2]))
 
 

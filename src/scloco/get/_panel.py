@@ -46,7 +46,7 @@ def panel_accuracy(adata: AnnData, *, key: str = "panel") -> pd.DataFrame:
     """Return how well each cluster is recognised at each panel size, in cells that the selection did not see.
 
     The whole selection is repeated five times, each time without a fifth of the cells, on which a logistic regression
-    is then tested. Past 50 genes, every tenth size is measured.
+    is then tested. Past 50 genes, every tenth size is measured, but not inside an `include` of over 1,000.
 
     Parameters
     ----------

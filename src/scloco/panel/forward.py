@@ -1,11 +1,14 @@
 """Adding one gene at a time to a linear discriminant: the one that most raises the probability of the right labels."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import cholesky, solve_triangular
 
 from scloco._typing import Array
+from scloco.data.matrix import spans
 
 #: Log likelihoods are divided by the first figure, plus the second for each gene chosen. As a growing panel gets most
 #: cells right, that keeps it choosing strong genes, and not ones that fit a few stray cells.
@@ -17,6 +20,7 @@ _TRIED = 12
 # Among many clusters, a gene changes little of what the others would add. So one search serves several steps: one
 # for each so many clusters, and at first no more than one for each so many genes chosen.
 _CLUSTERS_PER_STEP, _CHOSEN_PER_STEP = 40, 8
+_FIXED_AT_A_TIME = 250
 
 
 class Forward:
@@ -72,21 +76,35 @@ class Forward:
         slope[self.chosen] = -np.inf
         return np.argsort(-slope, kind="stable")[: min(n_genes, len(slope) - len(self.chosen))].tolist()
 
-    def add(self, gene: int) -> Array:
-        """Take a candidate in, and return what each cluster gains."""
-        before = self.recall()
-        self._logits += self._change(gene)
-        deviation, residual = np.sqrt(self._variances[gene]), self._residual(gene)
-        covariance = self._within @ (self._within[gene] * self._pooling) - self._factors.T @ self._factors[:, gene]
-        factor = covariance / deviation
-        self._means = self._means - np.outer(factor, self._means[gene] / deviation)
-        self._variances = np.maximum(self._variances - factor**2, self._ridge)
-        self._factors = np.vstack([self._factors, factor])
-        self._chosen_within = np.vstack([self._chosen_within, residual / deviation])
-        gain, cooler = self.recall() - before, self._temperature()
-        self.chosen.append(gene)
-        self._logits *= cooler / self._temperature()
-        return gain
+    def add(self, genes: Array) -> Array:
+        """Take some candidates in, in order, and return genes x clusters of what each cluster gains from each.
+
+        Regressing each gene on those before it is a Cholesky factorisation, so thousands can be added at once.
+        """
+        earlier = self._factors[:, genes].T
+        covariances = (self._within[genes] * self._pooling) @ self._within.T - earlier @ self._factors
+        among_new = covariances[:, genes]
+        np.fill_diagonal(among_new, self._variances[genes])
+        root = cholesky(among_new, lower=True, check_finite=False)
+        standardise = partial(solve_triangular, root, lower=True, check_finite=False)
+        factors = standardise(covariances)
+        residuals = standardise(self._within[genes] - earlier @ self._chosen_within)
+        means = standardise(self._means[genes])
+
+        gains = []
+        for gene, residual, mean in zip(genes, residuals, means, strict=True):
+            before = self.recall()
+            temperature = self._temperature()
+            self._logits -= self._distances(residual, mean) / (2 * temperature)
+            gains.append(self.recall() - before)
+            self.chosen.append(int(gene))
+            self._logits *= temperature / self._temperature()
+
+        self._means = self._means - factors.T @ means
+        self._variances = np.maximum(self._variances - np.square(factors).sum(axis=0), self._ridge)
+        self._factors = np.vstack([self._factors, factors])
+        self._chosen_within = np.vstack([self._chosen_within, residuals])
+        return np.array(gains)
 
     def costs(self) -> Array:
         """Return what the clusters' mean recall loses without each chosen gene, all others staying."""
@@ -134,8 +152,13 @@ def choose(
     values: Array, labels: Array, weights: Array, n_genes: int, n_fixed: int, tick: Callable[[], None] = lambda: None
 ) -> tuple[Forward, Array]:
     """Choose from candidates x cells, the first `n_fixed` first. Also returns genes x clusters of gains."""
-    forward, gains = Forward(values, labels, weights), []
-    for step in range(n_genes):
-        gains.append(forward.add(step if step < n_fixed else forward.best()))
+    forward = Forward(values, labels, weights)
+    gains = []
+    for span in spans(n_fixed, _FIXED_AT_A_TIME):
+        for gain in forward.add(np.arange(span.start, span.stop)):
+            gains.append(gain)
+            tick()
+    for _ in range(n_fixed, n_genes):
+        gains.extend(forward.add(np.array([forward.best()])))
         tick()
     return forward, np.array(gains)

@@ -21,6 +21,7 @@ EVERY_SIZE_UP_TO = 50
 GOOD_ENOUGH = 0.01
 #: A stand-in's correlation with its gene is at least this.
 MIN_LIKENESS = 0.4
+_MEASURED_INCLUDES = 1_000
 _LEAST_BATCH_CELLS = 10
 _CREDIT_FOR_HIGHER = 3
 
@@ -57,6 +58,9 @@ class Selector:
         labels, available = self.sample.labels, len(self.include) + len(self.allowed)
         most = n_genes or min(len(self.include) + int(np.clip(4 * len(self.sample.sizes), 50, 300)), available)
         sizes = np.unique([*range(1, min(most, EVERY_SIZE_UP_TO) + 1), *range(EVERY_SIZE_UP_TO, most, 10), most])
+        if len(self.include) > _MEASURED_INCLUDES:
+            # Nobody orders a part of a ready-made panel, and each of its sizes would take a large fit.
+            sizes = np.union1d(sizes[(sizes <= EVERY_SIZE_UP_TO) | (sizes > len(self.include))], len(self.include))
         folds = rank_within(labels) % N_FOLDS
         tick = executor.ticker(most + (folds.max() + 1) * (most + len(sizes)))
         choose_on_all = partial(self._choose, np.full(len(labels), True), tick)
@@ -102,8 +106,9 @@ class Selector:
         counts = np.bincount(labels[cells])
         sums = self.sample.columns.moments(self.allowed, np.where(cells, labels, n_clusters), n_clusters + 1)
         means, squares = (table[:, :n_clusters] / counts for table in sums[:2])
+        n_added = max(n_genes, planned) - len(self.include)
         listed: Array | list[int] = (
-            shortlist(means, np.maximum(squares - means**2, 0), 3 * max(n_genes, planned)) if len(means) else []
+            shortlist(means, np.maximum(squares - means**2, 0), 3 * n_added) if len(means) else []
         )
         candidates = np.concatenate([self.include, self.allowed[listed]])
         values = np.ascontiguousarray(self.sample.columns.dense(candidates)[:, cells])

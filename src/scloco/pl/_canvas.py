@@ -167,7 +167,8 @@ def cluster_colours(adata: AnnData, groupby: str, groups: list[str]) -> dict[str
     """Return the colours that scanpy's plots gave the clusters or, where those are missing or repeat, ours."""
     given: dict[str, Any] = {}
     if groupby in adata.obs and (column := _store.obs_column(adata, groupby)).dtype == "category":
-        given = dict(zip(map(str, column.cat.categories), adata.uns.get(f"{groupby}_colors", []), strict=False))
+        palette = _store.loaded(adata.uns.get(f"{groupby}_colors", []))
+        given = dict(zip(map(str, column.cat.categories), palette, strict=False))
     colours: dict[str, str] = {}
     for group in groups:
         colour = given.get(group)

@@ -1,19 +1,21 @@
 """The cluster audit, as a tool of its own."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
-from scloco._messages import listing, warn
+from scloco._messages import warn
 from scloco._typing import Array, Seed
 from scloco.audit.view import View
 from scloco.core.explanation import warn_about_small
 from scloco.data.sample import MAX_CELLS, choose_cells, load_columns
 from scloco.tl._evidence import AuditOptions, Evidence
-from scloco.tl._grouping import read_grouping
+from scloco.tl._expression import choose_expression
+from scloco.tl._grouping import Grouping, read_grouping
 from scloco.tl._request import resolve, tool
 
 
@@ -27,6 +29,8 @@ def audit_clusters(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
+    use: Any = None,
+    mask: Any = None,
     batch_key: str | None = None,
     key_added: str = "cluster_audit",
     n_jobs: int | None = None,
@@ -69,18 +73,12 @@ def audit_clusters(
     )
     if not columns:
         raise ValueError("groupby must name at least one column of .obs.")
-    groupings = [read_grouping(adata, column) for column in columns]
-    # The lowest resolution of a sweep may find one cluster, which is no reason to refuse the others.
-    if 0 < len(whole := [each.column for each in groupings if len(each.names) < 2]) < len(groupings):
-        warn(f"Skipped {listing(whole)}, with fewer than two clusters.")
-        groupings = [each for each in groupings if each.column not in whole]
+    groupings = _usable_groupings(adata, columns)
     for grouping in groupings:
-        grouping.require_two_clusters()
         warn_about_small(grouping.labels, grouping.names)
     labelled = np.where(np.any([each.labels >= 0 for each in groupings], axis=0), 0, -1)
-    request = resolve(
-        adata, None, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=rng, labels=labelled
-    )
+    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    request = resolve(adata, None, expression, batch_key=batch_key, rng=rng, labels=labelled)
     options = AuditOptions.read(adata, labelled, use_rep, covariates, batch_key)
 
     counts = ", ".join(str(len(each.names)) for each in groupings)
@@ -99,3 +97,22 @@ def audit_clusters(
         evidence.log()
     params = request.expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
     return job.finish(adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy)
+
+
+def _usable_groupings(adata: AnnData, columns: list[str]) -> list[Grouping]:
+    """Read the columns of a sweep. One with too few or too many clusters is no reason to refuse the others."""
+    groupings = []
+    refusals = {}
+    for column in columns:
+        try:
+            grouping = read_grouping(adata, column)
+            grouping.require_two_clusters()
+        except ValueError as refusal:
+            refusals[column] = refusal
+        else:
+            groupings.append(grouping)
+    if not groupings:
+        raise refusals[columns[0]]
+    for column, reason in refusals.items():
+        warn(f"Skipped {column!r}. {reason}")
+    return groupings

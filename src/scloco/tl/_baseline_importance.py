@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -16,6 +17,7 @@ from scloco.baselines import BASELINES
 from scloco.core.explanation import warn_about_small
 from scloco.data.matrix import row_squares, take
 from scloco.tl._contrasts import Outcome
+from scloco.tl._expression import choose_expression
 from scloco.tl._fractions import needs_fractions
 from scloco.tl._grouping import Grouping
 from scloco.tl._request import resolve, tool
@@ -33,6 +35,8 @@ def baseline_importance(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
+    use: Any = None,
+    mask: Any = None,
     key_added: str | None = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -76,8 +80,9 @@ def baseline_importance(
         raise ValueError("Give either groupby, to explain your clusters, or n_clusters, to find that many.")
     check_count("n_clusters", n_clusters, 2)
     check_limit("clusters", n_clusters or 0, min(MAX_CLUSTERS, adata.n_obs), "Lower n_clusters.")
-    request = resolve(adata, groupby, layer=layer, use_raw=use_raw, mask_var=mask_var, rng=rng)
-    expression, grouping, labels, seed = request.expression, request.grouping, request.labels, request.seed
+    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    request = resolve(adata, groupby, expression, rng=rng)
+    grouping, labels, seed = request.grouping, request.labels, request.seed
     if grouping is not None:
         selection, n_clusters = grouping.select(groups, "rest"), len(grouping.names)
     cells = np.flatnonzero(labels >= 0)
@@ -100,7 +105,7 @@ def baseline_importance(
         varying = np.ravel(spread.toarray() if sparse.issparse(spread) else spread) > 0
         scores = np.full((3, len(varying), len(selection.reported) + 1), np.nan)
         scores[0] = np.column_stack([found.by_cluster[:, selection.reported], found.overall]) * varying[:, None]
-        difference = mean_differences(expression.features, selection, summary)
+        difference = mean_differences(selection, summary)
         outcome = Outcome(scores, difference, np.where(varying, 0, np.inf), found.overall, [{}], [], np.zeros(0))
         mean = np.ravel(X.sum(axis=0, dtype=np.float64)) / len(cells)
         deviations = np.sqrt(np.maximum(row_squares(X.T) / len(cells) - mean**2, 0))

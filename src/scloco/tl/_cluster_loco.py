@@ -13,6 +13,7 @@ from scloco.core.estimators.base import BaseLOCO
 from scloco.core.scoring.stability import SETTLED
 from scloco.tl._conserved import read_conditions
 from scloco.tl._evidence import AuditOptions
+from scloco.tl._expression import choose_expression
 from scloco.tl._fractions import needs_fractions
 from scloco.tl._grouping import Grouping
 from scloco.tl._markers import MarkerSearch
@@ -32,6 +33,8 @@ def cluster_loco(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
+    use: Any = None,
+    mask: Any = None,
     batch_key: str | None = None,
     conserved_in: str | None = None,
     test: GeneTest = "cluster",
@@ -155,9 +158,8 @@ def cluster_loco(
         rng=rng,
     )
     estimator._check_options(labelled=groupby is not None)
-    request = resolve(
-        adata, groupby, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=estimator.random_state
-    )
+    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    request = resolve(adata, groupby, expression, batch_key=batch_key, rng=estimator.random_state)
     selection = None if request.grouping is None else request.grouping.select(groups, reference)
     options = AuditOptions.read(adata, request.labels, use_rep, covariates, batch_key)
     conditions = None if conserved_in is None else read_conditions(adata, conserved_in, request.labels)

@@ -69,50 +69,63 @@ class Conservation:
         rounds = [
             (np.flatnonzero(row), cells) for row, cells in [*rounds, (~self.judged.any(axis=0), labels)] if row.any()
         ]
-        runs = [judge(replace(self.selection, reported=reported[columns]), cells) for columns, cells in rounds]
+        # Each condition's tables cover all genes, so only the weakest so far are kept.
+        runs: list[Outcome] = []
+        weakest: dict[int, tuple[Outcome, Array]] = {}
+        for columns, cells in rounds:
+            run, pvalues = judge(replace(self.selection, reported=reported[columns]), cells)
+            for at, k in enumerate(columns):
+                own = replace(run, scores=run.scores[:, :, [at]], difference=run.difference[:, [at]])
+                own = replace(own, courses=[run.courses[at]], stability=run.stability[[at]])
+                weakest[k] = _weaker(weakest.get(k), own, pvalues[:, at].copy())
+            runs.append(replace(run, scores=run.scores[:, :, [OVERALL]], difference=np.zeros(0)))
 
-        overall, rounds_left, last_score = overall_scores([run for run, _ in runs], best=False)
-        scores, difference, pvalues, courses, stability = [], [], [], [], []
-        for k in range(len(reported)):
-            own = [(*runs[n], list(columns).index(k)) for n, (columns, _) in enumerate(rounds) if k in columns]
-            tables = np.array([run.scores[:, :, at].T for run, _, at in own])
-            # A gene that any condition dropped has NaN there, which counts as least.
-            scores.append(tables[tables[:, :, 0].argmin(axis=0), np.arange(tables.shape[1])].T)
-            steps = np.array([run.difference[:, at] for run, _, at in own])
-            difference.append(np.maximum(steps.min(axis=0), 0) + np.minimum(steps.max(axis=0), 0))
-            pvalues.append(np.where(difference[-1] == 0, 1, np.max([p[:, at] for _, p, at in own], axis=0)))
-            shakiest, _, at = min(own, key=lambda each: each[0].stability[each[2]])
-            courses.append(shakiest.courses[at])
-            stability.append(shakiest.stability[at])
-        settings = [each for run, _ in runs for each in run.settings]
-        stacked = np.stack([*scores, overall], axis=OVERALL)
+        overall, rounds_left, last_score = overall_scores(runs, best=False)
+        found = [weakest[k][0] for k in range(len(reported))]
         outcome = Outcome(
-            stacked, np.column_stack(difference), rounds_left, last_score, settings, courses, np.array(stability)
+            np.concatenate([*(each.scores for each in found), overall[:, :, None]], axis=OVERALL),
+            np.hstack([each.difference for each in found]),
+            rounds_left,
+            last_score,
+            [each for run in runs for each in run.settings],
+            [each.courses[0] for each in found],
+            np.concatenate([each.stability for each in found]),
         )
-        return outcome, np.column_stack(pvalues)
+        pvalues = np.column_stack([weakest[k][1] for k in range(len(reported))])
+        return outcome, np.where(outcome.difference == 0, 1, pvalues)
 
     def table(self, job: Job, genes: list[Array]) -> dict[str, Array]:
         """Measure each cluster's leading genes in each condition."""
-        selection, expression = self.selection, job.request.expression
+        selection, needed = self.selection, np.unique(np.concatenate(genes))
         labels, n_clusters = selection.grouping.labels, len(selection.grouping.names)
-        summary = job.summarise(
-            np.where(labels >= 0, self.conditions.labels * n_clusters + labels, -1), self.sizes.size
-        )
-        summaries = {
-            c: summary.part(slice(c * n_clusters, (c + 1) * n_clusters)) for c in np.flatnonzero(self.sizes.any(axis=1))
-        }
+        groups = np.where(labels >= 0, self.conditions.labels * n_clusters + labels, -1)
+        summary = job.summarise(groups, self.sizes.size, needed)
         parts = []
-        for column, (k, own) in enumerate(zip(selection.reported, genes, strict=True)):
-            for c, part in summaries.items():
-                sides = part.sides(k, selection.reference(k))[..., expression.features[own]]
+        for column, (k, own, others) in enumerate(zip(selection.reported, genes, selection.against(), strict=True)):
+            for c in np.flatnonzero(self.sizes.any(axis=1)):
+                part = summary.part(slice(c * n_clusters, (c + 1) * n_clusters), np.searchsorted(needed, own))
                 same = {"group": column, "condition": c, "n_cells": self.sizes[c, k], "judged": self.judged[c, column]}
                 parts.append(
                     {name: np.full(len(own), value) for name, value in same.items()}
                     | {"gene": own, "place": np.arange(len(own))}
-                    | expression_measures(sides, summary.scale, expression.log_base)
+                    | expression_measures(part.side(np.array([k])), part.side(np.flatnonzero(others)), job.scale)
                 )
         table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         order = np.lexsort([table.pop("place"), table["group"]])
         return {name: values[order] for name, values in table.items()} | {
             "conditions": np.array(self.conditions.names, object)
         }
+
+
+def _weaker(before: tuple[Outcome, Array] | None, new: Outcome, pvalues: Array) -> tuple[Outcome, Array]:
+    """Give each gene of one cluster the weaker of its showings in two conditions."""
+    if before is None:
+        return new, pvalues
+    old, old_pvalues = before
+    # A gene that a condition dropped has NaN there, which counts as least.
+    is_lower = np.argmin([old.scores[0], new.scores[0]], axis=0) == 1
+    lowest, highest = np.minimum(old.difference, new.difference), np.maximum(old.difference, new.difference)
+    shakier = new if new.stability[0] < old.stability[0] else old
+    scores = np.where(is_lower, new.scores, old.scores)
+    difference = np.maximum(lowest, 0) + np.minimum(highest, 0)
+    return replace(shakier, scores=scores, difference=difference), np.maximum(old_pvalues, pvalues)

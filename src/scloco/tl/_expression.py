@@ -11,13 +11,15 @@ from scanpy import logging as logg
 from scloco._messages import listing, warn
 from scloco._store import in_memory
 from scloco._typing import Array, Matrix
+from scloco.data.scale import Scale, scale_of_first_values
 from scloco.data.summary import Summary
+from scloco.tl._spellings import read_mask, read_use
 
 _EXPECTED = "but log-normalised values are expected, and highly expressed genes will drown out the markers."
-_SCALES = {
+_PROBLEMS = {
     "scaled": "has negative values, as scaled data has, so fold changes and fractions are NaN.",
-    "counts": f"looks like raw counts, {_EXPECTED} Run sc.pp.normalize_total and sc.pp.log1p first.",
-    "unlogged": f"looks normalised but never logged, {_EXPECTED} Normalise it to 10,000 and run sc.pp.log1p.",
+    "counts": f"looks like raw counts, {_EXPECTED}",
+    "unlogged": f"looks normalised but never logged, {_EXPECTED}",
     "logged twice": "looks as if sc.pp.log1p was run on it twice, so fold changes are NaN.",
 }
 
@@ -33,61 +35,119 @@ class Expression:
     layer: str | None
     log_base: float
     mask_name: str | None
+    unused_x: Matrix  #: `.X` if another matrix was chosen, for advice
 
     @property
     def name(self) -> str:
         """The matrix as a user would write it."""
-        return ".raw.X" if self.use_raw else ".X" if self.layer is None else f".layers[{self.layer!r}]"
+        if self.use_raw:
+            return ".raw.X"
+        return ".X" if self.layer is None else f".layers[{self.layer!r}]"
+
+    @property
+    def scored_genes(self) -> pd.Index:
+        """The names of the genes in the mask."""
+        return self.genes[self.features]
 
     @property
     def params(self) -> dict[str, Any]:
         """What to store about the choice."""
         return {"use_raw": self.use_raw, "layer": self.layer, "mask_var": self.mask_name, "n_genes": len(self.features)}
 
-    def check_values(self, summary: Summary) -> None:
-        """Refuse values that are not finite, and warn of those that are not log-normalised."""
-        broken = self.features[~np.isfinite(summary.sums[:, self.features]).all(axis=0)]
+    def check_values(self, summary: Summary, scale: Scale) -> None:
+        """Refuse values that are not finite, and speak up unless the others are surely log-normalised."""
+        broken = self.scored_genes[~np.isfinite(summary.sums).all(axis=0)]
         if len(broken):
             raise ValueError(
-                f"{self.name} holds NaN or infinity in the genes {listing(self.genes[broken], 5)}. "
+                f"{self.name} holds NaN or infinity in the genes {listing(broken, 5)}. "
                 "Replace those values, or leave the genes out with mask_var."
             )
-        if (kind := summary.scale.kind) in _SCALES:
-            warn(f"{self.name} {_SCALES[kind]} Pass log-normalised values with layer= or use_raw=.")
-        elif kind == "log of counts":
-            logg.warning(f"{self.name} looks like logged counts that were not normalised, so markers may follow depth.")
+        if scale.kind in _PROBLEMS:
+            warn(f"{self.name} {_PROBLEMS[scale.kind]} {self._cure(scale)}")
+        elif scale.kind == "log of counts":
+            logg.warning(
+                f"{self.name} looks like logged counts that were not normalised: the cells' totals differ, so markers "
+                "may follow depth. Start from the counts, and run sc.pp.normalize_total before sc.pp.log1p."
+            )
+        elif scale.kind == "assumed log":
+            logg.warning(
+                f"assuming that {self.name} is log-normalised, which the cells' totals do not confirm, as after "
+                "keeping some genes only. If it was never logged, run sc.pp.log1p on it."
+            )
+
+    def _cure(self, scale: Scale) -> str:
+        """Say how to get log-normalised values, for the matrix that was read."""
+        if self.unused_x is not None and scale_of_first_values(self.unused_x, self.log_base).is_logged:
+            option = "Pass use_raw=False" if self.use_raw else "Pass use='X' in place of the layer"
+            return f"{option} to score .X, which looks log-normalised."
+        if scale.kind not in ("counts", "unlogged"):
+            return "Keep a copy of the log-normalised values, and pass that with layer= or use_raw=."
+        if self.use_raw:
+            return (
+                "Normalise .raw: raw = adata.raw.to_adata(); sc.pp.normalize_total(raw, target_sum=1e4); "
+                "sc.pp.log1p(raw); adata.raw = raw."
+            )
+        layer = "" if self.layer is None else f", layer={self.layer!r}"
+        return f"Run sc.pp.normalize_total(adata, target_sum=1e4{layer}) and sc.pp.log1p(adata{layer}) first."
 
 
-def choose_expression(adata: AnnData, layer: str | None, use_raw: bool | None, mask_var: Any) -> Expression:
-    """Pick the matrix that `rank_genes_groups` would."""
+def choose_expression(
+    adata: AnnData, *, layer: str | None, use_raw: bool | None, mask_var: Any, use: Any, mask: Any
+) -> Expression:
+    """Pick the matrix that `rank_genes_groups` would, unless that is counts and `.X` is logged."""
+    layer, use_raw = read_use(use, layer, use_raw)
+    mask_var = read_mask(mask, mask_var)
     if use_raw and adata.raw is None:
         raise ValueError("use_raw=True, but there is no .raw. Leave use_raw out to use .X.")
     if use_raw and layer is not None:
         raise ValueError("use_raw=True and layer= name two matrices. Give one of them.")
     if layer is not None and layer not in adata.layers:
         raise KeyError(f"No layer {layer!r}. The layers are: {listing(filter(None, adata.layers))}.")
-    use_raw = (adata.raw is not None and layer is None) if use_raw is None else bool(use_raw)
+    log_base = float(adata.uns.get("log1p", {}).get("base") or np.e)
+    if use_raw is None:
+        use_raw = layer is None and _prefers_raw(adata, log_base)
+
     source = adata.raw if use_raw else adata
     X = source.X if layer is None else adata.layers[layer]
     if X is None:
         raise ValueError(f"There is no .X. Name a layer: {listing(adata.layers)}.")
-    for names in (source.var_names, adata.var_names):
-        if not names.is_unique:
-            raise ValueError(
-                f"Gene names repeat: {listing(names[names.duplicated()].unique(), 5)}. "
-                "Call adata.var_names_make_unique() first, and before setting .raw."
-            )
-    _warn_if_unaligned(adata, source.var_names)
-    features = np.flatnonzero(_mask(adata, in_memory(source.var), mask_var))
+    _check_gene_names(adata, source.var_names)
+    features = np.flatnonzero(_mask(adata, source.var_names, mask_var))
     if len(features) < 2:
         raise ValueError(f"Importances need at least two genes, and mask_var or the matrix leaves {len(features)}.")
-    base = adata.uns.get("log1p", {}).get("base")
-    mask_name = mask_var if mask_var is None or isinstance(mask_var, str) else "array"
-    return Expression(X, source.var_names, features, use_raw, layer, np.e if base is None else float(base), mask_name)
+    return Expression(
+        X=X,
+        genes=source.var_names,
+        features=features,
+        use_raw=bool(use_raw),
+        layer=layer,
+        log_base=log_base,
+        mask_name=mask_var if mask_var is None or isinstance(mask_var, str) else "array",
+        unused_x=adata.X if use_raw or layer is not None else None,
+    )
 
 
-def _warn_if_unaligned(adata: AnnData, scored: pd.Index) -> None:
-    if len(missing := adata.var_names[~adata.var_names.isin(scored)]):
+def _prefers_raw(adata: AnnData, log_base: float) -> bool:
+    """Files from CELLxGENE keep counts in `.raw`, where scanpy's tutorials keep log values."""
+    if adata.raw is None:
+        return False
+    if adata.X is None or scale_of_first_values(adata.raw.X, log_base).kind != "counts":
+        return True
+    if not scale_of_first_values(adata.X, log_base).is_logged:
+        return True
+    logg.warning(f"scoring the {adata.n_vars:,} genes of .X, since .raw holds counts. use_raw=True would score those.")
+    return False
+
+
+def _check_gene_names(adata: AnnData, scored: pd.Index) -> None:
+    for names, cure in (
+        (adata.var_names, "Call adata.var_names_make_unique() first, and before setting .raw."),
+        (scored, "They are in .raw: raw = adata.raw.to_adata(); raw.var_names_make_unique(); adata.raw = raw."),
+    ):
+        if not names.is_unique:
+            raise ValueError(f"Gene names repeat: {listing(names[names.duplicated()].unique(), 5)}. {cure}")
+    missing = adata.var_names[~adata.var_names.isin(scored)]
+    if len(missing):
         warn(
             f"{len(missing):,} of the {adata.n_vars:,} genes in .var, such as {listing(missing, 3)}, are not in .raw, "
             f"whose genes are named like {listing(scored[:3])}. Markers will have .raw's names, and those rows of .var "
@@ -96,24 +156,30 @@ def _warn_if_unaligned(adata: AnnData, scored: pd.Index) -> None:
         )
 
 
-def _mask(adata: AnnData, var: pd.DataFrame, mask_var: Any) -> Array:
+def _mask(adata: AnnData, genes: pd.Index, mask_var: Any) -> Array:
     """Align a mask to the matrix's genes by name, since `.raw` may have more than `.var`."""
     if mask_var is None:
-        return np.ones(len(var), bool)
-    if isinstance(mask_var, str):
-        table = in_memory(adata.var) if mask_var in adata.var else var
-        if mask_var not in table:
-            raise KeyError(f"No column {mask_var!r} in .var. The columns are: {listing(adata.var.columns, 30)}.")
-        mask = table[mask_var]
-    elif isinstance(mask_var, pd.Series) and mask_var.index.isin(var.index).any():
-        mask = mask_var
-    elif len(mask_var) in (adata.n_vars, len(var)):
-        mask = pd.Series(np.asarray(mask_var), index=adata.var_names if len(mask_var) == adata.n_vars else var.index)
-    else:
-        raise ValueError(
-            f"mask_var has {len(mask_var)} entries for {adata.n_vars} genes. "
-            "For a list of names, pass adata.var_names.isin(names)."
-        )
+        return np.ones(len(genes), bool)
+    mask = _mask_by_name(adata, genes, mask_var)
     if not pd.api.types.is_bool_dtype(mask.dropna().infer_objects()):
         raise ValueError(f"mask_var must be boolean, not {mask.dtype}.")
-    return var.index.isin(mask.index[mask.astype("boolean").fillna(False).to_numpy(bool)])
+    chosen = mask.astype("boolean").fillna(False).to_numpy(bool)
+    return genes.isin(mask.index[chosen])
+
+
+def _mask_by_name(adata: AnnData, genes: pd.Index, mask_var: Any) -> pd.Series:
+    sources = [adata] if adata.raw is None else [adata, adata.raw]
+    if isinstance(mask_var, str):
+        for source in sources:
+            if mask_var in source.var:
+                return in_memory(source.var)[mask_var]
+        raise KeyError(f"No column {mask_var!r} in .var. The columns are: {listing(adata.var.columns, 30)}.")
+    if isinstance(mask_var, pd.Series) and mask_var.index.isin(genes).any():
+        return mask_var
+    for source in sources:
+        if len(mask_var) == len(source.var_names):
+            return pd.Series(np.asarray(mask_var), index=source.var_names)
+    raise ValueError(
+        f"mask_var has {len(mask_var)} entries for {adata.n_vars} genes. "
+        "For a list of names, pass adata.var_names.isin(names)."
+    )

@@ -14,6 +14,7 @@ from scloco._store import Labelling, in_memory, obs_column, read_labels
 from scloco._typing import Array
 from scloco.data.batches import Batches
 from scloco.data.sample import scorable_clusters
+from scloco.tl._spellings import obs_name
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Selection:
 
 def read_grouping(adata: AnnData, groupby: str) -> Grouping:
     """Read a column of labels of any type."""
+    groupby = obs_name(groupby)
     categories = _categories(adata, groupby)
     names = [str(name) for name in categories.categories]
     if len(set(names)) < len(names) or "" in names:

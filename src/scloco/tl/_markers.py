@@ -11,7 +11,7 @@ from scloco._store import Audited, Result
 from scloco._typing import Array, GeneTest
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
-from scloco.data.sample import Sample
+from scloco.data.sample import MAX_CELLS, Sample
 from scloco.data.summary import Summary
 from scloco.tl._conserved import Conservation
 from scloco.tl._contrasts import Outcome, explain_selection
@@ -80,14 +80,10 @@ class MarkerSearch:
         return Evidence.gather(job, grouping, sample, view_of(sample, executor), self.options)
 
     def _score_while_auditing(self, selection: Selection, done: Explanation | None) -> tuple[Outcome, Sample, Evidence]:
-        job, request, labels = self.job, self.job.request, selection.grouping.labels
-        # The audit needs a bounded sample of all clusters, and the default's own is one.
-        drawn = None
-        if self.estimator.preset == "markers":
-            X, features = request.expression.X, request.expression.features
-            draw = partial(self.estimator._draw_sample, X, labels, features, request.batches, request.seed)
-            drawn = done.sample if done else draw(job.executor)
-        sample = drawn or job.sample(labels)
+        job, labels = self.job, selection.grouping.labels
+        shared = self.estimator.preset == "markers" and self.estimator.max_cells in (None, MAX_CELLS)
+        sample = done.sample if done and shared else job.sample(labels)
+        drawn = sample if shared else None
         auditing = job.executor.meanwhile(partial(self._audit, selection.grouping, sample))
         outcome = Outcome.of(done or self.explain(labels, drawn=drawn), selection.reported)
         job.executor.stage("auditing clusters", until=95)
@@ -112,18 +108,19 @@ class MarkerSearch:
             return explain_selection(part, in_play, lambda labels: self.explain(labels, sample))
 
         def score_and_test(part: Selection, in_play: Array) -> tuple[Outcome, Array]:
-            found = score(part, in_play)
-            return found, evidence.pvalues(job, part, job.sample(in_play), found.difference > 0, self.test)
+            tested = job.sample(in_play)
+            found = replace(score(part, in_play), difference=_sample_differences(part, tested))
+            return found, evidence.pvalues(job, part, tested, found.difference > 0, self.test)
 
         conservation = None if self.conditions is None else Conservation.plan(selection, self.conditions)
         if conservation is not None:
             outcome, pvalues = conservation.least(score_and_test)
         else:
             outcome = outcome or score(selection, grouping.labels)
-            if job.request.batches is None:  # the working sample's means are only needed where they are corrected
-                outcome = replace(
-                    outcome, difference=mean_differences(job.request.expression.features, selection, summary)
-                )
+            # The working sample's means are only needed where they are corrected.
+            plain = job.request.batches is None
+            difference = mean_differences(selection, summary) if plain else _sample_differences(selection, sample)
+            outcome = replace(outcome, difference=difference)
             pvalues = evidence.pvalues(job, selection, sample, outcome.difference > 0, self.test)
 
         # No budget settles a list of noise, and the audit says so itself.
@@ -132,3 +129,11 @@ class MarkerSearch:
         evidence.log()
         confidence = evidence.confidence(job, self.options) if self.confidence else None
         return _Findings(selection, outcome, pvalues, sample.spread, evidence.stored(), conservation, confidence)
+
+
+def _sample_differences(selection: Selection, sample: Sample) -> Array:
+    """Like `mean_differences`, from the sample that is tested. An estimator's own sample must not steer the tests."""
+    targets = selection.reported[:, None] == sample.clusters
+    references = selection.against()[:, sample.clusters] * sample.sizes
+    weights = targets - references / references.sum(axis=1, keepdims=True)
+    return sample.means @ weights.T.astype(np.float32)

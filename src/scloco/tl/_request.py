@@ -15,12 +15,14 @@ from scanpy import settings
 from scloco._compile import announcing_compiles
 from scloco._docs import F, shared_docs
 from scloco._execution import Executor, executing, process_settings
+from scloco._messages import refuse_mudata
 from scloco._options import resolve_seed
 from scloco._typing import Array
 from scloco.data.batches import Batches
 from scloco.data.sample import MAX_CELLS, Sample, draw_sample
+from scloco.data.scale import Glimpse, Scale
 from scloco.data.summary import Summary, summarise
-from scloco.tl._expression import Expression, choose_expression
+from scloco.tl._expression import Expression
 from scloco.tl._grouping import Grouping, read_batches, read_grouping
 
 
@@ -55,9 +57,12 @@ class Request:
             executing(_threads(n_jobs), client, progress=settings.verbosity > 0) as executor,
         ):
             executor.stage("reading the matrix", until=25)
-            summary = summarise(self.expression.X, self.labels, executor)
-            self.expression.check_values(summary)
-            yield Job(self, executor, summary, started)
+            X = self.expression.X
+            glimpse = Glimpse(np.flatnonzero(self.labels >= 0), X.shape[1])
+            summary = summarise(X, self.labels, self.expression.features, executor, glimpse=glimpse)
+            scale = glimpse.scale(self.expression.log_base)
+            self.expression.check_values(summary, scale)
+            yield Job(self, executor, summary, scale, started)
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,13 @@ class Job:
     request: Request
     executor: Executor
     summary: Summary  #: of the request's labels
+    scale: Scale
     started: datetime
 
-    def summarise(self, labels: Array, n_clusters: int = 0) -> Summary:
-        """Stream over the matrix for the means of other labels."""
-        return summarise(self.request.expression.X, labels, self.executor, n_clusters)
+    def summarise(self, labels: Array, n_clusters: int = 0, genes: Array | slice = slice(None)) -> Summary:
+        """Stream over the matrix for the means of other labels, in the masked genes or some of them."""
+        expression = self.request.expression
+        return summarise(expression.X, labels, expression.features[genes], self.executor, n_clusters=n_clusters)
 
     def finish(self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool) -> AnnData | None:
         """Write the result, to a copy if asked."""
@@ -80,29 +87,21 @@ class Job:
         logg.info("    finished: added " + ", ".join(write(adata)), time=self.started)
         return adata if copy else None
 
-    def sample(self, labels: Array, max_cells: int = MAX_CELLS) -> Sample:
+    def sample(self, labels: Array) -> Sample:
         """Load a working sample."""
         request, expression = self.request, self.request.expression
         return draw_sample(
-            expression.X, labels, expression.features, request.batches, max_cells, request.seed, self.executor
+            expression.X, labels, expression.features, request.batches, MAX_CELLS, request.seed, self.executor
         )
-
-
-class _Untouched(int):
-    """scanpy's default number of jobs, told apart from the same number set by a user."""
-
-
-# From 1.13 on, scanpy's settings know which of them were set.
-if not hasattr(type(settings), "model_fields") and settings.n_jobs == 1:
-    settings.n_jobs = _Untouched(1)
 
 
 def _threads(n_jobs: int | None) -> int | None:
     """Fall back on `scanpy.settings.n_jobs`, unless that is only scanpy's default."""
-    chosen = "n_jobs" in getattr(settings, "model_fields_set", ["n_jobs"]) and not isinstance(
-        settings.n_jobs, _Untouched
-    )
-    return settings.n_jobs if n_jobs is None and chosen else n_jobs
+    if n_jobs is not None:
+        return n_jobs
+    # Before scanpy 1.13, a 1 that was set cannot be told from the default.
+    was_set = "n_jobs" in settings.model_fields_set if hasattr(settings, "model_fields_set") else settings.n_jobs != 1
+    return settings.n_jobs if was_set else None
 
 
 def tool(function: F) -> F:
@@ -110,6 +109,7 @@ def tool(function: F) -> F:
 
     @wraps(function)
     def guarded(adata: AnnData, *args: Any, **kwargs: Any) -> Any:
+        refuse_mudata(adata)
         if not isinstance(adata, AnnData):
             raise TypeError(f"Expected an AnnData, not a {type(adata).__name__}. For arrays, use scloco.RampartLOCO.")
         if adata.isbacked and adata.is_view and not kwargs.get("copy"):
@@ -123,16 +123,14 @@ def tool(function: F) -> F:
 def resolve(
     adata: AnnData,
     groupby: str | Grouping | None,
+    expression: Expression,
     *,
-    layer: str | None,
-    use_raw: bool | None,
-    mask_var: Any,
     batch_key: str | None = None,
     rng: Any,
     labels: Array | None = None,
 ) -> Request:
     """Check the arguments that tools share against the data. Without `groupby`, -1 in `labels` leaves a cell out."""
-    expression, seed = choose_expression(adata, layer, use_raw, mask_var), resolve_seed(rng)
+    seed = resolve_seed(rng)
     grouping = groupby if groupby is None or isinstance(groupby, Grouping) else read_grouping(adata, groupby)
     labels = grouping.labels if grouping else np.zeros(adata.n_obs, int) if labels is None else labels
     batches = None if batch_key is None else read_batches(adata, batch_key, labels)

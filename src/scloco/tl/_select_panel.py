@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
-from scloco._limits import MAX_PANEL_GENES, check_limit
+from scloco._limits import MAX_INCLUDED_GENES, MAX_PANEL_GENES, check_limit
 from scloco._messages import listing
 from scloco._options import check_count
 from scloco._symbols import read_symbols
@@ -18,6 +19,7 @@ from scloco._typing import Array, Seed
 from scloco.core.explanation import warn_about_small
 from scloco.data.sample import MAX_CELLS, Sample, draw_sample
 from scloco.panel.selection import Panel, Selector
+from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import read_grouping
 from scloco.tl._request import Job, resolve, tool
 
@@ -37,6 +39,8 @@ def select_panel(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
+    use: Any = None,
+    mask: Any = None,
     batch_key: str | None = None,
     key_added: str = "panel",
     n_jobs: int | None = None,
@@ -56,7 +60,8 @@ def select_panel(
     n_genes
         The size of the panel, `include` counted. By default it ends where more genes no longer help.
     include
-        Genes that are already ordered. They come first, even if `mask_var` leaves them out.
+        Genes that are already ordered, be it a few or a commercial panel of thousands. They come first, even if
+        `mask_var` leaves them out.
     exclude
         Genes that cannot be had.
     gene_symbols
@@ -84,7 +89,8 @@ def select_panel(
     check_count("n_genes", n_genes, 1)
     grouping = read_grouping(adata, groupby)
     grouping.require_two_clusters()
-    request = resolve(adata, grouping, layer=layer, use_raw=use_raw, mask_var=mask_var, batch_key=batch_key, rng=rng)
+    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    request = resolve(adata, grouping, expression, batch_key=batch_key, rng=rng)
     names = request.expression.genes
     symbols = None if gene_symbols is None else read_symbols(adata, gene_symbols).reindex(names)
     fixed, barred = (
@@ -92,9 +98,7 @@ def select_panel(
     )
     if len(both := np.intersect1d(fixed, barred)):
         raise ValueError(f"include and exclude both name {listing(names[both])}. Leave each in only one.")
-    if n_genes is not None and n_genes < len(fixed):
-        raise ValueError(f"n_genes={n_genes} is below the {len(fixed)} genes of include, which count towards it.")
-    check_limit("genes in a panel", n_genes or len(fixed), MAX_PANEL_GENES, "Lower n_genes.")
+    _check_size(n_genes, len(fixed))
     features = np.union1d(np.setdiff1d(request.expression.features, barred), fixed)
     _check_available(n_genes, len(features), "mask_var and exclude leave")
     request = replace(request, expression=replace(request.expression, features=features))
@@ -118,6 +122,19 @@ def select_panel(
     return job.finish(adata, lambda target: _store.write_panel(target, key_added, grouping, parts, params), copy=copy)
 
 
+def _check_size(n_genes: int | None, n_included: int) -> None:
+    check_limit("included genes", n_included, MAX_INCLUDED_GENES, "Include fewer.")
+    if n_genes is None:
+        return
+    if n_genes < n_included:
+        raise ValueError(
+            f"n_genes={n_genes} is below the {n_included} genes of include, which count towards it. "
+            f"To add {n_genes} to them, pass n_genes={n_genes + n_included}."
+        )
+    cure = f"Lower n_genes to {n_included + MAX_PANEL_GENES}."
+    check_limit("genes to choose", n_genes - n_included, MAX_PANEL_GENES, cure)
+
+
 def _check_available(n_genes: int | None, available: int, why: str) -> None:
     if (n_genes or 1) > available:
         raise ValueError(f"A panel of {n_genes or 1:,} is more than the {available:,} genes that {why}.")
@@ -136,7 +153,10 @@ def _find_genes(option: str, wanted: str | Iterable[str] | None, names: pd.Index
         known = {name.upper(): name for name in [*names, *([] if symbols is None else symbols.dropna())]}
         alike = [known[match] for gene in unknown[:3] for match in get_close_matches(gene.upper(), known, 1, 0.7)]
         cure = f"Did you mean {listing(alike)}?" if alike else "If they are symbols, pass gene_symbols=."
-        raise ValueError(f"{option} names {listing(unknown)}, not among the genes. {cure}")
+        raise ValueError(
+            f"{option} names {listing(unknown)}, not among the genes. {cure} "
+            "If this data lacks them, pass adata.var_names.intersection(genes)."
+        )
     return pd.unique(np.array(found, int))
 
 
@@ -145,7 +165,7 @@ def _parts(panel: Panel, sample: Sample, job: Job) -> dict[str, dict[str, Array]
     expression, summary = job.request.expression, job.summary
     order, clusters = np.argsort(sample.clusters), np.append(sample.clusters, -1)
     named = pd.unique(np.concatenate([panel.genes, panel.stand_ins[panel.stand_ins >= 0]]))
-    measured = np.ix_(clusters[order], expression.features[panel.genes])
+    measured = np.ix_(clusters[order], panel.genes)
     genes = {
         "name": expression.genes[expression.features[named]].to_numpy(object),
         "adds": panel.adds,

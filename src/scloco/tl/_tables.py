@@ -12,7 +12,7 @@ from scloco.core.explanation import rank_features
 from scloco.core.ordering import Ordering
 from scloco.core.scoring.scores import OVERALL
 from scloco.data.scale import Scale
-from scloco.data.summary import Summary
+from scloco.data.summary import Side, Summary
 from scloco.tl._contrasts import Outcome
 from scloco.tl._grouping import Selection
 from scloco.tl._request import Job
@@ -22,11 +22,11 @@ _CLAIMING_CELLS = 10
 _SPREAD_FLOOR = 0.15
 
 
-def mean_differences(features: Array, selection: Selection, summary: Summary) -> Array:
+def mean_differences(selection: Selection, summary: Summary) -> Array:
     """Return masked genes x reported clusters: the mean in the cluster, less that in its reference."""
-    difference = np.empty((len(selection.reported), len(features)), np.float32)
-    for row, k in zip(difference, selection.reported, strict=True):
-        row[:] = np.subtract(*summary.sides(k, selection.reference(k))[0][:, features])
+    difference = np.empty((len(selection.reported), summary.sums.shape[1]), np.float32)
+    for row, k, others in zip(difference, selection.reported, selection.against(), strict=True):
+        row[:] = summary.side(np.array([k])).mean - summary.side(np.flatnonzero(others)).mean
     return difference.T
 
 
@@ -43,20 +43,22 @@ def tabulate(
     expression, rounds = job.request.expression, outcome.rounds
     genes, (value, se, patch_se) = expression.genes[expression.features], outcome.scores
     names, per_cluster = genes.to_numpy(object), not np.isnan(value[:, :OVERALL]).all()
-    tables, claims = RankedTables(selection.names, len(genes)), _Claims(summary, expression.features)
+    tables, claims = RankedTables(selection.names, len(genes)), _Claims(summary)
 
     # The floor keeps a gene that two or three cells have from scoring like a marker.
     unit = spread + _SPREAD_FLOOR * spread.mean() + 1e-30
 
+    marked = selection.against()
+
     def rank(column: int) -> Array:
         k, reference = selection.reported[column], selection.reference(selection.reported[column])
-        sides = summary.sides(k, reference)[..., expression.features]
+        inside, others = summary.side(np.array([k])), summary.side(np.flatnonzero(marked[column]))
         effect, importance = outcome.difference[:, column] / unit * np.isfinite(outcome.rounds_left), value[:, column]
         highest, highest_in = claims.highest(k, reference)
-        own, outside = sides[0] - claims.floor
+        own, outside = inside.mean - claims.floor, others.mean - claims.floor
         ordering = Ordering.of(importance if per_cluster else value[:, OVERALL], effect, own, highest, outside)
         p = np.full(len(genes), np.nan) if pvalues is None else pvalues[:, column]
-        columns = expression_measures(sides, summary.scale, expression.log_base) | {
+        columns = expression_measures(inside, others, job.scale) | {
             "gene": names,
             "importance": importance,
             "se": se[:, column],
@@ -96,9 +98,9 @@ def tabulate(
 class _Claims:
     """Which other cluster has the highest mean of each masked gene."""
 
-    def __init__(self, summary: Summary, features: Array) -> None:
+    def __init__(self, summary: Summary) -> None:
         self._sizes = summary.sizes
-        self._means = (summary.sums[:, features] / np.maximum(summary.sizes, 1)[:, None]).astype(np.float32)
+        self._means = (summary.sums / np.maximum(summary.sizes, 1)[:, None]).astype(np.float32)
         #: Ratios of scaled values are taken from the lowest cluster's mean.
         self.floor = self._means.min(axis=0, initial=0)
         self._top: dict[int, tuple[Array, Array]] = {}
@@ -136,14 +138,14 @@ def _best_groups(outcome: Outcome) -> dict[str, Array]:
     }
 
 
-def expression_measures(sides: Array, scale: Scale, log_base: float) -> dict[str, Array]:
-    """Return fold changes and fractions from `Summary.sides`. What has no meaning on the matrix's scale is NaN."""
-    means, fractions = sides
+def expression_measures(inside: Side, outside: Side, scale: Scale) -> dict[str, Array]:
+    """Return fold changes and fractions. What has no meaning on the matrix's scale is NaN."""
+    means, fractions = np.array([inside.mean, outside.mean]), np.array([inside.fraction, outside.fraction])
     if scale.kind in ("counts", "unlogged"):
         logs = np.log(np.maximum(means, 0) + 1e-9)
     elif scale.kind in ("scaled", "logged twice"):
         logs = np.full(means.shape, np.nan)
     else:  # scanpy's ratio of un-logged means
-        logs = np.log(np.expm1(np.maximum(means, 0) * np.log(log_base)) + 1e-9)
+        logs = np.log(np.expm1(np.maximum(means, 0) * np.log(scale.log_base)) + 1e-9)
     fractions = fractions if scale.has_zeros else np.full(means.shape, np.nan)
     return {"logfoldchange": (logs[0] - logs[1]) / np.log(2), "pct_group": fractions[0], "pct_reference": fractions[1]}

@@ -137,7 +137,9 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
                 f"Importances need two clusters of at least {MIN_CLUSTER_SIZE} samples, and there are {n_clusters}."
             )
         max_cells = self.max_cells or self._recipe.max_cells
-        sample = draw_sample(X, labels, features, batches, max_cells, seed, executor)
+        return draw_sample(X, labels, features, batches, max_cells, seed, executor)
+
+    def _checked(self, sample: Sample) -> Sample:
         if len(sample.varying) < 2:
             raise ValueError(f"Importances need two features that vary, and there are {len(sample.varying)}.")
         return sample

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from scloco._compile import JIT_ENABLED
 from scloco._execution import Executor, executing
 from scloco._limits import MAX_PATCHES, check_limit
 from scloco._messages import check_choice
@@ -153,12 +154,12 @@ class MinipatchLOCO(BaseLOCO):
         finder = None if labelled else make_clusterer(self._clusterer(labelled=False), self.n_clusters)
         if labels is None:
             labels = self._find_labels(X, features, batches, seed, executor)
-        sample = drawn or self._draw_sample(X, labels, features, batches, seed, executor)
+        sample = self._checked(drawn or self._draw_sample(X, labels, features, batches, seed, executor))
         choice = self._clusterer(labelled=True)
         clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=recipe.warm)
         classifier = make_classifier(self._classifier, sample.pooled_variance)
         default = self._alignment(clusterer) == "inherited" and self._classifier == "centroid" and self.error == "hinge"
-        fused = Fused(sample.columns, sample.pooled_variance, sample.means) if default else None
+        fused = Fused(sample.columns, sample.pooled_variance, sample.means) if default and JIT_ENABLED else None
         engine = Engine(sample.columns, clusterer, classifier, ALIGNMENTS[self._alignment(clusterer)], fused)
         rounds = self._rounds(engine, seed, executor, recipe)
         rounds.check_budget(sample, self.n_patches)

@@ -98,7 +98,7 @@ class SplitLOCO(BaseLOCO):
         if labels is None:
             sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor)
         else:
-            sample = drawn or self._draw_sample(X, labels, features, batches, seed, executor)
+            sample = self._checked(drawn or self._draw_sample(X, labels, features, batches, seed, executor))
         check_limit("cells in a half", len(sample.cells) // 2, MAX_PAIRWISE_CELLS, "Set the estimator's max_cells.")
         rng = np.random.default_rng([seed, 1])
         halves = self._recipe.halves(sample, rng)

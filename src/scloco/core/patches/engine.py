@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._compile import kernel
+from scloco._compile import JIT_ENABLED, kernel
 from scloco._typing import Array
 from scloco.core.patches.alignment import Alignment
 from scloco.core.patches.fused import Fused
@@ -33,7 +33,7 @@ class Engine:
     @property
     def compiled(self) -> bool:
         """Whether patches run without Python, and so are cheap."""
-        return self.clusterer.compiled and self.classifier.compiled
+        return JIT_ENABLED and self.clusterer.compiled and self.classifier.compiled
 
     def label(self, patches: Patches, given: Array, n_clusters: int) -> Array:
         """Re-cluster each patch, and express its clusters in the given labels."""
