@@ -73,6 +73,20 @@ class Sample(Choice):
         return replace(self, labels=labels, clusters=clusters, sizes=sizes, means=means, variances=variances)
 
 
+@dataclass(frozen=True)
+class Source:
+    """What samples are drawn from."""
+
+    X: Matrix  #: cells x features, finite and of any kind
+    features: Array  #: the columns that count, in rising order
+    batches: Batches | None
+    seed: int
+
+    def draw(self, labels: Array, max_cells: int | None, executor: Executor) -> Sample:
+        """Load up to `max_cells` cells (None: all), evenly from the clusters. A label of -1 leaves a cell out."""
+        return draw_sample(self.X, labels, self.features, self.batches, max_cells, self.seed, executor)
+
+
 def share_evenly(total: int, capacity: Array) -> Array:
     """Share `total` out as evenly as the capacities allow."""
     shares = np.zeros(len(capacity), np.int64)

@@ -157,7 +157,7 @@ def cluster_loco(
         client=client,
         rng=rng,
     )
-    estimator._check_options(labelled=groupby is not None)
+    estimator.check_options(labelled=groupby is not None)
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
     request = resolve(adata, groupby, expression, batch_key=batch_key, rng=estimator.random_state)
     selection = None if request.grouping is None else request.grouping.select(groups, reference)

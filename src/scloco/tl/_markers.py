@@ -11,7 +11,7 @@ from scloco._store import Audited, Result
 from scloco._typing import Array, GeneTest
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation, warn_about_scores, warn_about_small
-from scloco.data.sample import MAX_CELLS, Sample
+from scloco.data.sample import MAX_CELLS, Sample, Source
 from scloco.data.summary import Summary
 from scloco.tl._conserved import Conservation
 from scloco.tl._contrasts import Outcome, explain_selection
@@ -54,7 +54,7 @@ class MarkerSearch:
             batches = replace(batches, effects=sample.columns.offsets)
         X, features = request.expression.X, request.expression.features
         self.job.executor.stage("scoring genes", until=80)
-        return self.estimator._explain(X, labels, features, batches, request.seed, self.job.executor, drawn)
+        return self.estimator.explain(Source(X, features, batches, request.seed), labels, self.job.executor, drawn)
 
     def run(self, selection: Selection, done: Explanation | None, params: dict[str, Any]) -> Result:
         """Find the markers. `done` is the run on all clusters, if finding them took one already."""

@@ -19,12 +19,12 @@ from scloco.core.patches.recipes import RECIPES, Recipe
 from scloco.core.scoring.losses import make_error
 from scloco.core.scoring.scores import OVERALL
 from scloco.data.batches import Batches
-from scloco.data.sample import Sample, draw_sample, scorable_clusters
+from scloco.data.sample import Sample, Source, scorable_clusters
 from scloco.learners import Clusterer, make_classifier, make_clusterer
 
 
 class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
-    """A Cluster LOCO estimator. Subclasses write `_explain`."""
+    """A Cluster LOCO estimator. Subclasses write `explain`."""
 
     preset: Preset
     clusterer: Any
@@ -51,7 +51,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         batches
             A batch for each row. Differences between batches within a cluster are removed.
         """
-        self._check_options(labelled=y is not None)
+        self.check_options(labelled=y is not None)
         X = validate_data(self, X, accept_sparse=["csr", "csc"], ensure_min_samples=2, ensure_min_features=2)
         check_consistent_length(X, y, batches)
         labels = None
@@ -63,7 +63,9 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         if batches is not None:
             batches = Batches.of(pd.factorize(np.asarray(batches), use_na_sentinel=False)[0])
         with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
-            found = self._explain(X, labels, np.arange(X.shape[1]), batches, resolve_seed(self.random_state), executor)
+            found = self.explain(
+                Source(X, np.arange(X.shape[1]), batches, resolve_seed(self.random_state)), labels, executor
+            )
         names = np.arange(found.labels.max() + 1) if y is None else np.asarray(classes)
         warn_about_small(found.labels, list(names))
         warn_about_scores(found.scores.value, found.stability, list(names[found.sample.clusters]))
@@ -82,22 +84,15 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         return self
 
     @abstractmethod
-    def _explain(
-        self,
-        X: Matrix,
-        labels: Array | None,
-        features: Array,
-        batches: Batches | None,
-        seed: int,
-        executor: Executor,
-        drawn: Sample | None = None,
+    def explain(
+        self, source: Source, labels: Array | None, executor: Executor, drawn: Sample | None = None
     ) -> Explanation:
         """Score some columns of a finite matrix of any kind. Labels count from 0; -1 leaves a cell out.
 
-        `drawn` is what `_draw_sample` gives for these arguments, if the caller has it already.
+        `drawn` is the source's sample of `sample_size` cells, if the caller has it already.
         """
 
-    def _check_options(self, *, labelled: bool) -> None:
+    def check_options(self, *, labelled: bool) -> None:
         """Refuse options that are wrong whatever the data."""
         check_choice("preset", self.preset, RECIPES)
         if self.alignment is not None:
@@ -129,15 +124,17 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         free = not labelled and self.n_clusters is None
         return self._recipe.free_clusterer if free else self._recipe.clusterer
 
-    def _draw_sample(
-        self, X: Matrix, labels: Array, features: Array, batches: Batches | None, seed: int, executor: Executor
-    ) -> Sample:
+    @property
+    def sample_size(self) -> int | None:
+        """The most cells in the working sample; None is all."""
+        return self.max_cells or self._recipe.max_cells
+
+    def _draw_sample(self, source: Source, labels: Array, executor: Executor) -> Sample:
         if (n_clusters := len(scorable_clusters(labels))) < 2:
             raise ValueError(
                 f"Importances need two clusters of at least {MIN_CLUSTER_SIZE} samples, and there are {n_clusters}."
             )
-        max_cells = self.max_cells or self._recipe.max_cells
-        return draw_sample(X, labels, features, batches, max_cells, seed, executor)
+        return source.draw(labels, self.sample_size, executor)
 
     def _checked(self, sample: Sample) -> Sample:
         if len(sample.varying) < 2:

@@ -27,7 +27,7 @@ from scloco.core.scoring.scores import OVERALL
 from scloco.data.batches import Batches
 from scloco.data.columns import Columns
 from scloco.data.matrix import spans, take
-from scloco.data.sample import MAX_CELLS, Sample, draw_sample
+from scloco.data.sample import MAX_CELLS, Sample, Source, draw_sample
 from scloco.learners import NOISE, Clusterer, make_classifier, make_clusterer
 
 CONSENSUS_PATCHES = 500
@@ -130,8 +130,8 @@ class MinipatchLOCO(BaseLOCO):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_options(self, *, labelled: bool) -> None:
-        super()._check_options(labelled=labelled)
+    def check_options(self, *, labelled: bool) -> None:
+        super().check_options(labelled=labelled)
         check_choice("reference", self.reference, ["full", "consensus"])
         if labelled and self.reference == "consensus":
             raise ValueError("reference='consensus' finds its own labels: leave the labels out.")
@@ -140,21 +140,15 @@ class MinipatchLOCO(BaseLOCO):
         check_count("patch_cells", self.patch_cells, 2, or_share=True)
         check_count("patch_genes (patch_features)", self.patch_features, 1, or_share=True)
 
-    def _explain(
-        self,
-        X: Matrix,
-        labels: Array | None,
-        features: Array,
-        batches: Batches | None,
-        seed: int,
-        executor: Executor,
-        drawn: Sample | None = None,
+    def explain(
+        self, source: Source, labels: Array | None, executor: Executor, drawn: Sample | None = None
     ) -> Explanation:
+        X, features, batches, seed = source.X, source.features, source.batches, source.seed
         labelled, recipe = labels is not None, self._recipe
         finder = None if labelled else make_clusterer(self._clusterer(labelled=False), self.n_clusters)
         if labels is None:
             labels = self._find_labels(X, features, batches, seed, executor)
-        sample = self._checked(drawn or self._draw_sample(X, labels, features, batches, seed, executor))
+        sample = self._checked(drawn or self._draw_sample(source, labels, executor))
         choice = self._clusterer(labelled=True)
         clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=recipe.warm)
         classifier = make_classifier(self._classifier, sample.pooled_variance)

@@ -86,8 +86,8 @@ class RampartLOCO(MinipatchLOCO):
             verbose=verbose,
         )
 
-    def _check_options(self, *, labelled: bool) -> None:
-        super()._check_options(labelled=labelled)
+    def check_options(self, *, labelled: bool) -> None:
+        super().check_options(labelled=labelled)
         check_count("n_top", self.n_top or 0, 1)
 
     def _settings(self, sample: Sample, clusterer: Clusterer, *, labelled: bool) -> dict[str, Any]:

@@ -10,14 +10,13 @@ import numpy as np
 from scloco._execution import Executor
 from scloco._limits import MAX_PAIRWISE_CELLS, MAX_SPLIT_FEATURES, check_limit
 from scloco._messages import warn
-from scloco._typing import Array, Loss, Matching, Matrix, Preset
+from scloco._typing import Array, Loss, Matching, Preset
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation, spread_scores
 from scloco.core.patches.alignment import ALIGNMENTS
 from scloco.core.scoring.losses import Error, make_error
 from scloco.core.scoring.scores import OVERALL, Scores, mean_over_cells
-from scloco.data.batches import Batches
-from scloco.data.sample import Sample, draw_sample
+from scloco.data.sample import Sample, Source, draw_sample
 from scloco.learners import NOISE, Patches, make_classifier, make_clusterer
 
 # From this many features on, the cost is announced.
@@ -82,23 +81,17 @@ class SplitLOCO(BaseLOCO):
     def _classifier(self) -> Any:
         return "forest" if self.classifier is None else self.classifier
 
-    def _explain(
-        self,
-        X: Matrix,
-        labels: Array | None,
-        features: Array,
-        batches: Batches | None,
-        seed: int,
-        executor: Executor,
-        drawn: Sample | None = None,
+    def explain(
+        self, source: Source, labels: Array | None, executor: Executor, drawn: Sample | None = None
     ) -> Explanation:
+        X, features, batches, seed = source.X, source.features, source.batches, source.seed
         cost = f"Split would fit {len(features) + 1:,} classifiers, one without each gene. {_CURE}"
         check_limit("genes for Split", len(features), MAX_SPLIT_FEATURES, cost)
         labelled = labels is not None
         if labels is None:
             sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor)
         else:
-            sample = self._checked(drawn or self._draw_sample(X, labels, features, batches, seed, executor))
+            sample = self._checked(drawn or self._draw_sample(source, labels, executor))
         check_limit("cells in a half", len(sample.cells) // 2, MAX_PAIRWISE_CELLS, "Set the estimator's max_cells.")
         rng = np.random.default_rng([seed, 1])
         halves = self._recipe.halves(sample, rng)
@@ -150,7 +143,7 @@ class SplitLOCO(BaseLOCO):
 
         scored = sample.varying
         if not labelled:
-            sample = self._draw_sample(X, labels, features, batches, seed, executor)
+            sample = self._draw_sample(source, labels, executor)
             value, se = (table[:, [*sample.clusters, OVERALL]] for table in (value, se))
         scores = spread_scores(Scores(value, np.zeros_like(se), se), scored, sample)
         reached = np.isin(np.arange(len(features)), scored).astype(int)
