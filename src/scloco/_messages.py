@@ -34,17 +34,20 @@ def refuse_mudata(data: object) -> None:
 
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, UserWarning, stacklevel=level)
 
 
 def as_names(option: str, wanted: object, known: Collection[str]) -> list[str]:
     """Read one group or several, of any type, as known names. Repeats count once."""
-    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-    names = list(dict.fromkeys(map(str, wanted))) if several else [str(wanted)]  # type: ignore[call-overload]
-    if not names or (set(names) - set(known)):
-        unknown = listing(name for name in names if name not in known)
-        raise ValueError(f"{option} names {unknown}, but the groups are: {listing(known, 40)}.")
+    is_several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    items = list(wanted) if is_several else [wanted]  # type: ignore[call-overload]
+    names = list(dict.fromkeys(str(item) for item in items))
+    unknown = [name for name in names if name not in known]
+    if unknown or not names:
+        raise ValueError(f"{option} names {listing(unknown)}, but the groups are: {listing(known, 40)}.")
     return names

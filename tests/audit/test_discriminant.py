@@ -30,16 +30,16 @@ def test_linear_position_is_a_regularised_discriminant_fitted_to_the_other_folds
 
 
 @given(st.integers(0, 1000))
-def test_sparse_positions_use_each_decks_best_genes_in_the_other_folds(seed):
+def test_sparse_positions_use_each_sets_best_genes_in_the_other_folds(seed):
     X, second, fold = two_groups(seed, 20)
     expected = np.empty((2, 35))
-    for deck, cell in np.ndindex(2, 35):
+    for half, cell in np.ndindex(2, 35):
         low, high = (X[(fold != fold[cell]) & (second == side)] for side in (False, True))
         variance = (low.var(axis=0) + high.var(axis=0)) / 2
-        spread = np.sqrt(variance + variance.mean() / 2)[deck::2]
-        effect = (high.mean(0) - low.mean(0))[deck::2] / spread
+        spread = np.sqrt(variance + variance.mean() / 2)[half::2]
+        effect = (high.mean(0) - low.mean(0))[half::2] / spread
         weights = np.sign(effect) * np.maximum(np.abs(effect) - 0.999 * np.sort(np.abs(effect))[-4], 0) / spread
-        expected[deck, cell] = (X[cell] - (low.mean(0) + high.mean(0)) / 2)[deck::2] @ weights / np.linalg.norm(weights)
+        expected[half, cell] = (X[cell] - (low.mean(0) + high.mean(0)) / 2)[half::2] @ weights / np.linalg.norm(weights)
     found = sparse_positions(X.astype(np.float32), second, 3, [np.s_[0::2], np.arange(1, 20, 2)])
     np.testing.assert_allclose(found, expected, atol=2e-3)
 

@@ -7,7 +7,7 @@ from helpers import KEY, from_counts, planted, refused, run, significant, slices
 from scipy import stats
 
 import scloco
-from scloco.audit.gene_tests import Groups, Hypotheses
+from scloco.audit.statistics import Groups, Hypotheses
 from scloco.data.columns import Columns
 
 

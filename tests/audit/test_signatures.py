@@ -66,7 +66,7 @@ def test_confidence_uses_signatures_outside_the_working_sample(layout, monkeypat
     adata.obs["batch"] = np.arange(adata.n_obs) % 2
     adata.X[:, :N_MARKERS] += 0.75 * adata.obs[["batch"]].to_numpy()
     adata.X = layout(adata.X)
-    monkeypatch.setattr("scloco.tl._request.MAX_CELLS", 240)
+    monkeypatch.setattr("scloco.tl._cluster_loco.MAX_CELLS", 240)
     run(adata, n_patches=200, batch_key="batch", confidence=True)
     assert adata.obs[f"{KEY}_confidence"].min() > 0.5
 

@@ -23,7 +23,7 @@ from scloco import _execution
 from scloco._compile import announcing_compiles
 from scloco.core.patches.rounds import Rounds
 from scloco.data import columns
-from scloco.tl import _markers, _request
+from scloco.tl import _cluster_loco, _request
 
 
 def in_a_fresh_process(script, **environment):
@@ -146,7 +146,7 @@ def test_long_work_on_a_thread_ends_with_an_interrupted_call(through):
 
 
 def test_the_working_sample_and_the_screening_scores_are_freed_before_the_tables_are_made(adata, monkeypatch):
-    held, alive, run, tabulate = [], {}, Rounds.run, _markers.tabulate
+    held, alive, run, tabulate = [], {}, Rounds.run, _cluster_loco.rank_genes
 
     def watched_run(self, sample, *args, **options):
         alive["screening"] = [each() is not None for each in held[1::2]]
@@ -160,7 +160,7 @@ def test_the_working_sample_and_the_screening_scores_are_freed_before_the_tables
         return tabulate(*args)
 
     monkeypatch.setattr(Rounds, "run", watched_run)
-    monkeypatch.setattr(_markers, "tabulate", watched_tabulate)
+    monkeypatch.setattr(_cluster_loco, "rank_genes", watched_tabulate)
     with warnings.catch_warnings(action="ignore"):
         scloco.tl.cluster_loco(adata, "cell_type", n_top=10)
     assert alive["screening"]

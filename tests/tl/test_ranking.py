@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import scloco
-from scloco.core.ordering import Ordering
+from scloco.markers.ordering import Ordering
 
 
 def by_type(adata, *levels, noise=0.3):

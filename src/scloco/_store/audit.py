@@ -16,12 +16,37 @@ from scloco._typing import Array
 VERDICTS = ["noise", "continuous", "distinct"]
 
 
+#: Each stored slot, and the field of the audit that fills it.
+_SLOTS = {
+    "cluster": "clusters",
+    "n_cells": "sizes",
+    "confusion": "confusion",
+    "confused_with": "confused_with",
+    "separation": "separation",
+    "explained_by": "explained_by",
+    "closest": "closest",
+    "verdict": "verdict",
+    "borderline": "borderline",
+    "agreement": "agreement",
+    "border_density": "border_density",
+    "noise_group": "noise_group",
+    "merge_into": "merge_into",
+    "can_split": "can_split",
+    "mixture_of": "mixture_of",
+}
+
+
 @dataclass(frozen=True)
 class Audited:
-    """One labelling's audit. `columns["cluster"]` has the positions of the rows in the labelling."""
+    """A labelling and its `audit.clusters.Audit`, in which clusters are positions in the labelling."""
 
     labelling: Labelling
-    columns: dict[str, Array]
+    audit: Any
+
+
+def audit_slots(audit: Any) -> dict[str, Array]:
+    """Return an audit's arrays by their stored names."""
+    return {slot: getattr(audit, field) for slot, field in _SLOTS.items()}
 
 
 def write_audits(adata: AnnData, key: str, audits: list[Audited], params: dict[str, Any]) -> list[str]:
@@ -29,9 +54,10 @@ def write_audits(adata: AnnData, key: str, audits: list[Audited], params: dict[s
     cell_hashes = hash_cells(adata)
     parts: list[dict[str, Any]] = []
     obs: dict[str, Any] = {}
-    for audit in audits:
-        labelling = audit.labelling
-        parts.append({"groupby": labelling.column, **labelling.slots(cell_hashes), "clusters": audit.columns})
+    for audited in audits:
+        labelling = audited.labelling
+        clusters = audit_slots(audited.audit)
+        parts.append({"groupby": labelling.column, **labelling.slots(cell_hashes), "clusters": clusters})
         obs |= labelling.as_categorical(adata)
     for part, (first, second) in zip(parts, pairwise(audits), strict=False):
         part["flow"] = _shared_cells(first.labelling, second.labelling)

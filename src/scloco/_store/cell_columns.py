@@ -12,21 +12,25 @@ from scanpy import logging as logg
 
 from scloco._store.loading import obs_column
 
-CLUSTERS, CONFIDENCE = "_clusters", "_confidence"
+#: What follows the key in their names.
+CLUSTERS = "_clusters"
+CONFIDENCE = "_confidence"
 
 
 def checksum(values: Any) -> str:
     """Sum up a column, to tell later whether it is still as it was written."""
-    return hashlib.sha256(pd.util.hash_pandas_object(pd.Series(values), index=False).to_numpy().tobytes()).hexdigest()
+    hashes = pd.util.hash_pandas_object(pd.Series(values), index=False)
+    return hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest()
 
 
 def taken_columns(adata: AnnData, key: str, suffixes: list[str]) -> list[str]:
     """Name the columns that would be written, and that hold what scloco never writes, such as an annotation."""
-    return [
-        f".obs[{key + s!r}]"
-        for s in suffixes
-        if key + s in adata.obs and not _looks_ours(obs_column(adata, key + s), s)
-    ]
+    taken = []
+    for suffix in suffixes:
+        column = key + suffix
+        if column in adata.obs and not _looks_ours(obs_column(adata, column), suffix):
+            taken.append(f".obs[{column!r}]")
+    return taken
 
 
 def column_changes(adata: AnnData, key: str, new: dict[str, Any], groupby: str) -> tuple[dict[str, Any], list[str]]:
@@ -35,29 +39,36 @@ def column_changes(adata: AnnData, key: str, new: dict[str, Any], groupby: str) 
     An earlier run's column goes only if it is as it was written, and no other result was made on it.
     """
     obs: dict[str, Any] = {}
-    written = adata.uns.get(key, {}).get("obs_checksums", {})
-    others = [entry for name, entry in adata.uns.items() if name != key]
+    stored_checksums = adata.uns.get(key, {}).get("obs_checksums", {})
+    other_entries = [entry for name, entry in adata.uns.items() if name != key]
     for suffix in (CLUSTERS, CONFIDENCE):
-        if (column := key + suffix) in adata.obs:
-            values = obs_column(adata, column)
-            now = checksum(values)
-            untouched = now == written.get(suffix)
-            if suffix in new and not untouched and now != checksum(new[suffix]):
-                aside = next(name for n in count(1) if (name := f"{column}_{n}") not in adata.obs)
-                logg.warning(f".obs[{column!r}] has changed since it was written, so it is kept as {aside!r}.")
-                obs[aside] = values
-            elif untouched and column != groupby and not any(_made_on(entry, column) for entry in others):
-                obs[column] = None
+        column = key + suffix
+        if column not in adata.obs:
+            continue
+        values = obs_column(adata, column)
+        is_untouched = checksum(values) == stored_checksums.get(suffix)
+        is_needed = column == groupby or any(_made_on(entry, column) for entry in other_entries)
+        if is_untouched and not is_needed:
+            obs[column] = None
+        elif not is_untouched and suffix in new and checksum(values) != checksum(new[suffix]):
+            free_name = next(f"{column}_{n}" for n in count(1) if f"{column}_{n}" not in adata.obs)
+            logg.warning(f".obs[{column!r}] has changed since it was written, so it is kept as {free_name!r}.")
+            obs[free_name] = values
     obs |= {key + suffix: values for suffix, values in new.items()}
-    replaced = [column for column in [key + CLUSTERS] if column in obs]
-    return obs, [name for column in replaced for name in (f"{column}_colors", f"dendrogram_{column}")]
+
+    clusters = key + CLUSTERS
+    outdated = [f"{clusters}_colors", f"dendrogram_{clusters}"] if clusters in obs else []
+    return obs, outdated
 
 
 def _made_on(entry: Any, column: str) -> bool:
+    """Whether an entry of `.uns`, or any part of it, names a column as its `groupby`."""
     if not isinstance(entry, Mapping):
         return False
     groupby = entry.get("groupby")
-    return (isinstance(groupby, str) and groupby == column) or any(_made_on(part, column) for part in entry.values())
+    if isinstance(groupby, str) and groupby == column:
+        return True
+    return any(_made_on(part, column) for part in entry.values())
 
 
 def _looks_ours(values: pd.Series, suffix: str) -> bool:

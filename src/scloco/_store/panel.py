@@ -14,16 +14,55 @@ from scloco._store.slots import find, stamped
 from scloco._typing import Array
 
 
+@dataclass(frozen=True)
+class ChosenPanel:
+    """What a tool hands over for writing."""
+
+    panel: Any  #: a `panel.selection.Panel`
+    clusters: Array  #: the position in the labelling of each of the panel's clusters
+    gene_names: pd.Index  #: of the genes that it was chosen from
+    means: Array  #: the panel's genes x its clusters, like the next
+    fractions: Array
+    by_batch: bool
+
+    def slots(self) -> dict[str, dict[str, Array]]:
+        """Return the stored arrays, with the clusters in the user's order."""
+        panel = self.panel
+        order = np.argsort(self.clusters)
+        position_of = np.append(self.clusters, -1)  # the last serves "none"
+        named = pd.unique(np.concatenate([panel.genes, panel.stand_ins[panel.stand_ins >= 0]]))
+        genes = {
+            "name": self.gene_names[named].to_numpy(object),
+            "adds": panel.adds,
+            "cost": panel.cost,
+            "serves": position_of[panel.serves],
+            "up": panel.up,
+            "stand_ins": pd.Index(named).get_indexer(panel.stand_ins.ravel()).reshape(panel.stand_ins.shape),
+            "means": self.means[:, order],
+            "fractions": self.fractions[:, order],
+        }
+        accuracy = {
+            "cluster": self.clusters[order],
+            "sizes": panel.sizes,
+            "f1": panel.f1[:, order],
+            "confused_with": position_of[panel.confused_with[:, order]],
+            "confused_share": panel.confused_share[:, order],
+        }
+        if self.by_batch:
+            accuracy["worst_batch_f1"] = panel.worst_batch_f1[:, order]
+        return {"genes": genes, "accuracy": accuracy}
+
+
 def write_panel(
-    adata: AnnData, key: str, labelling: Labelling, parts: dict[str, dict[str, Array]], params: dict[str, Any]
+    adata: AnnData, key: str, labelling: Labelling, panel: ChosenPanel, params: dict[str, Any]
 ) -> list[str]:
-    """Store a panel's `genes` and `accuracy`. Clusters are named by their positions in the labelling."""
+    """Store a panel's genes and its accuracy."""
     cell_hashes = hash_cells(adata)
     entry = {
         "params": params | {"groupby": labelling.column},
         "cell_hashes": cell_hashes,
         **labelling.slots(cell_hashes),
-        **parts,
+        **panel.slots(),
     }
     return Changes({key: stamped(adata, "panel", entry)}, labelling.as_categorical(adata)).apply(adata)
 
@@ -48,17 +87,18 @@ class StoredPanel:
     def genes(self) -> pd.DataFrame:
         """Return a row for each gene, in the order chosen."""
         genes = self.entry["genes"]
-        spare = np.array([*genes["name"], None], dtype=object)[genes["stand_ins"]]
+        stand_ins = np.array([*genes["name"], None], dtype=object)[genes["stand_ins"]]
+        n_genes = len(stand_ins)
         columns = {
-            "gene": genes["name"][: len(spare)].tolist(),
-            "rank": np.arange(1, len(spare) + 1),
+            "gene": genes["name"][:n_genes].tolist(),
+            "rank": np.arange(1, n_genes + 1),
             "adds": genes["adds"],
             "cost": genes["cost"],
             "group": pd.Categorical(self.names.at(genes["serves"]), self.groups),
             "direction": np.where(genes["up"], "up", "down"),
-            "included": np.arange(len(spare)) < self.params["n_included"],
+            "included": np.arange(n_genes) < self.params["n_included"],
         }
-        return pd.DataFrame(columns | {"stand_in": spare[:, 0], "second_stand_in": spare[:, 1]})
+        return pd.DataFrame(columns | {"stand_in": stand_ins[:, 0], "second_stand_in": stand_ins[:, 1]})
 
     def expression(self, measure: str) -> pd.DataFrame:
         """Return genes x clusters of "means" or "fractions"."""
@@ -66,7 +106,8 @@ class StoredPanel:
 
     def accuracy(self) -> pd.DataFrame:
         """Return a row for each size and cluster."""
-        stored, groups = self.entry["accuracy"], self.groups
+        stored = self.entry["accuracy"]
+        groups = self.groups
         columns = {
             "n_genes": np.repeat(stored["sizes"], len(groups)),
             "group": pd.Categorical(groups * len(stored["sizes"]), groups),

@@ -1,17 +1,17 @@
 """Writing a ranking of genes for each cluster, in the layout of `rank_genes_groups`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco._store.audit import Audited
+from scloco._store.audit import audit_slots
 from scloco._store.cell_columns import CLUSTERS, CONFIDENCE, checksum, column_changes, taken_columns
 from scloco._store.changes import Changes
 from scloco._store.labels import Labelling, hash_cells, records
-from scloco._store.slots import check_key, kind_of, refuse_to_overwrite, stamped
+from scloco._store.slots import check_key, is_ours, refuse_to_overwrite, stamped
 from scloco._typing import Array
 
 DEFAULT_KEY = "cluster_loco"
@@ -41,21 +41,71 @@ VAR_SUFFIXES = {
 
 
 class RankedTables:
-    """Takes each group's columns in rank order, in the types that are stored."""
+    """Takes each group's genes in rank order, in the types that are stored."""
 
-    def __init__(self, groups: list[str], n_genes: int) -> None:
+    def __init__(self, groups: list[str], genes: pd.Index) -> None:
+        self.genes = genes.to_numpy(object)
         self._groups = groups
-        self._tables = {column: np.empty((len(groups), n_genes), dtype) for column, (_, dtype) in RANKED.items()}
+        self._tables = {column: np.empty((len(groups), len(genes)), dtype) for column, (_, dtype) in RANKED.items()}
 
-    def put(self, position: int, columns: dict[str, Array]) -> None:
-        """Fill in one group."""
+    def put(self, position: int, ranking: Any) -> None:
+        """Fill in one group from a `markers.Ranking`."""
         for column, table in self._tables.items():
-            table[position] = columns[column]
+            table[position] = self.genes[ranking.gene] if column == "gene" else getattr(ranking, column)
 
     def records(self) -> dict[str, Array]:
         """Hand the arrays over by their stored names, freeing each table as it goes."""
+        stored = {}
+        for column, (name, dtype) in RANKED.items():
+            stored[name] = records(self._tables.pop(column).T, self._groups, dtype)
+        return stored
+
+
+@dataclass(frozen=True)
+class OverallTable:
+    """Arrays over the genes: their global scores, and the group that each matters most to."""
+
+    importance: Array
+    se: Array
+    rank: Array
+    last_round: Array
+    group: Array
+    group_importance: Array
+    group_direction: Array
+
+    def slots(self) -> dict[str, Array]:
+        """Return them by their stored names."""
         return {
-            name: records(self._tables.pop(column).T, self._groups, dtype) for column, (name, dtype) in RANKED.items()
+            "importance": self.importance,
+            "se": self.se,
+            "rank": self.rank.astype(float),
+            "round": self.last_round,
+            "group": self.group,
+            "group_importance": self.group_importance,
+            "group_direction": self.group_direction,
+        }
+
+
+@dataclass(frozen=True)
+class ConservationTable:
+    """The leading markers in each condition."""
+
+    rows: Any  #: a `markers.breakdown.Breakdown`
+    judged: Array  #: of each row
+    conditions: list[str]
+
+    def slots(self) -> dict[str, Array]:
+        """Return the columns by their stored names."""
+        return {
+            "group": self.rows.contrast,
+            "gene": self.rows.gene,
+            "condition": self.rows.part,
+            "n_cells": self.rows.n_cells,
+            "judged": self.judged,
+            "logfoldchange": self.rows.logfoldchange,
+            "pct_group": self.rows.pct_group,
+            "pct_reference": self.rows.pct_reference,
+            "conditions": np.array(self.conditions, object),
         }
 
 
@@ -67,13 +117,13 @@ class Result:
     groups: Array  #: the clusters that are ranked
     against: Array | None  #: groups x clusters, marking each one's reference; None for the rest
     ranked: RankedTables
-    genes: pd.Index  #: those in the mask, which the next two follow
-    importances: Array  #: genes x groups
-    by_gene: dict[str, Array]
+    importances: Array  #: genes in the mask x groups
+    overall: OverallTable
     params: dict[str, Any]
-    convergence: dict[str, Array] = field(default_factory=dict)  #: stability, and its course over the patches
-    audit: Audited | None = None
-    conservation: dict[str, Array] = field(default_factory=dict)
+    stability: Array  #: of each group
+    courses: list[dict[int, float]]  #: each group's stability by the patches spent; empty without patches
+    audit: Any = None  #: an `audit.clusters.Audit`
+    conservation: ConservationTable | None = None
     found: bool = False  #: whether the tool found the labels
     confidence: Array | None = None
     with_pts: bool = False  #: whether to store the fractions for scanpy's filter too
@@ -87,51 +137,40 @@ def clusters_column(key: str) -> str:
 def check_ranking_key(adata: AnnData, key: str, *, labels: bool, confidence: bool) -> None:
     """Refuse a key that would overwrite something other than an earlier result."""
     check_key(adata, key, "ranking")
-    taken = taken_columns(adata, key, [CLUSTERS] * labels + [CONFIDENCE] * confidence)
-    var = [f".var[{key + suffix!r}]" for suffix in VAR_SUFFIXES.values() if key + suffix in adata.var]
+    taken = []
+    in_var = [key + suffix for suffix in VAR_SUFFIXES.values() if key + suffix in adata.var]
     # Concatenating drops a result's .uns but keeps its columns of .var, so a full set of those is ours too.
-    ours = key == DEFAULT_KEY or len(var) == len(VAR_SUFFIXES)
-    if not ours and not (kind_of(adata.uns.get(key)) and "format_version" in adata.uns[key]):
-        taken = var + [f".varm[{key!r}]"] * (key in adata.varm) + taken
-    refuse_to_overwrite(key, taken)
+    was_ours = key == DEFAULT_KEY or is_ours(adata.uns.get(key)) or len(in_var) == len(VAR_SUFFIXES)
+    if not was_ours:
+        taken += [f".var[{column!r}]" for column in in_var]
+        if key in adata.varm:
+            taken.append(f".varm[{key!r}]")
+    suffixes = [suffix for suffix, is_written in ((CLUSTERS, labels), (CONFIDENCE, confidence)) if is_written]
+    refuse_to_overwrite(key, taken + taken_columns(adata, key, suffixes))
 
 
 def write(adata: AnnData, key: str, result: Result) -> list[str]:
     """Replace whatever an earlier run stored under `key`, and describe the slots written."""
     labelling = result.labelling
-    per_cell: dict[str, Any] = {} if result.confidence is None else {CONFIDENCE: result.confidence}
+    per_cell: dict[str, Any] = {}
+    if result.confidence is not None:
+        per_cell[CONFIDENCE] = result.confidence
     if result.found:
         per_cell[CLUSTERS] = pd.Categorical.from_codes(labelling.labels, labelling.names)
-    tables = result.ranked.records()
-    cell_hashes = hash_cells(adata)
-    entry = {
-        "params": result.params,
-        **tables,
-        "cell_hashes": cell_hashes,
-        **labelling.slots(cell_hashes),
-        "groups": result.groups,
-        "against": result.against,
-        "genes": {"name": result.genes.to_numpy(object), **result.by_gene},
-        "convergence": result.convergence or None,
-        "clusters": None if result.audit is None else result.audit.columns,
-        "conservation": result.conservation or None,
-        "obs_checksums": {suffix: checksum(values) for suffix, values in per_cell.items()} or None,
-    }
-    if result.with_pts:
-        entry |= {
-            name: _by_gene_name(tables, column)
-            for name, column in (("pts", "pct_group"), ("pts_rest", "pct_reference"))
-        }
-    entry = stamped(adata, "ranking", {name: value for name, value in entry.items() if value is not None})
+    entry = stamped(adata, "ranking", _entry(adata, result, per_cell))
 
-    genes = gene_table(entry["genes"], [labelling.names[k] for k in result.groups]).reindex(adata.var_names)
-    rows = result.genes.get_indexer(adata.var_names)
+    group_names = [labelling.names[cluster] for cluster in result.groups]
+    genes = gene_table(entry["genes"], group_names).reindex(adata.var_names)
+    rows = pd.Index(result.ranked.genes).get_indexer(adata.var_names)
     importances = result.importances[rows].astype(np.float32, copy=False)
     importances[rows < 0] = np.nan
+
     obs, outdated = column_changes(adata, key, per_cell, labelling.column)
+    if not result.found:
+        obs |= labelling.as_categorical(adata)
     return Changes(
         uns={key: entry} | dict.fromkeys(outdated),
-        obs=obs if result.found else obs | labelling.as_categorical(adata),
+        obs=obs,
         var={key + suffix: genes[column].array for column, suffix in VAR_SUFFIXES.items()},
         varm={key: importances},
     ).apply(adata)
@@ -144,6 +183,38 @@ def gene_table(genes: Any, groups: list[str]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(genes["name"], name="gene"))
 
 
-def _by_gene_name(tables: dict[str, Array], stored: str) -> pd.DataFrame:
-    names = tables["names"]
-    return pd.DataFrame({group: pd.Series(tables[stored][group], names[group]) for group in names.dtype.names or ()})
+def _entry(adata: AnnData, result: Result, per_cell: dict[str, Any]) -> dict[str, Any]:
+    tables = result.ranked.records()
+    cell_hashes = hash_cells(adata)
+    entry: dict[str, Any] = {
+        "params": result.params,
+        **tables,
+        "cell_hashes": cell_hashes,
+        **result.labelling.slots(cell_hashes),
+        "groups": result.groups,
+        "genes": {"name": result.ranked.genes, **result.overall.slots()},
+    }
+    if result.against is not None:
+        entry["against"] = result.against
+    if any(result.courses):
+        entry["convergence"] = _convergence(result.courses, result.stability)
+    if result.audit is not None:
+        entry["clusters"] = audit_slots(result.audit)
+    if result.conservation is not None:
+        entry["conservation"] = result.conservation.slots()
+    if per_cell:
+        entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
+    if result.with_pts:
+        entry["pts"] = _by_gene_name(tables["pct_group"], tables["names"])
+        entry["pts_rest"] = _by_gene_name(tables["pct_reference"], tables["names"])
+    return entry
+
+
+def _convergence(courses: list[dict[int, float]], stability: Array) -> dict[str, Array]:
+    """Groups with runs of their own may have stopped at different numbers of patches."""
+    table = pd.DataFrame(courses).T.sort_index()
+    return {"n_patches": table.index.to_numpy(int), "course": table.to_numpy(float), "stability": stability}
+
+
+def _by_gene_name(values: Array, names: Array) -> pd.DataFrame:
+    return pd.DataFrame({group: pd.Series(values[group], names[group]) for group in names.dtype.names or ()})

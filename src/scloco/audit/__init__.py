@@ -1,1 +1,6 @@
-"""Which clusters are real, from coordinates and labels, and tests of their genes."""
+"""Which clusters are real, and p-values that allow for clusters having been made from the same genes.
+
+`view` gives the cells coordinates. `pairs` judges two clusters, by `gaps` and `halves`. `clusters` gives each cluster
+the verdict of its hardest neighbour, and collects what `merging`, `covariates`, `doublets` and `splitting` find.
+`evidence` is the entry. docs/audit.md describes the method.
+"""

@@ -1,34 +1,38 @@
 """A verdict on each cluster, from its comparisons with its neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from scloco._execution import Executor
 from scloco._typing import Array
-from scloco.audit.causes import best_covariate, has_inner_gap, likely_parents
 from scloco.audit.cells import Cells
-from scloco.audit.discriminant import confusion_of
-from scloco.audit.merging import Comparisons, merge_noise, merge_populations
-from scloco.audit.pairs import DISTINCT, DOUBT, Halves
+from scloco.audit.comparisons import Comparisons
+from scloco.audit.covariates import best_covariate
+from scloco.audit.discriminant import TINY, confusion_of
+from scloco.audit.doublets import likely_parents, on_a_gradient
+from scloco.audit.halves import Halves
+from scloco.audit.merging import merge_noise, merge_populations
+from scloco.audit.pairs import DOUBT, Pair, Verdict
+from scloco.audit.splitting import has_inner_gap
 from scloco.data.matrix import indicator
 
 #: Each cluster is compared with its rival, and with this many of its nearest.
 N_NEIGHBOURS = 3
-MIN_FIRM_CELLS = 10
+#: Too little can be shown with fewer cells, so they count against no larger cluster.
+FULL_WEIGHT_CELLS = 10
+# The fields of an audit that name other clusters, or none by -1.
+_LINKS = ("confused_with", "closest", "merge_into", "noise_group", "mixture_of")
 
 
 @dataclass(frozen=True)
 class Audit:
-    """Arrays over the clusters. Those in `LINKS` name other clusters, or none by -1."""
+    """Arrays over the clusters."""
 
-    LINKS = ("confused_with", "closest", "merge_into", "noise_group", "mixture_of")
-
-    own_probability: Array  #: of each cell's label, held out
+    clusters: Array  #: their numbers, in rising order
+    sizes: Array  #: in the input
     confusion: Array  #: clusters x clusters: the share of a row's cells that is taken for each column
     confused_with: Array  #: the rival
     separation: Array  #: d' from the rival
@@ -38,70 +42,61 @@ class Audit:
     borderline: Array
     agreement: Array  #: with `closest`, like the next
     border_density: Array
-    noise_group: Array  #: the largest cluster of those that only noise parts from it
-    merge_into: Array  #: the largest cluster of those that no gap parts from it
+    noise_group: Array  #: the largest of the clusters that it differs from by noise alone
+    merge_into: Array  #: the largest cluster of its population
     can_split: Array
     mixture_of: Array  #: clusters x 2
+
+    def look_up(self, column: Array, clusters: Array) -> Array:
+        """Return some clusters' entries in one of the arrays."""
+        return column[np.searchsorted(self.clusters, clusters)]
+
+    def renumbered(self, numbers: Array) -> "Audit":
+        """Give the clusters, which are numbered from 0, other numbers."""
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        new_numbers = np.append(numbers, -1)  # the last serves the link -1
+        for name in ("clusters", *_LINKS):
+            columns[name] = new_numbers[columns[name]]
+        order = np.argsort(numbers)
+        columns["confusion"] = self.confusion[:, order]
+        return Audit(**{name: values[order] for name, values in columns.items()})
 
 
 def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     """Judge each cluster. `sizes` are those in the input, of which `cells` may be a sample."""
-    labels, n_clusters = cells.labels, len(sizes)
-    everyone = range(n_clusters)
-    can_split = executor.map(partial(has_inner_gap, cells), everyone)
-    decisions = cells.decisions(cells.coordinates)
-    confusion = confusion_of(labels, decisions)
-    distances = _centre_distances(cells.coordinates, labels)
-    # Where no cell is mistaken, the nearest cluster is the rival.
-    by_confusion = np.lexsort([distances, np.diag(np.full(n_clusters, np.inf)) - confusion])[:, :-1]
-    nearest = np.argsort(distances, axis=1)[:, :-1]
-    comparisons, parents = Comparisons(cells, executor), likely_parents(cells, n_clusters)
-    # Too little can be shown with a few cells, so they count against no larger cluster.
-    standing = np.minimum(sizes, MIN_FIRM_CELLS)
+    clusters = range(len(sizes))
+    can_split = executor.map(partial(has_inner_gap, cells), clusters)
+    confusion = confusion_of(cells.labels, cells.decisions(cells.coordinates))
+    distances = _centre_distances(cells.coordinates, cells.labels)
+    comparisons = Comparisons(cells, executor)
+    weight = np.minimum(sizes, FULL_WEIGHT_CELLS)
 
-    def counting(k: int, candidates: Array) -> Array:
-        counted = candidates[standing[candidates] >= standing[k]]
-        return counted if len(counted) else candidates
-
-    def compare_neighbours() -> Array:
-        rivals = np.array([counting(k, by_confusion[k])[0] for k in everyone])
-        comparisons.measure((k, j) for k in everyone for j in (rivals[k], *counting(k, nearest[k])[:N_NEIGHBOURS]))
-        return rivals
-
-    compare_neighbours()
-    parents[_on_a_gradient(comparisons, parents)] = -1
+    _compare_neighbours(comparisons, confusion, distances, weight)
+    parents = likely_parents(cells)
+    parents[on_a_gradient(comparisons, parents)] = -1
     # Doublets bridge the gap between their parents, which is there all the same.
-    standing[parents[:, 0] >= 0] = 0
-    rivals = compare_neighbours()
+    weight[parents[:, 0] >= 0] = 0
+    rivals = _compare_neighbours(comparisons, confusion, distances, weight)
+
     noise_group = merge_noise(comparisons, sizes)
-    merge_into = merge_populations(comparisons, noise_group, sizes, standing, distances)
+    merge_into = merge_populations(comparisons, noise_group, sizes, weight)
 
-    keys = np.array(list(comparisons.pairs))
-    neighbours = [counting(k, keys[:, ::-1][keys == k]) for k in everyone]
-
-    def weakness(k: int, other: int) -> tuple[int, float]:
-        pair = comparisons[k, other]
-        return pair.verdict(), -pair.density.value if pair.has_gap() else pair.best_separation
-
-    def verdicts(doubt: float) -> Array:
-        return np.array([min(comparisons[k, j].verdict(doubt) for j in neighbours[k]) for k in everyone])
-
-    closest = np.array([min(neighbours[k], key=partial(weakness, k)) for k in everyone])
-    deciding, with_rival = ([comparisons[k, others[k]] for k in everyone] for others in (closest, rivals))
-    halves = executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.chosen, pair.second), deciding)
+    judged = [_judge(comparisons, cluster, weight) for cluster in clusters]
+    with_closest = [comparisons[cluster, judged[cluster].closest] for cluster in clusters]
+    with_rival = [comparisons[cluster, rivals[cluster]] for cluster in clusters]
+    halves = executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.sides), with_closest)
     return Audit(
-        own_probability=softmax(decisions, axis=1)[np.arange(len(labels)), labels],
-        confusion=confusion,
+        clusters=np.array(clusters),
+        sizes=sizes,
+        confusion=confusion.astype(np.float32),
         confused_with=rivals,
         separation=np.array([pair.separation.value for pair in with_rival]),
-        explained_by=np.array(
-            [best_covariate(cells, pair.chosen, pair.second, gap=pair.verdict() == DISTINCT) for pair in with_rival]
-        ),
-        closest=closest,
-        verdict=verdicts(0),
-        borderline=verdicts(DOUBT) != verdicts(-DOUBT),
+        explained_by=np.array([best_covariate(cells, pair.sides, gap=pair.has_gap()) for pair in with_rival]),
+        closest=np.array([each.closest for each in judged]),
+        verdict=np.array([each.verdict for each in judged]),
+        borderline=np.array([each.borderline for each in judged]),
         agreement=np.array([each.agreement.value for each in halves]),
-        border_density=np.array([pair.density.value for pair in deciding]),
+        border_density=np.array([pair.density.value for pair in with_closest]),
         noise_group=noise_group,
         merge_into=merge_into,
         can_split=np.array(list(can_split)),
@@ -109,20 +104,54 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     )
 
 
-def _on_a_gradient(comparisons: Comparisons, parents: Array) -> Array:
-    """Mark the blends whose parents no gap parts: the middle of a gradient is a blend of its ends, too."""
-    blends = np.flatnonzero(parents[:, 0] >= 0)
-    comparisons.measure((k, parent) for k in blends.tolist() for parent in parents[k])
-    comparisons.measure(parents[blends])
-    links = np.zeros((len(parents), len(parents)), bool)
-    for pair, evidence in comparisons.pairs.items():
-        links[pair] = evidence.verdict() != DISTINCT
-    stretch = connected_components(links, directed=False)[1]
-    return stretch[parents[:, 0]] == stretch[parents[:, 1]]
+@dataclass(frozen=True)
+class _Judgement:
+    closest: int
+    verdict: Verdict
+    borderline: bool
+
+
+def _judge(comparisons: Comparisons, cluster: int, weight: Array) -> _Judgement:
+    """Give a cluster the verdict of the neighbour that it is hardest to tell from."""
+    neighbours = _that_count(comparisons.partners(cluster), cluster, weight)
+    pairs = {int(neighbour): comparisons[cluster, neighbour] for neighbour in neighbours}
+    closest = min(pairs, key=lambda neighbour: _strength(pairs[neighbour]))
+    at_worst = min(pair.verdict(DOUBT) for pair in pairs.values())
+    at_best = min(pair.verdict(-DOUBT) for pair in pairs.values())
+    return _Judgement(closest, pairs[closest].verdict(), borderline=at_worst != at_best)
+
+
+def _strength(pair: Pair) -> tuple[Verdict, float]:
+    """Order pairs by their verdicts; then gaps by how empty they are, and other pairs by their separation."""
+    return pair.verdict(), -pair.density.value if pair.has_gap() else pair.best_separation
+
+
+def _compare_neighbours(comparisons: Comparisons, confusion: Array, distances: Array, weight: Array) -> Array:
+    """Compare each cluster with its rival and its nearest, and return the rivals."""
+    rivals = []
+    pairs = []
+    for cluster in range(len(weight)):
+        others = np.delete(np.arange(len(weight)), cluster)
+        others = _that_count(others, cluster, weight)
+        by_distance = others[np.argsort(distances[cluster, others], kind="stable")]
+        # Where no cell is mistaken, the nearest cluster is the rival.
+        rival = by_distance[confusion[cluster, by_distance].argmax()]
+        rivals.append(rival)
+        pairs += [(cluster, other) for other in (rival, *by_distance[:N_NEIGHBOURS])]
+    comparisons.measure(pairs)
+    return np.array(rivals)
+
+
+def _that_count(others: Array, cluster: int, weight: Array) -> Array:
+    """Keep the others that weigh as much as a cluster, if there are any."""
+    heavy_enough = others[weight[others] >= weight[cluster]]
+    return heavy_enough if len(heavy_enough) else others
 
 
 def _centre_distances(scores: Array, labels: Array) -> Array:
+    """Return the distances between the clusters' centres, in deviations within the clusters."""
     members = indicator(labels, labels.max() + 1)
     centres = members.T @ scores / members.sum(axis=0)[:, None]
-    spread = np.maximum((scores - centres[labels]).std(axis=0), 1e-3 * scores.std() + 1e-30)
-    return cdist(centres / spread, centres / spread) + np.diag(np.full(len(centres), np.inf))
+    least_spread = 1e-3 * scores.std() + TINY  # for axes on which no cluster varies
+    spread = np.maximum((scores - centres[labels]).std(axis=0), least_spread)
+    return cdist(centres / spread, centres / spread)

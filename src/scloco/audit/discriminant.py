@@ -6,10 +6,36 @@ from dataclasses import dataclass
 import numpy as np
 
 from scloco._typing import Array
-from scloco.data.matrix import indicator, rank_within
+from scloco.data.matrix import cross_counts, indicator, rank_within
 
 N_FOLDS = 5
+#: Added where noise-free data would leave nothing to divide by.
+TINY = 1e-30
+# The same, as a share of a sum of squares whose rounding could pass for variance.
+_ROUNDING = 1e-9
+# Most of many components serve other clusters, so a pair takes this many: those in which its cells vary most.
 _PAIR_COMPONENTS = 36
+# Just under 1, so that genes that tie with the best of the others keep some weight.
+_THRESHOLD_SHARE = 0.999
+
+
+@dataclass(frozen=True)
+class ClassSums:
+    """All that a discriminant needs to know of some cells."""
+
+    sizes: Array  #: classes
+    sums: Array  #: classes x components
+    products: Array  #: components x components, over all cells
+
+    @classmethod
+    def of(cls, scores: Array, labels: Array, n_classes: int) -> "ClassSums":
+        """Add up cells x components."""
+        members = indicator(labels, n_classes).astype(np.float64)
+        return cls(members.sum(axis=0), members.T @ scores, scores.T @ scores)
+
+    def without(self, part: "ClassSums") -> "ClassSums":
+        """Take some of the cells out."""
+        return ClassSums(self.sizes - part.sizes, self.sums - part.sums, self.products - part.products)
 
 
 @dataclass(frozen=True)
@@ -22,17 +48,19 @@ class Discriminant:
     @classmethod
     def fit(cls, scores: Array, labels: Array, n_classes: int) -> "Discriminant":
         """Fit to cells x components. Every class must have a cell."""
-        members = indicator(labels, n_classes).astype(np.float64)
-        return cls.from_sums(members.sum(axis=0), members.T @ scores, scores.T @ scores)
+        return cls.from_sums(ClassSums.of(scores, labels, n_classes))
 
     @classmethod
-    def from_sums(cls, sizes: Array, sums: Array, products: Array) -> "Discriminant":
-        """Fit to each class's size and sum, and all cells' sum of outer products."""
-        means, n_cells, n_components = sums / sizes[:, None], sizes.sum(), len(products)
-        scatter = products - sums.T @ means
+    def from_sums(cls, cells: ClassSums) -> "Discriminant":
+        """Fit to the sums of some cells."""
+        n_cells = cells.sizes.sum()
+        n_components = len(cells.products)
+        means = cells.sums / cells.sizes[:, None]
+        scatter = cells.products - cells.sums.T @ means
         # As if there were one more, spherical, cell for each component: small clusters stay well posed.
-        sphere = (scatter.trace() + 1e-9 * products.trace()) / n_cells + 1e-30
-        weights = np.linalg.solve((scatter + sphere * np.eye(n_components)) / (n_cells + n_components), means.T)
+        ridge = (scatter.trace() + _ROUNDING * cells.products.trace()) / n_cells + TINY
+        covariance = (scatter + ridge * np.eye(n_components)) / (n_cells + n_components)
+        weights = np.linalg.solve(covariance, means.T)
         return cls(weights, -(means.T * weights).sum(axis=0) / 2)
 
     def decision(self, scores: Array) -> Array:
@@ -40,90 +68,108 @@ class Discriminant:
         return scores @ self.weights + self.bias
 
 
-def _fold_models(scores: Array, labels: Array, n_classes: int) -> list[tuple[Array, Discriminant]]:
-    folds = rank_within(labels) % N_FOLDS
-    held = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    parts = [(indicator(labels[cells], n_classes).astype(np.float64), scores[cells]) for cells in held]
-    sums = [(members.sum(axis=0), members.T @ part, part.T @ part) for members, part in parts]
-    totals = [sum(terms) for terms in zip(*sums, strict=True)]
-    return [
-        (cells, Discriminant.from_sums(*(total - term for total, term in zip(totals, own, strict=True))))
-        for cells, own in zip(held, sums, strict=True)
-    ]
-
-
 def held_out_decisions(scores: Array, labels: Array, n_classes: int) -> Array:
-    """Return cells x classes of log likelihoods."""
+    """Return cells x classes of log likelihoods, each from a discriminant fitted to the other folds."""
+    folds = rank_within(labels) % N_FOLDS
+    all_cells = ClassSums.of(scores, labels, n_classes)
     decisions = np.empty((len(labels), n_classes))
-    for held, model in _fold_models(scores, labels, n_classes):
-        decisions[held] = model.decision(scores[held])
+    for fold in range(folds.max() + 1):
+        held_out = folds == fold
+        learning = all_cells.without(ClassSums.of(scores[held_out], labels[held_out], n_classes))
+        decisions[held_out] = Discriminant.from_sums(learning).decision(scores[held_out])
     return decisions
 
 
 def confusion_of(labels: Array, decisions: Array) -> Array:
     """Return classes x classes: the share of a row's cells that is taken for each column."""
     n_classes = decisions.shape[1]
-    taken = np.bincount(labels * n_classes + decisions.argmax(axis=1), minlength=n_classes**2)
-    return taken.reshape(n_classes, -1) / np.bincount(labels)[:, None]
+    taken = cross_counts(labels, decisions.argmax(axis=1), (n_classes, n_classes))
+    return taken / taken.sum(axis=1, keepdims=True)
 
 
-def _learning_weights(second: Array) -> tuple[Array, Array]:
-    """Return each cell's fold, and groups x folds x cells of the weights that average a fold's learning cells."""
+def _pair_folds(second: Array) -> tuple[Array, Array]:
+    """Return each cell's fold, and groups x folds x cells of the weights that average the cells outside a fold."""
     folds = np.where(second, np.cumsum(second), np.cumsum(~second)) % N_FOLDS
-    learning = (folds != np.arange(N_FOLDS)[:, None]) & np.stack([~second, second])[:, None]
+    outside_fold = folds != np.arange(N_FOLDS)[:, None]
+    in_group = np.stack([~second, second])
+    learning = outside_fold & in_group[:, None]
     return folds, learning / learning.sum(axis=2, keepdims=True)
 
 
 def linear_position(scores: Array, second: Array) -> Array:
     """Place cells x components along the discriminant of two groups. `second` marks the cells of one."""
     scores = scores - scores.mean(axis=0)
-    if scores.shape[1] > _PAIR_COMPONENTS:  # most of many components serve other clusters
-        scores = scores[:, np.argsort(-np.einsum("ij,ij->j", scores, scores), kind="stable")[:_PAIR_COMPONENTS]]
-    folds, average = _learning_weights(second)
-    means, counts = average @ scores, np.count_nonzero(average, axis=2)
-    products = np.stack([(part := scores[folds == fold]).T @ part for fold in range(N_FOLDS)])
+    if scores.shape[1] > _PAIR_COMPONENTS:
+        squares = np.einsum("ij,ij->j", scores, scores)
+        scores = scores[:, np.argsort(-squares, kind="stable")[:_PAIR_COMPONENTS]]
+
+    # All folds are fitted at once, along the axis f. The axis g is the two groups.
+    folds, averaging = _pair_folds(second)
+    means = averaging @ scores
+    counts = np.count_nonzero(averaging, axis=2)
+    by_fold = [scores[folds == fold] for fold in range(N_FOLDS)]
+    products = np.stack([part.T @ part for part in by_fold])
     scatter = products.sum(axis=0) - products - np.einsum("gf,gfi,gfj->fij", counts, means, means)
-    sphere = (np.einsum("fii->f", scatter) + 1e-9 * np.einsum("fii->", products)) / counts.sum(axis=0) + 1e-30
-    scatter += sphere[:, None, None] * np.eye(scores.shape[1])
-    weights = np.linalg.solve(scatter, (means[1] - means[0])[..., None])[..., 0]
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True) + 1e-300
-    return np.einsum("ij,ij->i", scores - means.mean(axis=0)[folds], weights[folds])
+    ridge = (np.einsum("fii->f", scatter) + _ROUNDING * np.einsum("fii->", products)) / counts.sum(axis=0) + TINY
+    scatter += ridge[:, None, None] * np.eye(scores.shape[1])
+
+    first_mean, second_mean = means
+    weights = np.linalg.solve(scatter, (second_mean - first_mean)[..., None])[..., 0]
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True) + np.finfo(float).tiny
+    midpoints = means.mean(axis=0)
+    return np.einsum("ij,ij->i", scores - midpoints[folds], weights[folds])
 
 
 def sparse_positions(
     values: Array,
     second: Array,
     n_kept: int,
-    decks: Sequence[Array | slice] = (slice(None),),
+    gene_sets: Sequence[Array | slice] = (slice(None),),
     nuisance: Array | None = None,
 ) -> Array:
-    """Place cells x genes along the genes that differ most between two groups: decks x cells.
+    """Place cells x genes along the genes that differ most between two groups: gene sets x cells.
 
-    In each of some `decks` of the genes, the best `n_kept` count by how far they beat the next.
+    In each of the `gene_sets`, the best `n_kept` genes count by how far they beat the next.
     `nuisance` has orthonormal columns over the cells, which are regressed out of the genes.
     """
-    (folds, average), n_genes = _learning_weights(second), values.shape[1]
-    basis = np.zeros((len(second), 0)) if nuisance is None else nuisance
-    average = average.reshape(-1, len(second))
-    sums = np.vstack([average, basis.T]).astype(np.float32) @ values
-    means, slopes = sums[: len(average)].reshape(2, N_FOLDS, n_genes), sums[len(average) :]
-    squares = (average.astype(np.float32) @ (values * values)).reshape(means.shape)
+    n_cells, n_genes = values.shape
+    basis = np.zeros((n_cells, 0)) if nuisance is None else nuisance
+    folds, averaging = _pair_folds(second)
+    averaging = averaging.reshape(-1, n_cells)
+    shape = (2, N_FOLDS, n_genes)
+
+    # One pass over the values gives both the means and the slopes on the nuisance.
+    sums = np.vstack([averaging, basis.T]).astype(np.float32) @ values
+    means = sums[: len(averaging)].reshape(shape)
+    slopes = sums[len(averaging) :]
+    squares = (averaging.astype(np.float32) @ (values * values)).reshape(shape)
     variance = np.maximum(squares - means**2, 0).mean(axis=0)
     # Without a floor, a gene that a few cells happen to lack would outweigh all others.
-    spread = np.sqrt(variance + variance.mean(axis=1, keepdims=True) / 2 + 1e-9 * squares.mean() + 1e-30)
-    means -= ((average @ basis).astype(np.float32) @ slopes).reshape(means.shape)
-    effect = (means[1] - means[0]) / spread
-    weights = np.zeros((len(decks), N_FOLDS, n_genes), np.float32)
-    for deck, dealt in enumerate(decks):
-        genes = np.s_[:, dealt]
-        size = np.abs(effect[genes])
-        bar = np.partition(size, -n_kept - 1, axis=1)[:, [-n_kept - 1]] if size.shape[1] > n_kept else 0
-        weights[deck][genes] = np.sign(effect[genes]) * np.maximum(size - 0.999 * bar, 0) / spread[genes]
-    weights /= np.linalg.norm(weights, axis=2, keepdims=True) + 1e-30
-    flat = weights.reshape(-1, n_genes)
-    positions = ((flat @ values.T).T - basis @ (slopes @ flat.T)).reshape(-1, len(decks), N_FOLDS)
-    positions -= (weights * means.mean(axis=0)).sum(axis=2)
-    return positions[np.arange(len(second)), :, folds].T
+    floor = variance.mean(axis=1, keepdims=True) / 2 + _ROUNDING * squares.mean() + TINY
+    spread = np.sqrt(variance + floor)
+    means -= ((averaging @ basis).astype(np.float32) @ slopes).reshape(shape)
+    first_mean, second_mean = means
+    effect = (second_mean - first_mean) / spread
+
+    weights = np.zeros((len(gene_sets), N_FOLDS, n_genes), np.float32)
+    for own_weights, genes in zip(weights, gene_sets, strict=True):
+        own_weights[:, genes] = _soft_threshold(effect[:, genes], n_kept) / spread[:, genes]
+    weights /= np.linalg.norm(weights, axis=2, keepdims=True) + TINY
+
+    directions = weights.reshape(-1, n_genes)
+    projected = (directions @ values.T).T - basis @ (slopes @ directions.T)
+    midpoints = (weights * means.mean(axis=0)).sum(axis=2)
+    positions = projected.reshape(n_cells, len(gene_sets), N_FOLDS) - midpoints
+    return positions[np.arange(n_cells), :, folds].T
+
+
+def _soft_threshold(effects: Array, n_kept: int) -> Array:
+    """Shrink each row's effects towards zero, until only the `n_kept` largest are left."""
+    sizes = np.abs(effects)
+    if sizes.shape[1] <= n_kept:
+        return effects
+    next_best = np.partition(sizes, -n_kept - 1, axis=1)[:, [-n_kept - 1]]
+    return np.sign(effects) * np.maximum(sizes - _THRESHOLD_SHARE * next_best, 0)
 
 
 def d_prime(position: Array, second: Array) -> float:
@@ -134,13 +180,24 @@ def d_prime(position: Array, second: Array) -> float:
 
 def blend(positions: Array, second: Array) -> Array:
     """Add several positions of the same cells, each by how well it tells the groups apart."""
-    measured = [_distance_and_spread(each, second) for each in positions]
-    return np.array([(distance / spread + 1e-3) / spread for distance, spread in measured]) @ positions
+    weights = []
+    for position in positions:
+        distance, spread = _distance_and_spread(position, second)
+        weights.append((distance / spread + 1e-3) / spread)  # never all zero
+    return np.array(weights) @ positions
 
 
 def _distance_and_spread(position: Array, second: Array) -> tuple[float, float]:
-    low, high = position[~second], position[second]
-    means = low.sum() / len(low), high.sum() / len(high)
-    low, high, distance = low - means[0], high - means[1], float(means[1] - means[0])
-    within = (low @ low / (len(low) - 1) + high @ high / (len(high) - 1)) / 2
-    return max(distance, 0), float(within + 1e-7 * distance**2 + 1e-30) ** 0.5
+    first_mean, first_variance = _mean_and_variance(position[~second])
+    second_mean, second_variance = _mean_and_variance(position[second])
+    distance = second_mean - first_mean
+    # The last terms keep d' finite for groups with no spread.
+    variance = (first_variance + second_variance) / 2 + 1e-7 * distance**2 + TINY
+    return max(distance, 0), variance**0.5
+
+
+def _mean_and_variance(values: Array) -> tuple[float, float]:
+    """numpy's own take several times as long on so few values."""
+    mean = values.sum() / len(values)
+    deviations = values - mean
+    return float(mean), float(deviations @ deviations / (len(values) - 1))

@@ -8,7 +8,7 @@ from scipy import special
 
 from scloco._execution import Executor
 from scloco._typing import Array
-from scloco.audit.gene_tests import Groups
+from scloco.audit.statistics import Groups, Hypotheses
 from scloco.data.columns import FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import spans
 
@@ -26,22 +26,31 @@ def find_signatures(columns: Columns, labels: Array, depth: Array, confusion: Ar
 
     Cells whose label is past the last row of `confusion` play no part.
     """
-    n_clusters, n_genes = len(confusion), columns.values.shape[0]
     if confusion.diagonal().min() >= MISSED:
         return []
-    missed = np.flatnonzero(confusion.diagonal() < RECOGNISED)
-    own = np.eye(n_clusters + 1)[:, missed]
-    others = np.vstack([confusion[missed].T, np.zeros(len(missed))]) * (1 - own)
-    sides = np.stack([own, others / others.max(axis=0)])
-    sizes = np.maximum(np.bincount(labels, minlength=n_clusters + 1) @ sides, 2)
-    bar = -special.stdtrit(sizes.min(axis=0) - 1, _CHANCE / n_genes)
+    n_groups = len(confusion) + 1
+    n_genes = columns.values.shape[0]
+    hypotheses = _against_look_alikes(confusion)
+    sizes = np.bincount(labels, minlength=n_groups)
+    n_smaller = np.minimum(hypotheses.targets @ sizes, hypotheses.references @ sizes)
+    least_t = -special.stdtrit(np.maximum(n_smaller, 2) - 1, _CHANCE / n_genes)
 
     def passing(span: slice) -> tuple[Array, Array, Array]:
-        t = Groups.measure(columns, np.arange(span.start, span.stop), labels, n_clusters + 1, depth).t(sides)
-        genes, clusters = np.nonzero(t > bar)
+        t = Groups.measure(columns, np.arange(span.start, span.stop), labels, n_groups, depth).t(hypotheses)
+        genes, clusters = np.nonzero(t > least_t)
         return genes + span.start, clusters, t[genes, clusters]
 
     parts = executor.map(passing, spans(n_genes, FEATURES_AT_A_TIME))
     genes, clusters, t = map(np.concatenate, zip(*parts, strict=True))
-    best = np.argsort(-t.astype(np.float32), kind="stable")
-    return [genes[best[clusters[best] == k][:SIGNATURE_GENES]] for k in np.unique(clusters)]
+    best_first = np.argsort(-t.astype(np.float32), kind="stable")
+    genes = genes[best_first]
+    clusters = clusters[best_first]
+    return [genes[clusters == cluster][:SIGNATURE_GENES] for cluster in np.unique(clusters)]
+
+
+def _against_look_alikes(confusion: Array) -> Hypotheses:
+    """Set each missed cluster against the others, weighing each by how often the cluster is taken for it."""
+    missed = np.flatnonzero(confusion.diagonal() < RECOGNISED)
+    targets = np.eye(len(confusion) + 1)[missed]
+    taken_for = np.pad(confusion[missed], [(0, 0), (0, 1)]) * (1 - targets)
+    return Hypotheses(targets, taken_for / taken_for.max(axis=1, keepdims=True))

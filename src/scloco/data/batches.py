@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from scloco._typing import Array, Matrix
-from scloco.data.matrix import indicator, rank_within, row_squares
+from scloco.data.matrix import cross_counts, rank_within, row_squares
 
 #: Each batch's cells are dealt into this many parts, and each part is corrected by what the others show.
 N_PARTS = 4
@@ -38,11 +38,13 @@ class Batches:
         n_batches = self.codes.max() + 1
         effects = np.zeros((values.shape[0], n_batches, N_PARTS), np.float32)
         for part in range(N_PARTS):
-            if len(others := np.flatnonzero(self.parts[cells] % N_PARTS != part)):
-                seen, batch = np.unique(self.codes[cells[others]], return_inverse=True)
-                cluster = np.unique(labels[others], return_inverse=True)[1]
-                # A batch that the fit missed counts as an average one.
-                effects[:, seen, part] = _fit_effects(values[:, others], batch, cluster)
+            others = np.flatnonzero(self.parts[cells] % N_PARTS != part)
+            if len(others) == 0:
+                continue
+            seen, batch = np.unique(self.codes[cells[others]], return_inverse=True)
+            _, cluster = np.unique(labels[others], return_inverse=True)
+            # A batch that the fit missed counts as an average one.
+            effects[:, seen, part] = _fit_effects(values[:, others], batch, cluster)
         return effects.reshape(len(effects), -1)
 
     def link(self, labels: Array) -> tuple[Array, Array]:
@@ -58,20 +60,31 @@ def _fit_effects(values: Matrix, batch: Array, cluster: Array) -> Array:
     Only differences between batches within a cluster count. What cannot be told from a cluster effect stays, which
     is what the pseudo-inverse's shortest solution does.
     """
-    in_batch, in_cluster = (
-        sparse.csr_array(indicator(codes, codes.max() + 1), dtype=np.float64) for codes in (batch, cluster)
-    )
-    batch_sums, cluster_sums = (
-        sums.toarray() if sparse.issparse(sums) else sums for sums in (values @ in_batch, values @ in_cluster)
-    )
-    batch_sizes, sizes, both = np.bincount(batch), np.bincount(cluster), (in_cluster.T @ in_batch).toarray()
-    within = batch_sums - (cluster_sums / sizes) @ both
-    strengths, axes = np.linalg.eigh(np.diag(batch_sizes) - (both.T / sizes) @ both)
-    estimable = strengths > 1e-9 * len(batch)
-    effects = within @ (axes[:, estimable] / strengths[estimable]) @ axes[:, estimable].T
+    batch_sizes = np.bincount(batch)
+    cluster_sizes = np.bincount(cluster)
+    counts = cross_counts(cluster, batch, (len(cluster_sizes), len(batch_sizes)))
+    cluster_sums = _sums_by(cluster, values)
 
-    explained, rank = (effects * within).sum(axis=1), int(estimable.sum())
-    residual = np.maximum(row_squares(values) - cluster_sums**2 @ (1 / sizes) - explained, 0)
-    by_chance = residual * rank / max(len(batch) - len(sizes) - rank, 1)
-    effects *= np.maximum(1 - by_chance / np.maximum(explained, 1e-30), 0)[:, None]
-    return effects - (effects @ batch_sizes / len(batch))[:, None]
+    # The normal equations for the batch effects, once the cluster effects are eliminated.
+    within_clusters = _sums_by(batch, values) - (cluster_sums / cluster_sizes) @ counts
+    information = np.diag(batch_sizes) - (counts.T / cluster_sizes) @ counts
+    strengths, axes = np.linalg.eigh(information)
+    estimable = strengths > 1e-9 * len(batch)
+    effects = within_clusters @ (axes[:, estimable] / strengths[estimable]) @ axes[:, estimable].T
+
+    # Each feature keeps the share of its effects that exceeds chance: 1 - 1 / F.
+    n_estimable = int(estimable.sum())
+    explained = (effects * within_clusters).sum(axis=1)
+    residual = np.maximum(row_squares(values) - cluster_sums**2 @ (1 / cluster_sizes) - explained, 0)
+    by_chance = residual * n_estimable / max(len(batch) - len(cluster_sizes) - n_estimable, 1)
+    kept_share = np.maximum(1 - by_chance / np.maximum(explained, 1e-30), 0)
+    effects *= kept_share[:, None]
+    mean_effect = effects @ batch_sizes / len(batch)
+    return effects - mean_effect[:, None]
+
+
+def _sums_by(codes: Array, values: Matrix) -> Array:
+    """Sum features x cells over the cells of each code."""
+    members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+    sums = values @ members
+    return sums.toarray() if sparse.issparse(sums) else sums

@@ -1,6 +1,7 @@
 """The working sample's values, read a few features at a time."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +12,19 @@ from scloco.data.matrix import spans
 
 #: The features of one task, where a pass over them is shared among threads.
 FEATURES_AT_A_TIME = 1_000
+#: A variance under this share of the mean square is rounding, and the feature is constant.
+CONSTANT_BELOW = 1e-11
 # Dense values handled at a time when summing: few enough to stay in cache.
 _CHUNK_VALUES = 500_000
+
+
+class Moments(NamedTuple):
+    """Sums over each group's cells, as features x groups."""
+
+    sums: Array
+    squares: Array
+    products: Array  #: with a covariate
+    detections: Array  #: the number of values that were not zero, before batch correction
 
 
 @dataclass(frozen=True)
@@ -40,35 +52,37 @@ class Columns:
             block -= self.offsets[features][:, self.parts[:n_cells]]
         return block
 
-    def moments(self, features: Array, labels: Array, n_groups: int, covariate: Array | None = None) -> Array:
-        """Sum x, x ** 2, x * covariate and x != 0 over each group's cells: 4 x features x groups.
-
-        The last counts values that were detected, so it is before batch correction.
-        """
-        other, groups = np.zeros(len(labels)) if covariate is None else covariate, labels.astype(np.uint32)
-        values, sums = self.values, np.zeros((len(features), n_groups, 4))
+    def moments(self, features: Array, labels: Array, n_groups: int, covariate: Array | None = None) -> Moments:
+        """Sum some features over each group's cells."""
+        covariate = np.zeros(len(labels)) if covariate is None else covariate
+        groups = labels.astype(np.uint32)
+        values = self.values
+        # A group's four sums lie side by side, since each value adds to all of them.
+        table = np.zeros((len(features), n_groups, len(Moments._fields)))
         if sparse.issparse(values):
-            _group_sums(values.indptr, values.indices, values.data, features, groups, other, sums)
+            _group_sums(values.indptr, values.indices, values.data, features, groups, covariate, table)
         else:
-            _dense_group_sums(values, features, groups, other, sums)
-        if self.offsets is not None:
-            members = sparse.csr_array(
-                (np.ones(len(labels)), (labels, np.arange(len(labels)))), (n_groups, len(labels))
-            )
-            for span in spans(len(features), _CHUNK_VALUES // len(labels)):
-                block = np.ascontiguousarray(self.dense(features[span]).T, np.float64)
-                sums[span, :, :3] = np.stack([members @ block, members @ block**2, (members * other) @ block]).T
-        return np.moveaxis(sums, 2, 0)
+            _dense_group_sums(values, features, groups, covariate, table)
+        moments = Moments(*np.moveaxis(table, 2, 0))
+        if self.offsets is None:
+            return moments
+
+        cells = np.arange(len(labels))
+        members = sparse.csr_array((np.ones(len(labels)), (labels, cells)), (n_groups, len(labels)))
+        for span in spans(len(features), _CHUNK_VALUES // len(labels)):
+            corrected = np.ascontiguousarray(self.dense(features[span]).T, np.float64)
+            moments.sums[span] = (members @ corrected).T
+            moments.squares[span] = (members @ corrected**2).T
+            moments.products[span] = ((members * covariate) @ corrected).T
+        return moments
 
     def detected(self, features: Array | None = None) -> Array:
         """Count each cell's non-zero features, which follows library size after any normalisation."""
         values = self.values
         if not sparse.issparse(values):
             return np.count_nonzero(values if features is None else values[features], axis=0)
-        counts, features = (
-            np.zeros(values.shape[1], np.int64),
-            np.arange(values.shape[0]) if features is None else features,
-        )
+        features = np.arange(values.shape[0]) if features is None else features
+        counts = np.zeros(values.shape[1], np.int64)
         _count(values.indptr, values.indices, values.data, features, counts)
         return counts
 

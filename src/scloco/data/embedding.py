@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
 
 from scloco._execution import Executor
 from scloco._typing import Array, Matrix
-from scloco.data.columns import FEATURES_AT_A_TIME, Columns
+from scloco.data.columns import CONSTANT_BELOW, FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import blocks, read, spans
 
 MAX_FEATURES = 2_000
@@ -42,12 +41,14 @@ class Embedding:
 
     def project(self, X: Matrix, features: Array, executor: Executor) -> Iterator[tuple[slice, Array]]:
         """Place the rows of a matrix of any kind, a band at a time. The sample was made of the columns `features`."""
-        columns, tiles = features[self.features], blocks(X)
+        input_columns = features[self.features]
 
-        def project_block(span: tuple[slice, slice]) -> Array:
-            inside = (columns >= span[1].start) & (columns < span[1].stop)
-            return read(X, *span)[:, columns[inside] - span[1].start] @ self.loadings[inside]
+        def project_block(tile: tuple[slice, slice]) -> Array:
+            rows, columns = tile
+            inside = (input_columns >= columns.start) & (input_columns < columns.stop)
+            return read(X, rows, columns)[:, input_columns[inside] - columns.start] @ self.loadings[inside]
 
+        tiles = blocks(X)
         parts = executor.ahead(project_block, tiles)
         for rows, band in groupby(tiles, key=lambda tile: tile[0]):
             scores = np.tile(-self.centre @ self.loadings, (rows.stop - rows.start, 1))
@@ -67,17 +68,19 @@ def embed(columns: Columns, n_components: int, executor: Executor) -> tuple[Embe
 def leading_axes(centred: Array, n_components: int, executor: Executor | None = None) -> Array:
     """Return features x components of principal axes, by subspace iteration from a fixed start."""
     parts = [centred[span] for span in spans(len(centred), _CELLS_AT_A_TIME)]
-    each: Any = map if executor is None else executor.map
+    apply = map if executor is None else executor.map
 
     def scatter_times(axes: Array) -> Array:
-        return np.sum(list(each(lambda part: (part @ axes).T @ part, parts)), axis=0).T
+        terms = apply(lambda part: (part @ axes).T @ part, parts)
+        return np.sum(list(terms), axis=0).T
 
     width = min(n_components + _SPARE_COMPONENTS, *centred.shape)
     axes = _start(centred.shape[1], width)
     for _ in range(_ITERATIONS):
         axes = qr(scatter_times(axes), mode="economic", check_finite=False)[0]
-    rotation = np.linalg.eigh(axes.T.astype(np.float64) @ scatter_times(axes))[1]
-    return axes @ rotation[:, ::-1][:, :n_components].astype(np.float32)
+    rotation = np.linalg.eigh(axes.T.astype(np.float64) @ scatter_times(axes)).eigenvectors
+    largest_first = rotation[:, ::-1]
+    return axes @ largest_first[:, :n_components].astype(np.float32)
 
 
 @lru_cache(maxsize=2)
@@ -88,9 +91,12 @@ def _start(n_features: int, width: int) -> Array:
 def _most_variable(columns: Columns, executor: Executor) -> Array:
     """Return the features of most variance, the largest first."""
     n_features, n_cells = columns.values.shape
+    one_group = np.zeros(n_cells, int)
     chunks = [np.arange(span.start, span.stop) for span in spans(n_features, FEATURES_AT_A_TIME)]
-    parts = executor.map(lambda chunk: columns.moments(chunk, np.zeros(n_cells, int), 1)[:2, :, 0], chunks)
-    mean, square = np.hstack(list(parts)) / n_cells
-    variance = (square - mean**2).astype(np.float32)  # rounded, so that the order of the cells breaks no tie
+    moments = list(executor.map(lambda chunk: columns.moments(chunk, one_group, 1), chunks))
+    mean = np.concatenate([part.sums[:, 0] for part in moments]) / n_cells
+    mean_square = np.concatenate([part.squares[:, 0] for part in moments]) / n_cells
+    variance = (mean_square - mean**2).astype(np.float32)  # rounded, so that the order of the cells breaks no tie
     order = np.argsort(-variance, kind="stable")[:MAX_FEATURES]
-    return order[: max((variance[order] > 1e-11 * square[order]).sum(), 2)]
+    n_varying = (variance[order] > CONSTANT_BELOW * mean_square[order]).sum()
+    return order[: max(n_varying, 2)]

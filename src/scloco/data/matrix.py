@@ -23,8 +23,8 @@ def blocks(X: Matrix) -> list[tuple[slice, slice]]:
     """Tile the matrix along the way that it is stored, row by row."""
     n_rows, n_columns = X.shape
     if hasattr(X, "dask"):
-        rows, columns = ([slice(a, b) for a, b in pairwise(np.cumsum([0, *c]).tolist())] for c in X.chunks)
-        return list(product(rows, columns))
+        row_chunks, column_chunks = X.chunks
+        return list(product(_consecutive(row_chunks), _consecutive(column_chunks)))
     layout = getattr(X, "format", None)
     entries = BLOCK_VALUES * (_SPARSE_ALLOWANCE if layout else 1)
     if layout == "csc":
@@ -36,11 +36,10 @@ def read(X: Matrix, rows: slice, columns: slice) -> Matrix:
     """Load one block as float32, dense or CSR."""
     if sparse.issparse(X) and X.format == "csr" and X.has_canonical_format:
         # scipy would copy the rows.
-        entries, block = (
-            slice(X.indptr[rows.start], X.indptr[rows.stop]),
-            sparse.csr_array((rows.stop - rows.start, X.shape[1])),
-        )
-        block.indptr, block.indices = X.indptr[rows.start : rows.stop + 1] - entries.start, X.indices[entries]
+        entries = slice(X.indptr[rows.start], X.indptr[rows.stop])
+        block = sparse.csr_array((rows.stop - rows.start, X.shape[1]))
+        block.indptr = X.indptr[rows.start : rows.stop + 1] - entries.start
+        block.indices = X.indices[entries]
         block.data = X.data[entries].astype(np.float32, copy=False)
         return block
     block = X[rows] if columns == slice(0, X.shape[1]) else X[rows, columns]
@@ -50,20 +49,22 @@ def read(X: Matrix, rows: slice, columns: slice) -> Matrix:
 def take(X: Matrix, rows: Array, columns: Array) -> Matrix:
     """Load some rows, in any order, and some columns, in rising order, as float32, dense or CSR."""
     ascending = np.sort(rows)
+    wanted_order = np.searchsorted(ascending, rows)
     if getattr(X, "format", None) == "csr":
         # A file has to be read in order.
-        part = _standard(X[rows]) if sparse.issparse(X) else _standard(X[ascending])[np.searchsorted(ascending, rows)]
+        part = _standard(X[rows]) if sparse.issparse(X) else _standard(X[ascending])[wanted_order]
         return part if len(columns) == X.shape[1] else part[:, columns]
     if isinstance(X, np.ndarray):
         return _standard(X[np.ix_(rows, columns)])
     bands: dict[int, list[Matrix]] = {}
     for row_span, column_span in blocks(X):
-        if len(inside := within(ascending, row_span)):
+        inside = within(ascending, row_span)
+        if len(inside):
             piece = read(X, row_span, column_span)[inside][:, within(columns, column_span)]
             bands.setdefault(row_span.start, []).append(piece)
     grid = list(bands.values())
     part = sparse.block_array(grid, format="csr") if sparse.issparse(grid[0][0]) else np.block(grid)
-    return part[np.searchsorted(ascending, rows)]
+    return part[wanted_order]
 
 
 def within(indices: Array, span: slice) -> Array:
@@ -76,11 +77,19 @@ def indicator(labels: Array, n_labels: int) -> Array:
     return (labels[:, None] == np.arange(n_labels)).astype(np.float32)
 
 
+def cross_counts(first: Array, second: Array, shape: tuple[int, int]) -> Array:
+    """Count the cells that have each pair of labels. Those with a negative label are left out."""
+    has_both = (first >= 0) & (second >= 0)
+    pairs = np.ravel_multi_index((first[has_both], second[has_both]), shape)
+    return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+
+
 def rank_within(labels: Array) -> Array:
     """Number each cluster's cells from 0, in the order that they come."""
     order = np.argsort(labels, kind="stable")
     ranks = np.empty(len(labels), np.int64)
-    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    cluster_starts = np.searchsorted(labels[order], labels[order])
+    ranks[order] = np.arange(len(labels)) - cluster_starts
     return ranks
 
 
@@ -89,6 +98,11 @@ def row_squares(values: Matrix) -> Array:
     if sparse.issparse(values):
         return values.astype(np.float64).power(2).sum(axis=1)
     return np.einsum("ij,ij->i", values, values, dtype=np.float64)
+
+
+def _consecutive(lengths: tuple[int, ...]) -> list[slice]:
+    edges = np.cumsum([0, *lengths]).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _standard(block: Matrix) -> Matrix:

@@ -9,7 +9,7 @@ from scloco._execution import Executor
 from scloco._limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
 from scloco._typing import Array, Matrix
 from scloco.data.batches import Batches
-from scloco.data.columns import FEATURES_AT_A_TIME, Columns
+from scloco.data.columns import CONSTANT_BELOW, FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import rank_within, spans, take
 
 MAX_CELLS = 4_000
@@ -42,25 +42,28 @@ class Sample(Choice):
     def varying(self) -> Array:
         """The features that are not constant."""
         spread = self.variances.mean(axis=1) + self.means.var(axis=1)
-        return np.flatnonzero(spread > 1e-11 * (self.means**2).mean(axis=1))
+        return np.flatnonzero(spread > CONSTANT_BELOW * (self.means**2).mean(axis=1))
 
     @cached_property
     def difference(self) -> Array:
         """Features x clusters: the mean in the cluster, less that in all other cells."""
         shares = self.sizes / self.sizes.sum()
-        overall, outside = (self.means @ shares).astype(np.float32), np.maximum(1 - shares, 1e-12).astype(np.float32)
-        return (self.means - overall[:, None]) / outside
+        overall = (self.means @ shares).astype(np.float32)
+        share_outside = np.maximum(1 - shares, 1e-12).astype(np.float32)
+        return (self.means - overall[:, None]) / share_outside
 
     @cached_property
     def spread(self) -> Array:
         """Each feature's standard deviation over all cells."""
         shares = (self.sizes / self.sizes.sum()).astype(np.float32)
-        return np.sqrt((self.variances + (self.means - (self.means @ shares)[:, None]) ** 2) @ shares)
+        offsets = self.means - (self.means @ shares)[:, None]
+        return np.sqrt((self.variances + offsets**2) @ shares)
 
     @cached_property
     def pooled_variance(self) -> float:
         """The features' variance within clusters, weighing each feature by how much the clusters differ in it."""
-        between, within = self.means.var(axis=1), self.variances.mean(axis=1)
+        between = self.means.var(axis=1)
+        within = self.variances.mean(axis=1)
         weights = between if between.any() else np.ones(len(between))
         # The floor is for noise-free data.
         return float(np.average(np.maximum(within, 1e-2 * between), weights=weights)) or 1.0
@@ -69,8 +72,10 @@ class Sample(Choice):
         """The same cells in other clusters, numbered from 0."""
         sizes = np.bincount(labels)
         means, variances = _cluster_moments(self.columns, labels, executor)
-        labels, clusters = labels.astype(np.int32), np.arange(len(sizes))
-        return replace(self, labels=labels, clusters=clusters, sizes=sizes, means=means, variances=variances)
+        clusters = np.arange(len(sizes))
+        return replace(
+            self, labels=labels.astype(np.int32), clusters=clusters, sizes=sizes, means=means, variances=variances
+        )
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,8 @@ def choose_cells(labels: Array, max_cells: int | None, seed: int) -> Choice:
     numbering[clusters] = np.arange(len(clusters))
     cells = np.random.default_rng(seed).permutation(np.flatnonzero(numbering[labels] >= 0))
     own = numbering[labels[cells]]
-    sizes, ranks = np.bincount(own), rank_within(own)
+    sizes = np.bincount(own)
+    ranks = rank_within(own)
     budget = len(cells) if max_cells is None else max(max_cells, MIN_CELLS_PER_CLUSTER * len(clusters))
     chosen = np.flatnonzero(ranks < share_evenly(budget, sizes)[own])
     cure = "Use preset='markers', or lower the estimator's max_cells."
@@ -136,20 +142,25 @@ def draw_sample(
 ) -> Sample:
     """Choose cells and load them, with batch effects removed."""
     choice = choose_cells(labels, max_cells, seed)
-    cells, own = choice.cells, choice.labels
-    columns = load_columns(X, cells, features)
+    columns = load_columns(X, choice.cells, features)
     if batches is not None:
-        columns = replace(columns, parts=batches.parts[cells], offsets=batches.effects_in(columns.values, cells, own))
-    return Sample(cells, own, choice.clusters, choice.sizes, columns, *_cluster_moments(columns, own, executor))
+        offsets = batches.effects_in(columns.values, choice.cells, choice.labels)
+        columns = replace(columns, parts=batches.parts[choice.cells], offsets=offsets)
+    means, variances = _cluster_moments(columns, choice.labels, executor)
+    return Sample(choice.cells, choice.labels, choice.clusters, choice.sizes, columns, means, variances)
 
 
 def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tuple[Array, Array]:
+    """Return the means and the variances, as features x clusters."""
     counts = np.bincount(labels)
-    means, variances = np.empty((2, columns.values.shape[0], len(counts)), np.float32)
+    means = np.empty((columns.values.shape[0], len(counts)), np.float32)
+    variances = np.empty_like(means)
 
     def fill(span: slice) -> None:
-        sums, squares, _, _ = columns.moments(np.arange(span.start, span.stop), labels, len(counts))
-        means[span], variances[span] = sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
+        moments = columns.moments(np.arange(span.start, span.stop), labels, len(counts))
+        mean = moments.sums / counts
+        means[span] = mean
+        variances[span] = np.maximum(moments.squares / counts - mean**2, 0)
 
     executor.run(fill, spans(len(means), FEATURES_AT_A_TIME))
     return means, variances

@@ -1,5 +1,6 @@
 """The one pass over every cell: each cluster's means, and its fractions of cells that express a feature."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from scipy import sparse
 from scloco._compile import kernel
 from scloco._execution import Executor
 from scloco._typing import Array, Matrix
-from scloco.data.matrix import blocks, read, within
+from scloco.data.matrix import BLOCK_VALUES, blocks, read, spans, within
 from scloco.data.scale import Glimpse
 
 
@@ -30,9 +31,17 @@ class Summary:
     sums: Array  #: clusters x features, added in float64 and kept in float32
     nonzero: Array  #: clusters x features
 
-    def part(self, clusters: slice, features: Array | slice = slice(None)) -> "Summary":
-        """Keep some of the clusters, and some of the features."""
-        return Summary(self.sizes[clusters], self.sums[clusters][:, features], self.nonzero[clusters][:, features])
+    def of_clusters(self, clusters: slice) -> "Summary":
+        """Keep some of the clusters."""
+        return Summary(self.sizes[clusters], self.sums[clusters], self.nonzero[clusters])
+
+    def of_features(self, features: Array) -> "Summary":
+        """Keep some of the features."""
+        return Summary(self.sizes, self.sums[:, features], self.nonzero[:, features])
+
+    def difference(self, targets: Array, reference: Array) -> Array:
+        """Return each feature's mean in some clusters, less that in some others."""
+        return (self.side(targets).mean - self.side(reference).mean).astype(np.float32)
 
     def side(self, clusters: Array) -> Side:
         """Pool the cells of some clusters."""
@@ -92,6 +101,24 @@ def summarise(
         else:
             _accumulate_dense(np.ascontiguousarray(block), own_labels, offset, sums, nonzero)
     return Summary(sizes, sums.astype(np.float32), nonzero)
+
+
+def summarise_parts(
+    X: Matrix, labels: Array, parts: Array, features: Array, executor: Executor
+) -> Iterator[tuple[int, Summary]]:
+    """Yield the summary of each part of the cells, such as a donor's, that has any with a label.
+
+    One pass serves as many parts as there is room for.
+    """
+    n_clusters = labels.max() + 1
+    in_use = np.unique(parts[labels >= 0])
+    place = np.searchsorted(in_use, parts)
+    for span in spans(len(in_use), BLOCK_VALUES // max(n_clusters * len(features), 1)):
+        in_pass = (labels >= 0) & (place >= span.start) & (place < span.stop)
+        groups = np.where(in_pass, (place - span.start) * n_clusters + labels, -1)
+        summary = summarise(X, groups, features, executor, n_clusters=(span.stop - span.start) * n_clusters)
+        for number, part in enumerate(in_use[span]):
+            yield int(part), summary.of_clusters(slice(number * n_clusters, (number + 1) * n_clusters))
 
 
 @kernel

@@ -13,6 +13,10 @@ from scloco._docs import shared_docs
 from scloco._messages import check_choice
 from scloco._typing import Array
 
+# What a column's score loses for the entropy that each kind of cut adds.
+_CONTINUUM_PENALTY = 1.5
+_NOISE_PENALTY = 2
+
 
 @shared_docs
 def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = None) -> pd.DataFrame:
@@ -175,29 +179,39 @@ def summarise_audits(audits: list[_store.StoredAudit]) -> pd.DataFrame:
     """Count each audit's verdicts, and score it."""
     if not audits[0].has_verdicts:
         raise ValueError(f"The result {audits[0].key!r} has format 1, and no verdicts. Run scloco.tl.audit_clusters.")
-    rows = {}
-    for audit in audits:
-        table = audit.table()
-        explained = table["explained_by"].notna() | table["mixture_of"].notna()
-        counts = {verdict: int((table["verdict"] == verdict).sum()) for verdict in _store.VERDICTS[::-1]}
-        joined = np.zeros((len(table), len(table)), bool)
-        for link, rows_that_count in (("merge_into", slice(None)), ("confused_with", table["explained_by"].notna())):
-            links = np.column_stack([np.arange(len(table)), table.index.get_indexer(table[link])])[rows_that_count]
-            joined[links[:, 0], links[:, 1]] = True
-        n_populations, population = connected_components(joined, directed=False)
-        by_gaps, without_noise, as_given = (
-            entropy(table["n_cells"].groupby(np.asarray(groups)).sum())
-            for groups in (population, audit.linked("noise_group"), table.index)
-        )
-        score = by_gaps - 1.5 * (without_noise - by_gaps) - 2 * (as_given - without_noise)
-        flags = {"can_split": int(table["can_split"].sum()), "explained": int(explained.sum())}
-        rows[audit.groupby] = {
-            "n_clusters": len(table),
-            **counts,
-            **flags,
-            "n_populations": n_populations,
-            "score": score,
-        }
-    summary = pd.DataFrame.from_dict(rows, orient="index")
+    summary = pd.DataFrame.from_dict({audit.groupby: _summarise(audit) for audit in audits}, orient="index")
     best = summary.sort_values(["score", "n_clusters"], ascending=[False, True]).index[0]
     return summary.assign(recommended=summary.index == best)
+
+
+def _summarise(audit: _store.StoredAudit) -> dict[str, float]:
+    table = audit.table()
+    populations = _populations(table)
+
+    def entropy_of(groups: Array) -> float:
+        return entropy(table["n_cells"].groupby(groups).sum())
+
+    by_gaps = entropy_of(populations)
+    without_noise = entropy_of(audit.linked("noise_group"))
+    as_given = entropy(table["n_cells"])
+    score = by_gaps - _CONTINUUM_PENALTY * (without_noise - by_gaps) - _NOISE_PENALTY * (as_given - without_noise)
+
+    is_explained = table["explained_by"].notna() | table["mixture_of"].notna()
+    return {
+        "n_clusters": len(table),
+        **{verdict: int((table["verdict"] == verdict).sum()) for verdict in reversed(_store.VERDICTS)},
+        "can_split": int(table["can_split"].sum()),
+        "explained": int(is_explained.sum()),
+        "n_populations": len(set(populations)),
+        "score": score,
+    }
+
+
+def _populations(table: pd.DataFrame) -> Array:
+    """Number the populations, joining those whose split a covariate accounts for."""
+    clusters = np.arange(len(table))
+    explained = table["explained_by"].notna().to_numpy()
+    joined = np.zeros((len(table), len(table)), bool)
+    joined[clusters, table.index.get_indexer(table["merge_into"])] = True
+    joined[clusters[explained], table.index.get_indexer(table["confused_with"])[explained]] = True
+    return connected_components(joined, directed=False)[1]

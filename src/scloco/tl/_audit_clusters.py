@@ -10,13 +10,15 @@ from anndata import AnnData
 from scloco import _store
 from scloco._messages import warn
 from scloco._typing import Array, Seed
+from scloco.audit.evidence import audit_choice
 from scloco.audit.view import View
 from scloco.core.explanation import warn_about_small
 from scloco.data.sample import MAX_CELLS, choose_cells, load_columns
-from scloco.tl._evidence import AuditOptions, Evidence
+from scloco.tl._audit_options import AuditOptions
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import Grouping, read_grouping
-from scloco.tl._request import resolve, tool
+from scloco.tl._notices import log_audit
+from scloco.tl._request import Request, tool
 
 
 @tool
@@ -68,34 +70,35 @@ def audit_clusters(
     >>> verdicts = scloco.get.clusters(adata)[["verdict", "closest", "explained_by"]]
     """
     _store.check_key(adata, key_added, "audit")
-    columns = (
-        list(dict.fromkeys(groupby)) if isinstance(groupby, Iterable) and not isinstance(groupby, str) else [groupby]
-    )
+    is_several = isinstance(groupby, Iterable) and not isinstance(groupby, str)
+    columns: list[Any] = list(dict.fromkeys(groupby)) if is_several else [groupby]
     if not columns:
         raise ValueError("groupby must name at least one column of .obs.")
     groupings = _usable_groupings(adata, columns)
     for grouping in groupings:
         warn_about_small(grouping.labels, grouping.names)
-    labelled = np.where(np.any([each.labels >= 0 for each in groupings], axis=0), 0, -1)
+    has_a_label = np.any([grouping.labels >= 0 for grouping in groupings], axis=0)
+    labelled = np.where(has_a_label, 0, -1)
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    request = resolve(adata, None, expression, batch_key=batch_key, rng=rng, labels=labelled)
+    request = Request.read(adata, expression, labelled, batch_key=batch_key, rng=rng)
     options = AuditOptions.read(adata, labelled, use_rep, covariates, batch_key)
 
-    counts = ", ".join(str(len(each.names)) for each in groupings)
-    with request.running("the cluster audit", n_jobs, clusters=f"{counts} clusters") as job:
-        choices = [choose_cells(each.labels, MAX_CELLS, request.seed) for each in groupings]
+    n_clusters = ", ".join(str(len(grouping.names)) for grouping in groupings)
+    with request.running("the cluster audit", n_clusters, n_jobs) as job:
+        # The columns share the loading of their cells, and the principal components.
+        choices = [choose_cells(grouping.labels, MAX_CELLS, request.seed) for grouping in groupings]
         rows = pd.unique(np.concatenate([choice.cells for choice in choices]))
-        loaded = load_columns(request.expression.X, rows, request.expression.features)
-        view = View.of(loaded, rows, max(len(choice.sizes) for choice in choices), job.executor)
+        loaded = load_columns(expression.X, rows, expression.features)
+        view = View.of(loaded, rows, max(len(choice.clusters) for choice in choices), job.executor)
         audits = []
-        for n, (grouping, choice) in enumerate(zip(groupings, choices, strict=True), 1):
-            job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * n / len(groupings))
-            evidence = Evidence.gather(job, grouping, choice, view, options)
-            audits.append(evidence.stored())
+        for number, (grouping, choice) in enumerate(zip(groupings, choices, strict=True), 1):
+            job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * number / len(groupings))
+            evidence = audit_choice(view, choice, request.batches, options.annotations, job.executor)
+            audits.append(_store.Audited(grouping, evidence.audit))
 
-    if len(audits) == 1:
-        evidence.log()
-    params = request.expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
+    if len(groupings) == 1:
+        log_audit(evidence.audit, groupings[0])
+    params = expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
     return job.finish(adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from scipy import sparse
 
 from scloco import _store
 from scloco._limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
@@ -15,13 +14,13 @@ from scloco._options import check_count
 from scloco._typing import Array, Baseline, Seed
 from scloco.baselines import BASELINES
 from scloco.core.explanation import warn_about_small
-from scloco.data.matrix import row_squares, take
-from scloco.tl._contrasts import Outcome
+from scloco.data.matrix import take
+from scloco.markers.baseline import baseline_findings
 from scloco.tl._expression import choose_expression
 from scloco.tl._fractions import needs_fractions
-from scloco.tl._grouping import Grouping
-from scloco.tl._request import resolve, tool
-from scloco.tl._tables import mean_differences, tabulate
+from scloco.tl._grouping import Grouping, read_grouping
+from scloco.tl._request import Request, tool
+from scloco.tl._result import rank_genes
 
 
 @tool
@@ -81,36 +80,32 @@ def baseline_importance(
     check_count("n_clusters", n_clusters, 2)
     check_limit("clusters", n_clusters or 0, min(MAX_CLUSTERS, adata.n_obs), "Lower n_clusters.")
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    request = resolve(adata, groupby, expression, rng=rng)
-    grouping, labels, seed = request.grouping, request.labels, request.seed
+    grouping = None if groupby is None else read_grouping(adata, groupby)
+    request = Request.read(adata, expression, None if grouping is None else grouping.labels, batch_key=None, rng=rng)
     if grouping is not None:
-        selection, n_clusters = grouping.select(groups, "rest"), len(grouping.names)
-    cells = np.flatnonzero(labels >= 0)
+        selection = grouping.select(groups, "rest")
+        n_clusters = len(grouping.names)
+    cells = np.flatnonzero(request.labels >= 0)
     if method == "impacc":
         check_limit("cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first.")
 
-    with request.running(method) as job:
+    with request.running(method, None if grouping is None else n_clusters) as job:
         summary = job.summary
         X = take(expression.X, cells, expression.features)
-        given = None if grouping is None else labels[cells]
-        found = BASELINES[method](X, n_clusters, given, np.random.default_rng(seed))
+        given = None if grouping is None else grouping.labels[cells]
+        found = BASELINES[method](X, n_clusters, given, np.random.default_rng(request.seed))
         if grouping is None:
-            if (n_found := len(np.unique(found.labels))) != n_clusters:
+            n_found = len(np.unique(found.labels))
+            if n_found != n_clusters:
                 warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
             grouping = Grouping.numbered(_store.clusters_column(key), found.labels)
-            selection, summary = (grouping.select(groups, "rest"), job.summarise(found.labels))
+            selection = grouping.select(groups, "rest")
+            summary = job.summarise(found.labels)
         warn_about_small(grouping.labels, grouping.names)
 
-        spread = X.max(axis=0) - X.min(axis=0)
-        varying = np.ravel(spread.toarray() if sparse.issparse(spread) else spread) > 0
-        scores = np.full((3, len(varying), len(selection.reported) + 1), np.nan)
-        scores[0] = np.column_stack([found.by_cluster[:, selection.reported], found.overall]) * varying[:, None]
-        difference = mean_differences(selection, summary)
-        outcome = Outcome(scores, difference, np.where(varying, 0, np.inf), found.overall, [{}], [], np.zeros(0))
-        mean = np.ravel(X.sum(axis=0, dtype=np.float64)) / len(cells)
-        deviations = np.sqrt(np.maximum(row_squares(X.T) / len(cells) - mean**2, 0))
-        params = {"method": method, "n_clusters": n_clusters, "rng": seed}
-        result = tabulate(job, selection, summary, outcome, deviations, None, params)[0]
+        findings = baseline_findings(X, found.by_cluster, found.overall, selection.contrasts(), summary)
+        params = {"method": method, "n_clusters": n_clusters, "rng": request.seed}
+        result, _ = rank_genes(job, selection, summary, findings, params)
 
     result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
     return job.finish(adata, lambda target: _store.write(target, key, result), copy=copy)

@@ -1,7 +1,8 @@
 """Cluster LOCO on an AnnData."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 from anndata import AnnData
@@ -9,16 +10,25 @@ from anndata import AnnData
 from scloco import _store
 from scloco._messages import check_choice
 from scloco._typing import Array, GeneTest, Loss, Method, Preset, Seed
+from scloco.audit.clusters import Audit
+from scloco.audit.confidence import cell_confidence
+from scloco.audit.evidence import Annotations, audit_sample
 from scloco.core.estimators.base import BaseLOCO
+from scloco.core.explanation import Explanation, warn_about_small
 from scloco.core.scoring.stability import SETTLED
-from scloco.tl._conserved import read_conditions
-from scloco.tl._evidence import AuditOptions
+from scloco.data.matrix import cross_counts
+from scloco.data.sample import MAX_CELLS
+from scloco.data.summary import Summary
+from scloco.markers import Conservation, Findings, MarkerSearch
+from scloco.markers.breakdown import break_down
+from scloco.tl import _notices
+from scloco.tl._audit_options import AuditOptions
 from scloco.tl._expression import choose_expression
 from scloco.tl._fractions import needs_fractions
-from scloco.tl._grouping import Grouping
-from scloco.tl._markers import MarkerSearch
+from scloco.tl._grouping import Grouping, Selection, read_conditions, read_grouping
 from scloco.tl._methods import build_estimator, method_name, storable
-from scloco.tl._request import resolve, tool
+from scloco.tl._request import Job, Request, tool
+from scloco.tl._result import rank_genes
 
 
 @tool
@@ -159,8 +169,10 @@ def cluster_loco(
     )
     estimator.check_options(labelled=groupby is not None)
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    request = resolve(adata, groupby, expression, batch_key=batch_key, rng=estimator.random_state)
-    selection = None if request.grouping is None else request.grouping.select(groups, reference)
+    grouping = None if groupby is None else read_grouping(adata, groupby)
+    selection = None if grouping is None else grouping.select(groups, reference)
+    labels = None if grouping is None else grouping.labels
+    request = Request.read(adata, expression, labels, batch_key=batch_key, rng=estimator.random_state)
     options = AuditOptions.read(adata, request.labels, use_rep, covariates, batch_key)
     conditions = None if conserved_in is None else read_conditions(adata, conserved_in, request.labels)
     params = options.params | {
@@ -174,13 +186,111 @@ def cluster_loco(
         "rng": request.seed,
     }
 
-    with request.running("Cluster LOCO", estimator.n_jobs, estimator.client) as job:
-        search, first = MarkerSearch(job, estimator, options, test, conditions, confidence), None
+    n_given = None if grouping is None else len(grouping.names)
+    with request.running("Cluster LOCO", n_given, estimator.n_jobs, estimator.client) as job:
+        summary = job.summary
+        finished_run = None
         if selection is None:
-            first = search.explain(None)
-            selection = Grouping.numbered(_store.clusters_column(key_added), first.labels).select(groups, reference)
-            params |= storable({name: first.settings.get(name) for name in ("reference_clusterer", "consensus")})
-        result = search.run(selection, first, params)
+            job.executor.stage("scoring genes", until=80)
+            finished_run = estimator.explain(request.source, None, job.executor)
+            found = Grouping.numbered(_store.clusters_column(key_added), finished_run.labels)
+            selection = found.select(groups, reference)
+            summary = job.summarise(found.labels)
+            params |= storable({name: finished_run.settings.get(name) for name in ("reference_clusterer", "consensus")})
+        call = _Call(job, estimator, test, options.annotations, conditions, confidence, summary, finished_run)
+        result = call.run(selection, params)
 
-    result = replace(result, with_pts=needs_fractions(adata, request.expression, selection))
+    result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
     return job.finish(adata, lambda target: _store.write(target, key_added, result), copy=copy)
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The steps of one call, once the labels are known."""
+
+    job: Job
+    estimator: BaseLOCO
+    test: GeneTest
+    annotations: Annotations
+    conditions: Grouping | None
+    confidence: bool
+    summary: Summary
+    finished_run: Explanation | None  #: the run that found the labels, if one did
+
+    def run(self, selection: Selection, params: dict[str, Any]) -> _store.Result:
+        """Audit the clusters, find their markers, and rank the genes."""
+        grouping = selection.grouping
+        warn_about_small(grouping.labels, grouping.names)
+        search = self._start_search(grouping)
+        if selection.keyword == "nearest":
+            audit = search.evidence.result().audit
+            selection = selection.with_rivals(audit.look_up(audit.confused_with, selection.reported))
+        if self.job.request.batches is not None:
+            _notices.warn_about_confounding(selection, self.job.request.batches)
+
+        conservation = self._plan_conservation(selection)
+        findings = search.find(selection.contrasts()) if conservation is None else conservation.find(search)
+        audit, confidence = self._finish_audit(search, selection, findings)
+        del search  # which frees the working sample before the far larger tables of ranks are made
+
+        result, leading = rank_genes(self.job, selection, self.summary, findings, params)
+        result = replace(result, audit=audit, confidence=confidence)
+        if conservation is not None and self.conditions is not None:
+            source = self.job.request.source
+            rows = break_down(
+                source,
+                grouping.labels,
+                self.conditions.labels,
+                conservation.contrasts,
+                leading,
+                self.job.scale,
+                self.job.executor,
+            )
+            judged = conservation.judged[rows.part, rows.contrast]
+            result = replace(result, conservation=_store.ConservationTable(rows, judged, self.conditions.names))
+        return result
+
+    def _start_search(self, grouping: Grouping) -> MarkerSearch:
+        """Draw the working sample, and start its audit. That is mostly Python, so it runs beside the patches."""
+        source = self.job.request.source
+        executor = self.job.executor
+        if (
+            self.finished_run is not None
+            and self.estimator.preset == "markers"
+            and self.estimator.sample_size == MAX_CELLS
+        ):
+            sample = self.finished_run.sample
+        else:
+            sample = source.draw(grouping.labels, MAX_CELLS, executor)
+        evidence = executor.meanwhile(partial(audit_sample, sample, source.batches, self.annotations))
+        return MarkerSearch(
+            source,
+            grouping.labels,
+            self.summary,
+            sample,
+            evidence,
+            self.estimator,
+            self.test,
+            executor,
+            self.finished_run,
+        )
+
+    def _plan_conservation(self, selection: Selection) -> Conservation | None:
+        if self.conditions is None:
+            return None
+        shape = len(self.conditions.names), len(selection.grouping.names)
+        sizes = cross_counts(self.conditions.labels, selection.grouping.labels, shape)
+        conservation = Conservation.plan(selection.contrasts(), self.conditions.labels, sizes)
+        _notices.log_conservation(conservation, selection, self.conditions)
+        return conservation
+
+    def _finish_audit(
+        self, search: MarkerSearch, selection: Selection, findings: Findings
+    ) -> tuple[Audit, Array | None]:
+        """Report on the audit. Returns it with each cell's confidence, if that was asked for."""
+        evidence = search.evidence.result()
+        _notices.warn_if_unsettled(findings, evidence.audit, selection)
+        _notices.log_audit(evidence.audit, selection.grouping)
+        if not self.confidence:
+            return evidence.audit, None
+        return evidence.audit, cell_confidence(evidence, search.source, search.labels, self.job.executor)

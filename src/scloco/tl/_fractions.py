@@ -21,8 +21,9 @@ def needs_fractions(adata: AnnData, expression: Expression, selection: Selection
         return False
     if adata.X is not None:
         rows = np.arange(min(adata.n_obs, _CELLS_COMPARED))
-        first, second = (sparse.csr_array(take(X, rows, expression.features)) != 0 for X in (adata.X, expression.X))
-        if (first != second).nnz == 0:
+        detected_in_x = sparse.csr_array(take(adata.X, rows, expression.features)) != 0
+        detected_in_layer = sparse.csr_array(take(expression.X, rows, expression.features)) != 0
+        if (detected_in_x != detected_in_layer).nnz == 0:
             return False
     if any("/" in name or name == "_index" for name in selection.names):
         logg.warning(

@@ -1,6 +1,6 @@
 """Reading the user's labels, and which comparisons they ask for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,16 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._limits import MIN_CLUSTER_SIZE
-from scloco._messages import as_names, listing, warn
+from scloco._limits import MAX_CONDITIONS, MIN_CLUSTER_SIZE, check_limit
+from scloco._messages import as_names, listing
 from scloco._store import Labelling, in_memory, obs_column, read_labels
 from scloco._typing import Array
-from scloco.data.batches import Batches
 from scloco.data.sample import scorable_clusters
+from scloco.markers import Contrast
 from scloco.tl._spellings import obs_name
+
+# Whole numbers with more values than this, most of them rare, are counts and not labels.
+_FEW_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,26 @@ class Grouping(Labelling):
 
     def select(self, groups: Any, reference: Any) -> "Selection":
         """Resolve `groups` and `reference`."""
-        usable, nearest = self.require_two_clusters(), _is(reference, "nearest") and reference not in self.names
-        against = None if nearest or _is(reference, "rest") else self._find("reference", reference)
-        if against is not None and len(small := np.setdiff1d(against, usable)):
+        usable = self.require_two_clusters()
+        # A cluster that is called "nearest" is meant by that word.
+        is_keyword = _is(reference, "rest") or (_is(reference, "nearest") and reference not in self.names)
+        against = np.zeros(0, int) if is_keyword else self._find("reference", reference)
+        too_small = np.setdiff1d(against, usable)
+        if len(too_small):
             raise ValueError(
-                f"reference needs clusters of {MIN_CLUSTER_SIZE} cells or more, unlike {listing(self.named(small))}."
+                f"reference needs clusters of {MIN_CLUSTER_SIZE} cells or more, "
+                f"unlike {listing(self.named(too_small))}."
             )
         wanted = usable if _is(groups, "all") else self._find("groups", groups)
-        reported = wanted[np.isin(wanted, usable) & ~np.isin(wanted, [] if against is None else against)]
+        reported = wanted[np.isin(wanted, usable) & ~np.isin(wanted, against)]
         if len(reported) == 0:
             raise ValueError(
                 f"Nothing to report: groups must name a cluster of {MIN_CLUSTER_SIZE} cells or more outside the "
                 f"reference. The clusters are: {listing(self.named(usable), 40)}."
             )
-        if against is None:
-            return Selection(self, reported, None, "nearest" if nearest else "rest")
-        return Selection(self, reported, dict.fromkeys(reported, against), ", ".join(self.named(against)))
+        if is_keyword:
+            return Selection(self, reported, reference)
+        return Selection(self, reported, None, [against] * len(reported))
 
     def named(self, clusters: Array) -> list[str]:
         """Translate cluster numbers to names."""
@@ -71,82 +78,76 @@ class Selection:
 
     grouping: Grouping
     reported: Array
-    references: dict[int, Array] | None  #: None is the rest, or rivals that are not known yet
-    reference_name: str  #: scanpy's plots need one string
-
-    @property
-    def wants_rivals(self) -> bool:
-        """Whether the references are to come from the audit."""
-        return self.references is None and self.reference_name == "nearest"
+    keyword: str | None  #: "rest" or "nearest"; None if the user named the reference
+    references: list[Array] | None = None  #: of each reported cluster; None for the rest, or for rivals not yet known
 
     @property
     def names(self) -> list[str]:
         """The reported clusters' names."""
         return self.grouping.named(self.reported)
 
-    def reference(self, cluster: int) -> Array | None:
-        """Return the clusters that one is compared with, or None for the rest."""
-        return None if self.references is None else self.references[cluster]
+    @property
+    def params(self) -> dict[str, Any]:
+        """What to store about it. scanpy's plots need the reference as one string."""
+        params: dict[str, Any] = {"groupby": self.grouping.column, "reference": self.keyword}
+        if self.keyword is None:
+            reference = self.contrasts()[0].reference
+            params["reference"] = ", ".join(self.grouping.named(reference))
+            params["reference_groups"] = np.array(self.grouping.named(np.sort(reference)), dtype=object)
+        return params
+
+    def with_rivals(self, rivals: Array) -> "Selection":
+        """Compare each reported cluster with one other."""
+        return replace(self, references=[np.array([rival]) for rival in rivals])
+
+    def contrasts(self) -> list[Contrast]:
+        """Return a contrast for each reported cluster."""
+        everyone = np.arange(len(self.grouping.names))
+        references = self.references or [np.delete(everyone, cluster) for cluster in self.reported]
+        pairs = zip(self.reported, references, strict=True)
+        return [Contrast(np.array([cluster]), reference) for cluster, reference in pairs]
 
     def against(self) -> Array:
         """Return reported clusters x all clusters, marking each one's reference."""
         everyone = np.arange(len(self.grouping.names))
-        references = self.references
-        return np.array(
-            [everyone != k if references is None else np.isin(everyone, references[k]) for k in self.reported]
-        )
+        return np.array([np.isin(everyone, contrast.reference) for contrast in self.contrasts()])
 
 
 def read_grouping(adata: AnnData, groupby: str) -> Grouping:
     """Read a column of labels of any type."""
     groupby = obs_name(groupby)
-    categories = _categories(adata, groupby)
-    names = [str(name) for name in categories.categories]
+    labels = _read_categories(adata, groupby)
+    names = [str(name) for name in labels.categories]
     if len(set(names)) < len(names) or "" in names:
         raise ValueError(
             f".obs[{groupby!r}] has an empty label, or labels that read alike as text: {listing(names, 40)}. "
             "Rename them, or set them to NaN to leave those cells out."
         )
-    if not all(isinstance(name, str) for name in categories.categories):
+    if not all(isinstance(name, str) for name in labels.categories):
         logg.warning(
             f"scanpy's own plots need labels that are strings: "
             f"adata.obs[{groupby!r}] = adata.obs[{groupby!r}].astype('string').astype('category')"
         )
-    return Grouping(groupby, categories.codes.astype(np.int64), names)
+    return Grouping(groupby, labels.codes.astype(np.int64), names)
 
 
 def read_partition(adata: AnnData, name: str, labels: Array, what: str) -> Grouping:
     """Read a column, such as batches or conditions, in which every labelled cell must have a value."""
-    categories = _categories(adata, name, many=True)
-    if missing := int(((categories.codes < 0) & (labels >= 0)).sum()):
-        raise ValueError(f"{missing} cells have no {what} in .obs[{name!r}]. Give them one, or remove them.")
-    return Grouping(name, np.maximum(categories.codes, 0).astype(np.int64), list(map(str, categories.categories)))
+    parts = _read_categories(adata, name, mostly_rare=True)
+    n_missing = int(((parts.codes < 0) & (labels >= 0)).sum())
+    if n_missing:
+        raise ValueError(f"{n_missing} cells have no {what} in .obs[{name!r}]. Give them one, or remove them.")
+    codes = np.maximum(parts.codes, 0).astype(np.int64)
+    return Grouping(name, codes, [str(part) for part in parts.categories])
 
 
-def read_batches(adata: AnnData, batch_key: str, labels: Array) -> Batches:
-    """Number the batches by their first cells, so that their names change no result."""
-    return Batches.of(pd.factorize(read_partition(adata, batch_key, labels, "batch").labels)[0])
-
-
-def warn_about_confounding(selection: Selection, batches: Batches) -> None:
-    """Name the clusters whose markers cannot be told from batch effects."""
-    grouping = selection.grouping
-    n_batches, linked = batches.link(grouping.labels)
-    sizes = np.bincount(grouping.labels[grouping.labels >= 0])
-    lone, apart = [], []
-    for k, others in zip(selection.reported, selection.against(), strict=True):
-        if n_batches[k] == 1:
-            lone.append(grouping.names[k])
-        elif np.average(linked[others] != linked[k], weights=sizes[others]) >= 0.5:
-            apart.append(grouping.names[k])
-    if lone:
-        warn(f"All cells of {listing(lone)} are in one batch, so their markers may be that batch's.")
-    if apart:
-        warn(f"No batch links {listing(apart)} with most of the reference, so their markers may be batch effects.")
-
-
-def _is(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word
+def read_conditions(adata: AnnData, conserved_in: str, labels: Array) -> Grouping:
+    """Read the conditions, and refuse too few or too many."""
+    conditions = read_partition(adata, conserved_in, labels, "condition")
+    if len(np.unique(conditions.labels[labels >= 0])) < 2:
+        raise ValueError(f"conserved_in needs two conditions or more, and the cells of {conserved_in!r} have one.")
+    check_limit("conditions", len(conditions.names), MAX_CONDITIONS, "For many donors, use batch_key.")
+    return conditions
 
 
 def read_column(adata: AnnData, name: str) -> pd.Series:
@@ -160,14 +161,18 @@ def read_column(adata: AnnData, name: str) -> pd.Series:
     return obs_column(adata, name)
 
 
-def _categories(adata: AnnData, name: str, *, many: bool = False) -> pd.Categorical:
-    """Read labels, and refuse numbers that measure something. With `many`, most may be rare."""
+def _is(value: Any, word: str) -> bool:
+    return isinstance(value, str) and value == word
+
+
+def _read_categories(adata: AnnData, name: str, *, mostly_rare: bool = False) -> pd.Categorical:
+    """Read labels, and refuse numbers that measure something."""
     column = read_column(adata, name)
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         sizes = column.value_counts()
-        if (sizes.index.to_numpy(float) % 1).any() or (
-            not many and len(sizes) > 20 and sizes.median() < MIN_CLUSTER_SIZE
-        ):
+        has_fractions = (sizes.index.to_numpy(float) % 1).any()
+        looks_like_counts = len(sizes) > _FEW_VALUES and sizes.median() < MIN_CLUSTER_SIZE
+        if has_fractions or (looks_like_counts and not mostly_rare):
             discrete = in_memory(adata.obs).select_dtypes(exclude="number").columns
             raise ValueError(
                 f".obs[{name!r}] looks continuous ({len(sizes):,} values). If they are labels, make the column "

@@ -18,7 +18,8 @@ def build_estimator(method: str | BaseLOCO, **options: Any) -> BaseLOCO:
     if not isinstance(method, BaseLOCO):
         check_choice("method", method, METHODS, "a scloco estimator")
     estimator = clone(method) if isinstance(method, BaseLOCO) else METHODS[method]()
-    defaults, configured = RampartLOCO().get_params(deep=False), estimator.get_params(deep=False)
+    defaults = RampartLOCO().get_params(deep=False)
+    configured = estimator.get_params(deep=False)
     for option, value in options.items():
         name = _ESTIMATOR_NAMES.get(option, option)
         if _same(value, defaults[name]):

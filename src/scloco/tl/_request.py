@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 from scanpy import settings
@@ -19,89 +20,11 @@ from scloco._messages import refuse_mudata
 from scloco._options import resolve_seed
 from scloco._typing import Array
 from scloco.data.batches import Batches
-from scloco.data.sample import MAX_CELLS, Sample, draw_sample
+from scloco.data.sample import Source
 from scloco.data.scale import Glimpse, Scale
 from scloco.data.summary import Summary, summarise
 from scloco.tl._expression import Expression
-from scloco.tl._grouping import Grouping, read_batches, read_grouping
-
-
-@dataclass(frozen=True)
-class Request:
-    """A checked request. Making one reads no expression value."""
-
-    expression: Expression
-    grouping: Grouping | None  #: None if the tool is to find the clusters
-    labels: Array  #: the grouping's, or else one cluster of all cells
-    batches: Batches | None
-    seed: int
-
-    @contextmanager
-    def running(
-        self, what: str, n_jobs: int | None = None, client: Any = None, *, clusters: str = "clusters to be found"
-    ) -> Iterator["Job"]:
-        """Say what is read, open an executor, and check the values."""
-        missing = int((self.labels < 0).sum())
-        clusters = clusters if self.grouping is None else f"{len(self.grouping.names)} clusters"
-        started = logg.info(
-            f"computing {what} on {self.expression.name}: {len(self.labels) - missing:,} cells, "
-            f"{len(self.expression.features):,} genes, {clusters}"
-        )
-        if missing:
-            logg.warning(f"left out {missing:,} cells that have no label")
-        compiling = partial(
-            logg.warning, "compiling scloco's kernels, which takes a few seconds, once after installing"
-        )
-        with (
-            announcing_compiles(compiling),
-            executing(_threads(n_jobs), client, progress=settings.verbosity > 0) as executor,
-        ):
-            executor.stage("reading the matrix", until=25)
-            X = self.expression.X
-            glimpse = Glimpse(np.flatnonzero(self.labels >= 0), X.shape[1])
-            summary = summarise(X, self.labels, self.expression.features, executor, glimpse=glimpse)
-            scale = glimpse.scale(self.expression.log_base)
-            self.expression.check_values(summary, scale)
-            yield Job(self, executor, summary, scale, started)
-
-
-@dataclass(frozen=True)
-class Job:
-    """A request being computed."""
-
-    request: Request
-    executor: Executor
-    summary: Summary  #: of the request's labels
-    scale: Scale
-    started: datetime
-
-    def summarise(self, labels: Array, n_clusters: int = 0, genes: Array | slice = slice(None)) -> Summary:
-        """Stream over the matrix for the means of other labels, in the masked genes or some of them."""
-        expression = self.request.expression
-        return summarise(expression.X, labels, expression.features[genes], self.executor, n_clusters=n_clusters)
-
-    def finish(self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool) -> AnnData | None:
-        """Write the result, to a copy if asked."""
-        if copy:
-            adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
-        logg.info("    finished: added " + ", ".join(write(adata)), time=self.started)
-        return adata if copy else None
-
-    def sample(self, labels: Array) -> Sample:
-        """Load a working sample."""
-        request, expression = self.request, self.request.expression
-        return draw_sample(
-            expression.X, labels, expression.features, request.batches, MAX_CELLS, request.seed, self.executor
-        )
-
-
-def _threads(n_jobs: int | None) -> int | None:
-    """Fall back on `scanpy.settings.n_jobs`, unless that is only scanpy's default."""
-    if n_jobs is not None:
-        return n_jobs
-    # Before scanpy 1.13, a 1 that was set cannot be told from the default.
-    was_set = "n_jobs" in settings.model_fields_set if hasattr(settings, "model_fields_set") else settings.n_jobs != 1
-    return settings.n_jobs if was_set else None
+from scloco.tl._grouping import read_partition
 
 
 def tool(function: F) -> F:
@@ -120,18 +43,89 @@ def tool(function: F) -> F:
     return shared_docs(cast("F", guarded))
 
 
-def resolve(
-    adata: AnnData,
-    groupby: str | Grouping | None,
-    expression: Expression,
-    *,
-    batch_key: str | None = None,
-    rng: Any,
-    labels: Array | None = None,
-) -> Request:
-    """Check the arguments that tools share against the data. Without `groupby`, -1 in `labels` leaves a cell out."""
-    seed = resolve_seed(rng)
-    grouping = groupby if groupby is None or isinstance(groupby, Grouping) else read_grouping(adata, groupby)
-    labels = grouping.labels if grouping else np.zeros(adata.n_obs, int) if labels is None else labels
-    batches = None if batch_key is None else read_batches(adata, batch_key, labels)
-    return Request(expression, grouping, labels, batches, seed)
+@dataclass(frozen=True)
+class Request:
+    """The checked arguments that tools share."""
+
+    expression: Expression
+    labels: Array  #: -1 leaves a cell out. If the tool is to find the clusters, all cells are in one.
+    batches: Batches | None
+    seed: int
+
+    @classmethod
+    def read(
+        cls, adata: AnnData, expression: Expression, labels: Array | None, *, batch_key: str | None, rng: Any
+    ) -> "Request":
+        """Check them against the data."""
+        labels = np.zeros(adata.n_obs, int) if labels is None else labels
+        batches = None
+        if batch_key is not None:
+            partition = read_partition(adata, batch_key, labels, "batch")
+            # Numbered by their first cells, so that their names change no result.
+            batches = Batches.of(pd.factorize(partition.labels)[0])
+        return cls(expression, labels, batches, resolve_seed(rng))
+
+    @property
+    def source(self) -> Source:
+        """What the array code draws its samples from."""
+        return Source(self.expression.X, self.expression.features, self.batches, self.seed)
+
+    @contextmanager
+    def running(self, what: str, n_clusters: object, n_jobs: int | None = None, client: Any = None) -> Iterator["Job"]:
+        """Say what is read, open an executor, and check the values. `n_clusters` is for the log; None if unknown."""
+        expression = self.expression
+        labelled = np.flatnonzero(self.labels >= 0)
+        clusters = "clusters to be found" if n_clusters is None else f"{n_clusters} clusters"
+        started = logg.info(
+            f"computing {what} on {expression.name}: {len(labelled):,} cells, "
+            f"{len(expression.features):,} genes, {clusters}"
+        )
+        if len(labelled) < len(self.labels):
+            logg.warning(f"left out {len(self.labels) - len(labelled):,} cells that have no label")
+        with (
+            announcing_compiles(_log_compiling),
+            executing(_threads(n_jobs), client, progress=settings.verbosity > 0) as executor,
+        ):
+            executor.stage("reading the matrix", until=25)
+            glimpse = Glimpse(labelled, expression.X.shape[1])
+            summary = summarise(expression.X, self.labels, expression.features, executor, glimpse=glimpse)
+            scale = glimpse.scale(expression.log_base)
+            expression.check_values(summary, scale)
+            yield Job(self, executor, summary, scale, started)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A request being computed."""
+
+    request: Request
+    executor: Executor
+    summary: Summary  #: of the request's labels
+    scale: Scale
+    started: datetime
+
+    def summarise(self, labels: Array) -> Summary:
+        """Stream over the matrix again, for the means of labels that were found."""
+        expression = self.request.expression
+        return summarise(expression.X, labels, expression.features, self.executor)
+
+    def finish(self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool) -> AnnData | None:
+        """Write the result, to a copy if asked."""
+        if copy:
+            adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+        slots = write(adata)
+        logg.info(f"    finished: added {', '.join(slots)}", time=self.started)
+        return adata if copy else None
+
+
+def _log_compiling() -> None:
+    logg.warning("compiling scloco's kernels, which takes a few seconds, once after installing")
+
+
+def _threads(n_jobs: int | None) -> int | None:
+    """Fall back on `scanpy.settings.n_jobs`, unless that is only scanpy's default."""
+    if n_jobs is not None:
+        return n_jobs
+    # Before scanpy 1.13, a 1 that was set cannot be told from the default.
+    was_set = "n_jobs" in settings.model_fields_set if hasattr(settings, "model_fields_set") else settings.n_jobs != 1
+    return settings.n_jobs if was_set else None

@@ -17,14 +17,15 @@ from scloco._options import check_count
 from scloco._symbols import read_symbols
 from scloco._typing import Array, Seed
 from scloco.core.explanation import warn_about_small
-from scloco.data.sample import MAX_CELLS, Sample, draw_sample
+from scloco.data.sample import MAX_CELLS
 from scloco.panel.selection import Panel, Selector
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import read_grouping
-from scloco.tl._request import Job, resolve, tool
+from scloco.tl._request import Request, tool
 
 #: Two clusters are named as confused if this share of either's cells is taken for the other.
 CONFUSED = 0.15
+_MOST_SUGGESTIONS = 3
 
 
 @tool
@@ -90,36 +91,42 @@ def select_panel(
     grouping = read_grouping(adata, groupby)
     grouping.require_two_clusters()
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    request = resolve(adata, grouping, expression, batch_key=batch_key, rng=rng)
-    names = request.expression.genes
+    names = expression.genes
     symbols = None if gene_symbols is None else read_symbols(adata, gene_symbols).reindex(names)
-    fixed, barred = (
-        _find_genes(option, wanted, names, symbols) for option, wanted in (("include", include), ("exclude", exclude))
-    )
-    if len(both := np.intersect1d(fixed, barred)):
-        raise ValueError(f"include and exclude both name {listing(names[both])}. Leave each in only one.")
-    _check_size(n_genes, len(fixed))
-    features = np.union1d(np.setdiff1d(request.expression.features, barred), fixed)
+    included = _find_genes("include", include, names, symbols)
+    excluded = _find_genes("exclude", exclude, names, symbols)
+    in_both = np.intersect1d(included, excluded)
+    if len(in_both):
+        raise ValueError(f"include and exclude both name {listing(names[in_both])}. Leave each in only one.")
+    _check_size(n_genes, len(included))
+    features = np.union1d(np.setdiff1d(expression.features, excluded), included)
     _check_available(n_genes, len(features), "mask_var and exclude leave")
-    request = replace(request, expression=replace(request.expression, features=features))
+    expression = replace(expression, features=features)
+    request = Request.read(adata, expression, grouping.labels, batch_key=batch_key, rng=rng)
     warn_about_small(grouping.labels, grouping.names)
 
-    with request.running("a gene panel", n_jobs) as job:
+    with request.running("a gene panel", len(grouping.names), n_jobs) as job:
         job.executor.stage("choosing genes", until=99)
-        sample = draw_sample(
-            request.expression.X, grouping.labels, features, None, MAX_CELLS, request.seed, job.executor
-        )
+        # Values are not corrected for batches, as a probe's would not be.
+        sample = replace(request.source, batches=None).draw(grouping.labels, MAX_CELLS, job.executor)
         batches = np.zeros(len(sample.cells), int) if request.batches is None else request.batches.codes[sample.cells]
-        fixed = np.searchsorted(features, fixed)
+        fixed = np.searchsorted(features, included)
         allowed = np.setdiff1d(sample.varying, fixed)
         _check_available(n_genes, len(fixed) + len(allowed), "vary between cells or are included")
         panel = Selector(sample, batches, fixed, allowed).select(n_genes, job.executor)
 
     _log_confusions(panel, grouping.named(sample.clusters))
-    parts = _parts(panel, sample, job)
-    sizes = {"n_genes": len(panel.genes), "n_included": len(fixed), "n_excluded": len(barred)}
-    params = request.expression.params | sizes | {"batch_key": batch_key, "rng": request.seed}
-    return job.finish(adata, lambda target: _store.write_panel(target, key_added, grouping, parts, params), copy=copy)
+    chosen = _store.ChosenPanel(
+        panel,
+        clusters=sample.clusters,
+        gene_names=expression.scored_genes,
+        means=job.summary.sums[np.ix_(sample.clusters, panel.genes)].T / sample.sizes,
+        fractions=job.summary.nonzero[np.ix_(sample.clusters, panel.genes)].T / sample.sizes,
+        by_batch=batch_key is not None,
+    )
+    sizes = {"n_genes": len(panel.genes), "n_included": len(included), "n_excluded": len(excluded)}
+    params = expression.params | sizes | {"batch_key": batch_key, "rng": request.seed}
+    return job.finish(adata, lambda target: _store.write_panel(target, key_added, grouping, chosen, params), copy=copy)
 
 
 def _check_size(n_genes: int | None, n_included: int) -> None:
@@ -142,16 +149,19 @@ def _check_available(n_genes: int | None, available: int, why: str) -> None:
 
 def _find_genes(option: str, wanted: str | Iterable[str] | None, names: pd.Index, symbols: pd.Series | None) -> Array:
     """Look genes up by name or by symbol. Repeats count once."""
-    found, unknown = [], []
-    for gene in [] if wanted is None else [wanted] if isinstance(wanted, str) else map(str, wanted):
-        matches = [names.get_loc(gene)] if gene in names else [] if symbols is None else np.flatnonzero(symbols == gene)
+    if wanted is None:
+        return np.zeros(0, int)
+    found: list[int] = []
+    unknown = []
+    for gene in [wanted] if isinstance(wanted, str) else map(str, wanted):
+        matches = _positions_of(gene, names, symbols)
         if len(matches) > 1 and option == "include":
             raise ValueError(f"include names {gene!r}, the symbol of {listing(names[matches])}. Name one of those.")
-        found += list(matches)
-        unknown += [gene] * (len(matches) == 0)
+        if not matches:
+            unknown.append(gene)
+        found += matches
     if unknown:
-        known = {name.upper(): name for name in [*names, *([] if symbols is None else symbols.dropna())]}
-        alike = [known[match] for gene in unknown[:3] for match in get_close_matches(gene.upper(), known, 1, 0.7)]
+        alike = _alike(unknown[:_MOST_SUGGESTIONS], [*names, *([] if symbols is None else symbols.dropna())])
         cure = f"Did you mean {listing(alike)}?" if alike else "If they are symbols, pass gene_symbols=."
         raise ValueError(
             f"{option} names {listing(unknown)}, not among the genes. {cure} "
@@ -160,32 +170,26 @@ def _find_genes(option: str, wanted: str | Iterable[str] | None, names: pd.Index
     return pd.unique(np.array(found, int))
 
 
-def _parts(panel: Panel, sample: Sample, job: Job) -> dict[str, dict[str, Array]]:
-    """Put the clusters in the user's order, and name the genes."""
-    expression, summary = job.request.expression, job.summary
-    order, clusters = np.argsort(sample.clusters), np.append(sample.clusters, -1)
-    named = pd.unique(np.concatenate([panel.genes, panel.stand_ins[panel.stand_ins >= 0]]))
-    measured = np.ix_(clusters[order], panel.genes)
-    genes = {
-        "name": expression.genes[expression.features[named]].to_numpy(object),
-        "adds": panel.adds,
-        "cost": panel.cost,
-        "serves": clusters[panel.serves],
-        "up": panel.up,
-        "stand_ins": pd.Index(named).get_indexer(panel.stand_ins.ravel()).reshape(-1, 2),
-        "means": summary.sums[measured].T / sample.sizes[order],
-        "fractions": summary.nonzero[measured].T / sample.sizes[order],
-    }
-    by_size = {"f1": panel.f1, "confused_with": clusters[panel.confused_with], "confused_share": panel.confused_share}
-    if job.request.batches is not None:
-        by_size["worst_batch_f1"] = panel.worst_batch_f1
-    accuracy = {name: table[:, order] for name, table in by_size.items()}
-    return {"genes": genes, "accuracy": {"cluster": clusters[order], "sizes": panel.sizes, **accuracy}}
+def _positions_of(gene: str, names: pd.Index, symbols: pd.Series | None) -> list[int]:
+    if gene in names:
+        return [names.get_loc(gene)]
+    return [] if symbols is None else np.flatnonzero(symbols == gene).tolist()
+
+
+def _alike(unknown: list[str], known: list[str]) -> list[str]:
+    """Suggest the known name that is closest to each unknown one, whatever its case."""
+    by_upper_case = {name.upper(): name for name in known}
+    matches = []
+    for gene in unknown:
+        matches += get_close_matches(gene.upper(), by_upper_case, n=1, cutoff=0.7)
+    return [by_upper_case[match] for match in matches]
 
 
 def _log_confusions(panel: Panel, names: list[str]) -> None:
     logg.info(f"    {len(panel.genes)} genes reach a mean F1 of {panel.f1[-1].mean():.2f} on held-out cells")
-    shares = np.triu(np.maximum(panel.confusion, panel.confusion.T), 1)
-    if pairs := sorted(np.argwhere(shares >= CONFUSED).tolist(), key=lambda pair: -shares[tuple(pair)]):
-        named = listing((f"{names[a]} and {names[b]}" for a, b in pairs), 6)
+    either_way = np.triu(np.maximum(panel.confusion, panel.confusion.T), 1)
+    pairs = np.argwhere(either_way >= CONFUSED)
+    if len(pairs):
+        worst_first = pairs[np.argsort(-either_way[pairs[:, 0], pairs[:, 1]], kind="stable")]
+        named = listing((f"{names[first]} and {names[second]}" for first, second in worst_first), 6)
         logg.warning(f"even the whole panel confuses {named}. See scloco.get.panel_accuracy.")

@@ -1,0 +1,67 @@
+"""Clusters that look like the sum of two others."""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from scloco._typing import Array
+from scloco.audit.cells import PAIR_CELLS, Cells
+from scloco.audit.comparisons import Comparisons
+from scloco.audit.discriminant import TINY
+from scloco.audit.pairs import Verdict
+
+#: A cluster is a blend of two others if that leaves this share of its squared distance from the nearer one.
+MAX_UNMIXED = 0.15
+
+
+def likely_parents(cells: Cells) -> Array:
+    """Return clusters x 2 of the clusters that each one is a blend of, with more genes than either; -1 if none."""
+    sizes = np.empty(cells.n_clusters)
+    depths = np.empty(cells.n_clusters)
+    means = np.empty((cells.n_clusters, cells.roots.shape[1]))
+    variances = np.empty(means.shape)
+    for cluster in range(cells.n_clusters):
+        members = cells.members(cluster)[:PAIR_CELLS]
+        counts = np.square(cells.roots[members])  # transcripts add up on the scale of counts
+        sizes[cluster] = len(members)
+        depths[cluster] = cells.depth[members].mean()
+        means[cluster] = counts.mean(axis=0)
+        variances[cluster] = counts.var(axis=0)
+
+    parents = np.full((cells.n_clusters, 2), -1)
+    for cluster in range(cells.n_clusters):
+        shallower = np.flatnonzero(depths < depths[cluster])
+        if len(shallower) < 2:
+            continue
+        gene_weights = 1 / (means[cluster] + means.mean(axis=0) + 1e-9)  # the variance of a count is its mean
+        offsets = (means[shallower] - means[cluster]) * np.sqrt(gene_weights)
+        noise_of_means = variances @ gene_weights / (sizes - 1)
+        products = offsets @ offsets.T - np.diag(noise_of_means[shallower]) - noise_of_means[cluster]
+        best = _best_blend(products)
+        if best is not None:
+            parents[cluster] = shallower[best]
+    return parents
+
+
+def _best_blend(products: Array) -> Array | None:
+    """Find two points whose segment passes through the origin, from their inner products."""
+    squares = np.maximum(products.diagonal(), TINY)
+    squared_length = np.maximum(squares[:, None] + squares - 2 * products, TINY)
+    share = (squares - products) / squared_length
+    squared_miss = squares - share**2 * squared_length
+    unmixed = squared_miss / np.minimum(squares[:, None], squares)
+    unmixed[(share <= 0) | (share >= 1)] = np.inf
+    if unmixed.min() > MAX_UNMIXED:
+        return None
+    return np.sort(np.unravel_index(unmixed.argmin(), unmixed.shape))
+
+
+def on_a_gradient(comparisons: Comparisons, parents: Array) -> Array:
+    """Mark the blends whose parents have no gap between them: the middle of a gradient is a blend of its ends, too."""
+    for blend in np.flatnonzero(parents[:, 0] >= 0).tolist():
+        first, second = parents[blend]
+        comparisons.measure([(blend, first), (blend, second), (first, second)])
+    gapless = np.zeros((len(parents), len(parents)), bool)
+    for clusters, pair in comparisons.pairs.items():
+        gapless[clusters] = pair.verdict() != Verdict.DISTINCT
+    _, stretch = connected_components(gapless, directed=False)
+    return stretch[parents[:, 0]] == stretch[parents[:, 1]]

@@ -1,0 +1,140 @@
+"""What is kept of an estimator's runs: the genes' scores, and not the samples behind them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scloco._typing import Array
+from scloco.core.explanation import Explanation, rank_features
+from scloco.core.scoring.scores import OVERALL
+
+
+@dataclass(frozen=True)
+class ContrastScores:
+    """The evidence for each gene in one contrast. Genes that were dropped before the last round have no importance."""
+
+    importance: Array
+    se: Array
+    patch_se: Array  #: the part of `se` that comes from the patches
+    difference: Array  #: the targets' mean less the reference's; its sign is the gene's direction
+    pvalue: Array | None
+    stability: float  #: the share of the top genes that another seed would give again
+    course: dict[int, float]  #: the stability from the patches alone, by the patches spent
+
+    @classmethod
+    def of(cls, run: Explanation, target: int, difference: Array) -> "ContrastScores":
+        """Copy one class's part out of a run. It has no p-values yet."""
+        column = list(run.sample.clusters).index(target)
+        patch_se = run.scores.patch_se[:, column].astype(np.float32)
+        course = {int(n): float(row[column]) for n, row in zip(run.checkpoints, run.convergence, strict=True)}
+        return cls(
+            importance=run.scores.value[:, column].astype(np.float32),
+            se=np.hypot(patch_se, run.scores.cell_se[:, column], dtype=np.float32),
+            patch_se=patch_se,
+            difference=difference,
+            pvalue=None,
+            stability=float(run.stability[column]),
+            course=course,
+        )
+
+
+@dataclass(frozen=True)
+class OverallScores:
+    """Each gene's score over all the clusters of a run."""
+
+    importance: Array
+    se: Array
+    rounds_left: Array  #: how many rounds before the last it was dropped; infinite for constant genes
+    last_score: Array  #: its importance in the last round that it took part in
+
+    @classmethod
+    def of(cls, run: Explanation) -> "OverallScores":
+        """Copy them out of a run."""
+        return cls(
+            importance=run.scores.value[:, OVERALL].astype(float),
+            se=np.hypot(run.scores.patch_se[:, OVERALL], run.scores.cell_se[:, OVERALL]).astype(float),
+            rounds_left=np.where(run.rounds > 0, run.rounds.max() - run.rounds, np.inf),
+            last_score=run.last_score,
+        )
+
+    @property
+    def varying(self) -> Array:
+        """A mask of the genes that are not constant."""
+        return np.isfinite(self.rounds_left)
+
+    def best_with(self, other: "OverallScores") -> "OverallScores":
+        """Give each gene the scores of the run in which it did better."""
+        return self._replaced_by(other, where=other._beats(self))
+
+    def worst_with(self, other: "OverallScores") -> "OverallScores":
+        """Give each gene the scores of the run in which it did worse."""
+        return self._replaced_by(other, where=~other._beats(self))
+
+    def _beats(self, other: "OverallScores") -> Array:
+        """Mark the genes that lasted more rounds here, or as many with a higher score."""
+        scored_higher = np.nan_to_num(self.last_score, nan=-np.inf) > np.nan_to_num(other.last_score, nan=-np.inf)
+        return np.where(self.rounds_left == other.rounds_left, scored_higher, self.rounds_left < other.rounds_left)
+
+    def _replaced_by(self, other: "OverallScores", where: Array) -> "OverallScores":
+        return OverallScores(
+            importance=np.where(where, other.importance, self.importance),
+            se=np.where(where, other.se, self.se),
+            rounds_left=np.where(where, other.rounds_left, self.rounds_left),
+            last_score=np.where(where, other.last_score, self.last_score),
+        )
+
+
+@dataclass(frozen=True)
+class BestContrast:
+    """For each gene, the contrast that it matters most to."""
+
+    position: Array  #: -1 for none
+    importance: Array
+    direction: Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The scores of some contrasts."""
+
+    by_contrast: list[ContrastScores]
+    overall: OverallScores
+    spread: Array  #: each gene's standard deviation over all cells
+    settings: list[dict[str, Any]]  #: of each run
+
+    def importances(self) -> Array:
+        """Return genes x contrasts."""
+        return np.column_stack([scores.importance for scores in self.by_contrast])
+
+    def last_rounds(self) -> Array:
+        """Return the last round that each gene took part in; 0 for constant ones."""
+        n_rounds = max(len(settings.get("round_genes", [None])) for settings in self.settings)
+        return np.maximum(n_rounds - self.overall.rounds_left, 0).astype(np.int16)
+
+    def overall_ranks(self) -> Array:
+        """Rank the genes from 1."""
+        return rank_features(self.last_rounds(), self.overall.last_score)
+
+    def best_contrasts(self) -> BestContrast:
+        """Find where each gene has its highest importance, of the contrasts in which it is higher or lower."""
+        n_genes = len(self.spread)
+        position = np.full(n_genes, -1)
+        highest = np.full(n_genes, -np.inf)
+        direction = np.zeros(n_genes, np.int8)
+        for number, scores in enumerate(self.by_contrast):
+            is_higher = (scores.importance > highest) & (scores.difference != 0) & self.overall.varying
+            position[is_higher] = number
+            highest[is_higher] = scores.importance[is_higher]
+            direction[is_higher] = np.sign(scores.difference[is_higher])
+        return BestContrast(position, np.where(position >= 0, highest, np.nan), direction)
+
+    def joined_settings(self) -> dict[str, Any]:
+        """Return the runs' settings, with the sizes in which they differ strung together."""
+        joined = dict(self.settings[0])
+        for name, first in joined.items():
+            values = [settings[name] for settings in self.settings]
+            is_size = isinstance(first, int | np.integer | np.ndarray)
+            if is_size and not all(np.array_equal(first, value) for value in values):
+                joined[name] = np.hstack(values)
+        return joined

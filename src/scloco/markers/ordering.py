@@ -1,0 +1,46 @@
+"""From one contrast's importances to a signed order of all its genes. docs/scores.md describes it for users."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scloco._typing import Array
+from scloco.core.scoring.stability import MISPLACED
+
+# A gene that belongs to another cluster keeps this power of the ratio of the means, as a share of its effect.
+_MISPLACED_DISCOUNT = 3
+# It keeps its sign even where the cluster's own mean is zero.
+_LEAST_RATIO = 1e-3
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Genes from the best marker to the best negative marker."""
+
+    order: Array
+    scores: Array  #: in that order, falling
+    leading: Array  #: by gene: whether its importance placed it, at either end
+
+    @classmethod
+    def of(cls, importance: Array, effect: Array, own: Array, highest: Array, reference: Array) -> "Ordering":
+        """Order genes, given signed effects and three means: the cluster's, the highest other's, the reference's."""
+        is_up = effect > 0
+        is_misplaced = is_up & (highest > MISPLACED * own)
+        # The mirror image of a misplaced marker is a gene that is a little lower, and not low.
+        is_low = (effect < 0) & (reference > MISPLACED * own)
+        markers = (importance > 0) & is_up & ~is_misplaced
+        negative_markers = (importance > 0) & is_low
+        leading = markers | negative_markers
+
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratio = np.where(is_misplaced, own / highest, 1)
+        strength = effect * np.maximum(ratio, _LEAST_RATIO) ** _MISPLACED_DISCOUNT
+        by_strength = np.argsort(-strength, kind="stable")
+
+        def by_importance(chosen: Array) -> Array:
+            genes = by_strength[chosen[by_strength]]
+            return genes[np.argsort(-importance[genes], kind="stable")]
+
+        others = by_strength[~leading[by_strength]]
+        order = np.concatenate([by_importance(markers), others, by_importance(negative_markers)[::-1]])
+        return cls(order, strength[by_strength], leading)

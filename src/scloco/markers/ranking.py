@@ -1,0 +1,107 @@
+"""A contrast's table of genes, from the best marker to the best negative marker."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from scloco._typing import Array
+from scloco.data.scale import Scale
+from scloco.data.summary import Summary
+from scloco.markers.contrasts import Contrast
+from scloco.markers.effects import fraction_expressing, log_fold_change
+from scloco.markers.findings import ContrastScores, Findings
+from scloco.markers.ordering import Ordering
+
+# The means of fewer cells are too noisy to take a gene from a larger cluster.
+_CLAIMING_CELLS = 10
+# This share of the average gene's spread is added to each, so that a gene in two or three cells is no marker.
+_SPREAD_FLOOR = 0.15
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Arrays over all genes, in rank order. docs/scores.md explains each."""
+
+    gene: Array  #: its position among the genes
+    score: Array
+    importance: Array
+    se: Array
+    patch_se: Array
+    direction: Array
+    logfoldchange: Array
+    pct_group: Array
+    pct_reference: Array
+    pval: Array
+    pval_adj: Array
+    leading: Array  #: whether its importance placed it
+    highest_in: Array
+
+    def leading_markers(self) -> Array:
+        """Return the genes that are higher in the targets and were placed by their importance, best first."""
+        return self.gene[self.leading & (self.direction > 0)]
+
+
+class Ranker:
+    """Ranks the genes of each contrast of some findings."""
+
+    def __init__(self, findings: Findings, summary: Summary, scale: Scale) -> None:
+        self._overall = findings.overall
+        self._summary = summary
+        self._scale = scale
+        self._unit = findings.spread + _SPREAD_FLOOR * findings.spread.mean() + np.finfo(np.float32).tiny
+        self._means = (summary.sums / np.maximum(summary.sizes, 1)[:, None]).astype(np.float32)
+        # Ratios of scaled values are taken from the lowest cluster's mean.
+        self._floor = self._means.min(axis=0, initial=0)
+        self._two_highest: dict[int, Array] = {}
+
+    def rank(self, contrast: Contrast, scores: ContrastScores) -> Ranking:
+        """Put one contrast's genes in order."""
+        inside = self._summary.side(contrast.targets)
+        outside = self._summary.side(contrast.reference)
+        rival = self._highest_in_reference(contrast)
+        rival_mean = self._means[rival, np.arange(len(rival))]
+        effect = scores.difference / self._unit * self._overall.varying
+
+        # An error with no value for a single cell, such as ARI, only gives overall importances.
+        importance = self._overall.importance if np.isnan(scores.importance).all() else scores.importance
+        floor = self._floor
+        ordering = Ordering.of(importance, effect, inside.mean - floor, rival_mean - floor, outside.mean - floor)
+        order = ordering.order
+
+        untested = np.full(len(order), np.nan)
+        pvalues = untested if scores.pvalue is None else scores.pvalue[order]
+        return Ranking(
+            gene=order,
+            score=ordering.scores,
+            importance=scores.importance[order],
+            se=scores.se[order],
+            patch_se=scores.patch_se[order],
+            direction=np.sign(effect)[order],
+            logfoldchange=log_fold_change(inside, outside, self._scale)[order],
+            pct_group=fraction_expressing(inside, self._scale)[order],
+            pct_reference=fraction_expressing(outside, self._scale)[order],
+            pval=pvalues,
+            pval_adj=untested if scores.pvalue is None else false_discovery_control(pvalues),
+            leading=ordering.leading[order],
+            highest_in=np.where(inside.mean >= rival_mean, contrast.targets[0], rival)[order],
+        )
+
+    def _highest_in_reference(self, contrast: Contrast) -> Array:
+        """Return, for each gene, the cluster of the reference that has its highest mean."""
+        sizes = self._summary.sizes
+        least_cells = min(_CLAIMING_CELLS, sizes[contrast.targets].sum(), sizes[contrast.reference].max())
+        if len(contrast.reference) < len(sizes) - 1:
+            return contrast.reference[self._means[contrast.reference].argmax(axis=0)]
+        # Against the rest it is the highest cluster of all, or the second highest where that is the target.
+        if least_cells not in self._two_highest:
+            self._two_highest[least_cells] = self._find_two_highest(np.flatnonzero(sizes >= least_cells))
+        first, second = self._two_highest[least_cells]
+        return np.where(first == contrast.targets[0], second, first)
+
+    def _find_two_highest(self, clusters: Array) -> Array:
+        means = np.ascontiguousarray(self._means[clusters].T)
+        first = means.argmax(axis=1)
+        means[np.arange(len(first)), first] = -np.inf
+        second = means.argmax(axis=1)
+        return clusters[np.stack([first, second])]
