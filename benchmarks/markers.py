@@ -14,7 +14,7 @@ from simulations import taxonomy
 
 import scloco
 from scloco.core.estimators import minipatch
-from scloco.core.patches import fused
+from scloco.core.fused import engine as fused
 
 N_SPLITS = 5
 WITH_PANGLAODB = DATASETS[:3]
@@ -134,14 +134,14 @@ def shortcuts(folder):
     """What the default's savings cost: beside it, runs in which all clusters meet, and all held-out cells judge too."""
     variants = {
         "default": ("scloco", nullcontext()),
-        "no heats": ("scloco", mock.patch.object(fused, "MAX_HEAT", 10**6)),
-        "no shortcuts": ("scloco", mock.patch.object(minipatch, "Fused", return_value=None)),
+        "no heats": ("scloco", mock.patch.object(fused, "MAX_GROUP_SIZE", 10**6)),
+        "no shortcuts": ("scloco", mock.patch.object(minipatch, "JIT_ENABLED", False)),
         "Wilcoxon": ("wilcoxon", nullcontext()),
     }
     sets = [*islice(datasets(folder), len(WITH_PANGLAODB)), ("zeisel", without_rare(load(folder, "zeisel")), {})]
     rows = []
     for name, adata, known in [*sets, ("taxonomy", *taxonomy((5, 6, 5), np.random.default_rng(0)))]:
-        many = adata.obs["cell_type"].nunique() > fused.MAX_HEAT
+        many = adata.obs["cell_type"].nunique() > fused.MAX_GROUP_SIZE
         for variant, (method, patched) in variants.items():
             for seed in range(1 if many else N_SPLITS) if many or variant != "no heats" else []:
                 train, test = split(adata, 0.6, seed)

@@ -18,7 +18,7 @@ import scloco
 from scloco.core.patches import alignment
 from scloco.core.patches.plan import Design, plan_bundles
 from scloco.core.scoring import losses as errors
-from scloco.core.scoring.regression import presence_effects
+from scloco.core.scoring.effects import presence_effects
 from scloco.core.scoring.stability import Stability, top_overlap
 from scloco.data.sample import share_evenly
 
@@ -35,7 +35,7 @@ LITERAL_ERRORS = {
 def patches_of(fitted):
     """Yield the rows and columns of the input that each patch held."""
     found = fitted._explanation
-    for bundle in found.ensemble[1]:
+    for bundle in found.ensemble.bundles:
         for cells, positions in zip(bundle.draw()[0], bundle.positions, strict=True):
             yield found.sample.cells[cells], bundle.design.features[positions]
 
@@ -108,7 +108,9 @@ def test_regression_estimates_with_less_without_and_its_own_error(n_patches):
     rng, design = (np.random.default_rng(0), Design(np.zeros(4, np.int32), 1, np.arange(60), 6, 2, balanced=True))
     gains, runs = np.append([3, 2, 1], np.zeros(57)), []
     for _ in range(60):
-        positions = np.concatenate([b.positions for b in plan_bundles(design, n_patches, rng, compiled=True)])
+        positions = np.concatenate(
+            [b.positions for b in plan_bundles(design, n_patches, rng, compiled=True, values_per_cell=1)]
+        )
         incidence = np.eye(60, dtype=np.float32)[positions].sum(axis=1)
         outcomes = (incidence @ gains + rng.normal(0, 0.3, n_patches)).astype(np.float32)[:, None]
         runs.append(presence_effects(sparse.csr_array(incidence), outcomes))
@@ -184,13 +186,15 @@ def test_errors(seed, name):
 
 
 @given(st.integers(3, 60), st.integers(1, 20), st.integers(1, 6))
-def test_decks_deal_every_feature_about_equally_and_rare_clusters_are_in_every_patch(n_features, width, n_decks):
+def test_features_are_drawn_about_equally_and_rare_clusters_are_in_every_patch(n_features, width, n_shuffles):
     width, labels = min(width, n_features - 1), np.repeat([0, 1, 2], [200, 50, 6]).astype(np.int32)
     design = Design(labels, 3, np.arange(n_features), width, 43, balanced=True)
-    bundles = plan_bundles(design, n_decks * -(-n_features // width), np.random.default_rng(0), compiled=True)
+    bundles = plan_bundles(
+        design, n_shuffles * -(-n_features // width), np.random.default_rng(0), compiled=True, values_per_cell=1
+    )
     positions = np.concatenate([bundle.positions for bundle in bundles])
-    assert all(len(set(hand)) == width for hand in positions)
-    assert n_decks <= np.bincount(positions.ravel()).min() <= np.bincount(positions.ravel()).max() <= 2 * n_decks
+    assert all(len(set(patch)) == width for patch in positions)
+    assert n_shuffles <= np.bincount(positions.ravel()).min() <= np.bincount(positions.ravel()).max() <= 2 * n_shuffles
     for cells in bundles[0].draw()[0]:
         assert np.bincount(labels[np.unique(cells)]).tolist() == [20, 20, 3]
 

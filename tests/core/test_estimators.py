@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import scloco
 from scloco import MinipatchLOCO, RampartLOCO, SplitLOCO
-from scloco.core.patches.recipes import MarkerRecipe
+from scloco.core.recipes import MarkerRecipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:The top 10 did not settle")
 

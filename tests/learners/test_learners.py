@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from scloco.learners import NOISE, make_classifier, make_clusterer, tree
+from scloco.learners import UNCLUSTERED, make_classifier, make_clusterer, tree
 
 seeds = st.integers(0, 10_000)
 
@@ -58,9 +58,12 @@ def test_a_cold_start_ends_where_scikit_learn_would_stay(seed):
 def test_centroid_is_tempered_naive_bayes(seed, width, pooled):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1300, 10))
-    patches, labels = (random_patches(X, 1, 40, width, seed), rng.choice([NOISE, 0, 1, 3], (1, 40)).astype(np.int32))
+    patches, labels = (
+        random_patches(X, 1, 40, width, seed),
+        rng.choice([UNCLUSTERED, 0, 1, 3], (1, 40)).astype(np.int32),
+    )
     labels[0, :3] = 0, 1, 3
-    learned = labels[0] != NOISE
+    learned = labels[0] != UNCLUSTERED
     bayes = GaussianNB(priors=[1 / 3] * 3).fit(patches.block(0)[learned].astype(float), labels[0, learned])
     bayes.var_ = (bayes.var_ + pooled) / 2
     expected = np.zeros((4, len(X)))
@@ -115,7 +118,7 @@ def test_tree_takes_a_split_as_pure_as_scikit_learns(seed, n_classes):
 @pytest.mark.parametrize("name", ["centroid", "tree", "forest"])
 def test_absent_classes_get_nothing_and_pure_noise_has_no_opinion(name):
     patches = random_patches(blobs()[0], 2, 30, 4)
-    labels = np.array([[1] * 30, [NOISE] * 30], np.int32)
+    labels = np.array([[1] * 30, [UNCLUSTERED] * 30], np.int32)
     one_class, noise = make_classifier(name, 1).probabilities(patches, labels, 4)
     np.testing.assert_allclose(one_class.T, [[0, 1, 0, 0]] * 120, atol=1e-6)
     np.testing.assert_allclose(noise, 0.25)

@@ -21,7 +21,7 @@ from tqdm import tqdm
 import scloco
 from scloco import _execution
 from scloco._compile import announcing_compiles
-from scloco.core.patches.rounds import Rounds
+from scloco.core.rounds import Rounds
 from scloco.data import columns
 from scloco.tl import _markers, _request
 

@@ -10,4 +10,5 @@ from scloco.core.estimators.split import SplitLOCO
 __all__ = ["MinipatchLOCO", "RampartLOCO", "SplitLOCO"]
 
 # Released code imports the estimators from `scloco.core.rampart` and its like.
-sys.modules.update({module.__name__.replace(".estimators", ""): module for module in (base, minipatch, rampart, split)})
+for _module in (base, minipatch, rampart, split):
+    sys.modules[_module.__name__.replace(".estimators", "")] = _module

@@ -2,16 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._messages import listing, warn
 from scloco._typing import Array
+from scloco.core.patches.engine import Engine
+from scloco.core.patches.plan import Bundle
 from scloco.core.scoring.scores import OVERALL, Scores
 from scloco.core.scoring.stability import SETTLED, TOP
 from scloco.data.sample import Sample
+
+
+class Ensemble(NamedTuple):
+    """What it takes to fit the last round's patches again."""
+
+    engine: Engine
+    bundles: list[Bundle]
 
 
 @dataclass(frozen=True)
@@ -27,27 +36,35 @@ class Explanation:
     stability: Array  #: clusters; NaN where no patches were drawn
     checkpoints: Array = field(default_factory=lambda: np.zeros(0, int))  #: patches spent in the last round
     convergence: Array = field(default_factory=lambda: np.zeros((0, 0)))  #: checkpoints x clusters: stability
-    ensemble: Any = None  #: the engine and the last round's bundles, from which new cells can be predicted
+    ensemble: Ensemble | None = None  #: predicts new cells; None where no patches were drawn
 
 
 def spread_scores(scores: Scores, features: Array, sample: Sample) -> Scores:
     """Put the scores of some features among all of the sample's."""
-    tables = np.zeros((3, len(sample.means), scores.value.shape[1]), np.float32)
-    tables[:, sample.varying] = np.nan
-    tables[:, :, np.isnan(scores.value).all(axis=0)] = np.nan
-    tables[:, features] = scores.value, scores.patch_se, scores.cell_se
-    return Scores(*tables)
+    unscored_columns = np.isnan(scores.value).all(axis=0)
+
+    def spread(table: Array) -> Array:
+        full = np.zeros((len(sample.means), table.shape[1]), np.float32)
+        full[sample.varying] = np.nan
+        full[:, unscored_columns] = np.nan
+        full[features] = table
+        return full
+
+    return Scores(spread(scores.value), spread(scores.patch_se), spread(scores.cell_se))
 
 
 def rank_features(rounds: Array, last_score: Array) -> Array:
     """Rank features from 1: by the round that they reached, then by their score there."""
-    return np.argsort(np.lexsort([-np.nan_to_num(last_score, nan=-np.inf), -rounds])) + 1
+    score = np.nan_to_num(last_score, nan=-np.inf)
+    best_first = np.lexsort([-score, -rounds])
+    return np.argsort(best_first) + 1
 
 
 def warn_about_small(labels: Array, names: Sequence[object]) -> None:
     """Name the clusters that are too small to score."""
     sizes = np.bincount(labels[labels >= 0])
-    if small := [names[k] for k in range(len(sizes)) if 0 < sizes[k] < MIN_CLUSTER_SIZE]:
+    small = [names[k] for k, size in enumerate(sizes) if 0 < size < MIN_CLUSTER_SIZE]
+    if small:
         warn(f"Skipped clusters of fewer than {MIN_CLUSTER_SIZE} cells: {listing(small)}.")
 
 
@@ -58,7 +75,8 @@ def warn_about_scores(value: Array, stability: Array, names: Sequence[object]) -
             "This error (like ARI) has no value for a single cell, so there are global importances only. "
             "For each cluster's markers use error='hinge', 'margin' or 'hamming'."
         )
-    if unsettled := [names[k] for k, share in enumerate(stability) if share < SETTLED]:
+    unsettled = [names[k] for k, share in enumerate(stability) if share < SETTLED]
+    if unsettled:
         warn(
             f"The top {TOP} did not settle for {listing(unsettled)}: another seed would share as few as "
             f"{TOP * np.nanmin(stability):.1f} of them. Raise n_patches or, for clusters larger than the "

@@ -10,11 +10,11 @@ from scloco.learners.centroid import Centroid
 from scloco.learners.forest import Forest
 from scloco.learners.graph import Leiden, Spectral
 from scloco.learners.kmeans import KMeans
-from scloco.learners.protocol import NOISE, Classifier, Clusterer, Patches
+from scloco.learners.protocol import SEED_LIMIT, UNCLUSTERED, Classifier, Clusterer, Patches
 from scloco.learners.tree import Tree
 from scloco.learners.ward import Ward
 
-__all__ = ["NOISE", "Classifier", "Clusterer", "Patches", "make_classifier", "make_clusterer"]
+__all__ = ["SEED_LIMIT", "UNCLUSTERED", "Classifier", "Clusterer", "Patches", "make_classifier", "make_clusterer"]
 
 
 def make_clusterer(

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from scloco._typing import Array, Matrix
-from scloco.learners.protocol import NOISE, Classifier, Clusterer, Patches
+from scloco.learners.protocol import UNCLUSTERED, Classifier, Clusterer, Patches
 
 
 def _seeded_clone(estimator: Any, seed: int) -> Any:
@@ -59,7 +59,7 @@ class SklearnClusterer(Clusterer):
             model.fit(X)
             found = model.labels_ if hasattr(model, "labels_") else model.predict(X)
         found = _whole_numbers(self.estimator, found, len(X))
-        labels = np.full(len(found), NOISE)
+        labels = np.full(len(found), UNCLUSTERED)
         labels[found >= 0] = np.unique(found[found >= 0], return_inverse=True)[1]
         return labels
 
@@ -74,7 +74,7 @@ class SklearnClassifier(Classifier):
         n_cells = patches.values.shape[1]
         out = np.zeros((len(patches), n_classes, n_cells), np.float32)
         for b, seed in enumerate(patches.seeds):
-            known = labels[b] != NOISE
+            known = labels[b] != UNCLUSTERED
             classes, y = np.unique(labels[b, known], return_inverse=True)
             if len(classes) == 0:
                 out[b] = 1 / n_classes

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from scloco._typing import Array
 from scloco.learners.adapters import SklearnClassifier
-from scloco.learners.protocol import NOISE, Patches
+from scloco.learners.protocol import UNCLUSTERED, Patches
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Forest(SklearnClassifier):
     estimator: Any = field(default_factory=RandomForestClassifier)
 
     def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> tuple[Array, Callable[[int], Array]]:
-        known = labels[0] != NOISE
+        known = labels[0] != UNCLUSTERED
         if len(np.unique(labels[0, known])) < 2:
             return super().leaving_out(patch, labels, n_classes)
         grown = _Grown(patch, patch.cells[0, known], labels[0, known], n_classes)

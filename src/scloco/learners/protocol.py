@@ -10,7 +10,9 @@ import numpy as np
 from scloco._typing import Array, Matrix
 
 #: The label of a cell that belongs to no cluster. No classifier learns from it.
-NOISE = -1
+UNCLUSTERED = -1
+#: Seeds are below this, which every library accepts.
+SEED_LIMIT = 2**31
 
 
 @dataclass(frozen=True)

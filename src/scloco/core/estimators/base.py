@@ -15,12 +15,13 @@ from scloco._messages import check_choice
 from scloco._options import check_count, resolve_seed
 from scloco._typing import Array, Matching, Matrix, Preset
 from scloco.core.explanation import Explanation, rank_features, warn_about_scores, warn_about_small
-from scloco.core.patches.recipes import RECIPES, Recipe
+from scloco.core.patches.alignment import ALIGNMENTS, Alignment
+from scloco.core.recipes import RECIPES, Recipe
 from scloco.core.scoring.losses import make_error
 from scloco.core.scoring.scores import OVERALL
 from scloco.data.batches import Batches
-from scloco.data.sample import Sample, Source, scorable_clusters
-from scloco.learners import Clusterer, make_classifier, make_clusterer
+from scloco.data.sample import Sample, Source, draw_sample, scorable_clusters
+from scloco.learners import UNCLUSTERED, Clusterer, make_classifier, make_clusterer
 
 
 class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
@@ -56,32 +57,39 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         check_consistent_length(X, y, batches)
         labels = None
         if y is not None:
-            # numpy would read a NaN in a list of strings as "nan".
-            y = column_or_1d(np.asarray(pd.Series(y) if isinstance(y, list | tuple) else y))
-            labels, classes = pd.factorize(y, sort=True)
-            labels[pd.Series(y).isin([-1])] = -1
+            y = _as_column(y)
+            labels, names = _encode_labels(y)
         if batches is not None:
-            batches = Batches.of(pd.factorize(np.asarray(batches), use_na_sentinel=False)[0])
-        with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
-            found = self.explain(
-                Source(X, np.arange(X.shape[1]), batches, resolve_seed(self.random_state)), labels, executor
-            )
-        names = np.arange(found.labels.max() + 1) if y is None else np.asarray(classes)
-        warn_about_small(found.labels, list(names))
-        warn_about_scores(found.scores.value, found.stability, list(names[found.sample.clusters]))
+            batch_codes, _ = pd.factorize(np.asarray(batches), use_na_sentinel=False)
+            batches = Batches.of(batch_codes)
 
-        order = np.argsort(found.sample.clusters)
-        self.classes_ = names[found.sample.clusters[order]]
-        self.labels_ = found.labels if y is None else y
-        value, se = found.scores.value.astype(float), found.scores.se.astype(float)
-        self.feature_importances_ = value[:, OVERALL]
-        self.feature_importances_se_ = se[:, OVERALL]
-        self.cluster_importances_ = value[:, order]
-        self.cluster_importances_se_ = se[:, order]
-        self.ranking_ = rank_features(found.rounds, found.last_score)
-        self.stability_ = found.stability[order]
-        self._explanation = found
+        source = Source(X, np.arange(X.shape[1]), batches, resolve_seed(self.random_state))
+        with executing(self.n_jobs, self.client, progress=self.verbose) as executor:
+            explanation = self.explain(source, labels, executor)
+        if y is None:
+            y = explanation.labels
+            names = np.arange(y.max() + 1)
+
+        scored_names = names[explanation.sample.clusters]
+        warn_about_small(explanation.labels, list(names))
+        warn_about_scores(explanation.scores.value, explanation.stability, list(scored_names))
+        self.labels_ = y
+        self._set_attributes(explanation, scored_names)
         return self
+
+    def _set_attributes(self, explanation: Explanation, scored_names: Array) -> None:
+        """Publish the scores, with the clusters in the order of their names."""
+        order = np.argsort(explanation.sample.clusters)
+        importances = explanation.scores.value.astype(float)
+        standard_errors = explanation.scores.se.astype(float)
+        self.classes_ = scored_names[order]
+        self.feature_importances_ = importances[:, OVERALL]
+        self.feature_importances_se_ = standard_errors[:, OVERALL]
+        self.cluster_importances_ = importances[:, order]
+        self.cluster_importances_se_ = standard_errors[:, order]
+        self.ranking_ = rank_features(explanation.rounds, explanation.last_score)
+        self.stability_ = explanation.stability[order]
+        self._explanation = explanation
 
     @abstractmethod
     def explain(
@@ -100,7 +108,8 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         check_count("n_clusters", self.n_clusters, 1)
         check_limit("clusters", self.n_clusters or 0, MAX_CLUSTERS, "Lower n_clusters.")
         check_count("max_cells", self.max_cells, 2 * MIN_CLUSTER_SIZE)
-        make_clusterer(self._clusterer(labelled=labelled), self.n_clusters, 2 if labelled else None)
+        # Building the learners checks them. Any number of labels will do for that.
+        make_clusterer(self._clusterer(labelled=labelled), self.n_clusters, n_labels=2 if labelled else None)
         make_classifier(self._classifier, pooled_variance=1)
         if self.client is not None and not hasattr(self.client, "scatter"):
             raise TypeError(f"client must be a distributed.Client, not {self.client!r}.")
@@ -112,7 +121,12 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         return RECIPES[self.preset]
 
     def _alignment(self, clusterer: Clusterer) -> str:
-        return self.alignment or ("inherited" if clusterer.warm else self._recipe.alignment)
+        if self.alignment is not None:
+            return self.alignment
+        return "inherited" if clusterer.warm else self._recipe.alignment
+
+    def _aligner(self, clusterer: Clusterer) -> Alignment:
+        return ALIGNMENTS[self._alignment(clusterer)]
 
     @property
     def _classifier(self) -> Any:
@@ -130,13 +144,15 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         return self.max_cells or self._recipe.max_cells
 
     def _draw_sample(self, source: Source, labels: Array, executor: Executor) -> Sample:
-        if (n_clusters := len(scorable_clusters(labels))) < 2:
+        n_clusters = len(scorable_clusters(labels))
+        if n_clusters < 2:
             raise ValueError(
                 f"Importances need two clusters of at least {MIN_CLUSTER_SIZE} samples, and there are {n_clusters}."
             )
         return source.draw(labels, self.sample_size, executor)
 
-    def _checked(self, sample: Sample) -> Sample:
+    def _working_sample(self, source: Source, labels: Array, executor: Executor, drawn: Sample | None) -> Sample:
+        sample = drawn or self._draw_sample(source, labels, executor)
         if len(sample.varying) < 2:
             raise ValueError(f"Importances need two features that vary, and there are {len(sample.varying)}.")
         return sample
@@ -161,4 +177,29 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
         # A dask client is a live connection: clones share it.
         params = self.get_params(deep=False)
         client = params.pop("client")
-        return type(self)(**{name: clone(value, safe=False) for name, value in params.items()}, client=client)
+        cloned = {name: clone(value, safe=False) for name, value in params.items()}
+        return type(self)(**cloned, client=client)
+
+
+def draw_unlabelled(source: Source, max_cells: int | None, executor: Executor) -> Sample:
+    """Draw cells uniformly, as if they were all of one cluster."""
+    one_cluster = np.zeros(source.X.shape[0], int)
+    return draw_sample(source.X, one_cluster, source.features, source.batches, max_cells, source.seed, executor)
+
+
+def patch_generator(seed: int) -> np.random.Generator:
+    """Return the generator for patches and halves, which is independent of the working sample's."""
+    return np.random.default_rng([seed, 1])
+
+
+def _as_column(y: Any) -> Array:
+    if isinstance(y, list | tuple):
+        y = pd.Series(y)  # numpy would read a NaN in a list of strings as "nan"
+    return column_or_1d(np.asarray(y))
+
+
+def _encode_labels(y: Array) -> tuple[Array, Array]:
+    """Return each row's cluster as a number, and the clusters' sorted names."""
+    labels, names = pd.factorize(y, sort=True)
+    labels[pd.Series(y).isin([UNCLUSTERED])] = UNCLUSTERED
+    return labels, np.asarray(names)

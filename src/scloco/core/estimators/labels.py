@@ -1,5 +1,7 @@
 """Finding the clusters to explain, when no labels are given."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans
@@ -15,11 +17,20 @@ from scloco.core.patches.plan import Bundle
 from scloco.data.embedding import embed
 from scloco.data.matrix import rank_within, spans, take
 from scloco.data.sample import Sample, draw_sample, share_evenly
-from scloco.learners import NOISE, Clusterer
+from scloco.learners import SEED_LIMIT, UNCLUSTERED, Clusterer
 
 N_COMPONENTS = 50
 # Cells beyond those clustered take the vote of their nearest among this many clustered ones.
 _VOTERS = 2_000
+_VOTING_NEIGHBOURS = 5
+_CELLS_AT_A_TIME = 20_000
+
+
+class _ClusteredPatches(NamedTuple):
+    """Both are patches x patch cells."""
+
+    cells: Array
+    labels: Array
 
 
 def cluster_cells(
@@ -30,19 +41,20 @@ def cluster_cells(
     Past `MAX_PAIRWISE_CELLS`, a uniform sample is clustered and the other cells follow their neighbours.
     """
     n_cells = X.shape[0]
+    clusterer_seed = seed % SEED_LIMIT
     reduce = reduce and len(features) > N_COMPONENTS
     if not reduce and n_cells <= MAX_PAIRWISE_CELLS:
-        return by_size(clusterer.cluster(take(X, np.arange(n_cells), features), seed % 2**31))
+        values = take(X, np.arange(n_cells), features)
+        return by_size(clusterer.cluster(values, clusterer_seed))
+
     sample = draw_sample(X, np.zeros(n_cells, int), features, None, MAX_PAIRWISE_CELLS, seed, executor)
     embedding, values = embed(sample.columns, N_COMPONENTS, executor)
-    scores = embedding.scores(values)
-    found = clusterer.cluster(scores if reduce else sample.columns.values.T, seed % 2**31)
+    components = embedding.scores(values)
+    found = clusterer.cluster(components if reduce else sample.columns.values.T, clusterer_seed)
     labels = np.empty(n_cells, np.int64)
     if len(found) < n_cells:
-        voters = rank_within(found) < share_evenly(_VOTERS, np.bincount(found + 1))[found + 1]
-        vote = KNeighborsClassifier(5, weights="distance").fit(scores[voters].astype(np.float32), found[voters])
-        placed = np.vstack([band for _, band in embedding.project(X, features, executor)])
-        labels = np.concatenate(list(executor.map(lambda rows: vote.predict(placed[rows]), spans(n_cells, 20_000))))
+        projected = np.vstack([block for _, block in embedding.project(X, features, executor)])
+        labels = _vote_of_neighbours(components, found, projected, executor)
     labels[sample.cells] = found
     return by_size(labels)
 
@@ -56,24 +68,48 @@ def consensus_labels(
     leading singular vectors are its eigenvectors, and no cells x cells matrix is needed.
     """
     parts = executor.map_bundles(_cluster_patches, engine, bundles)
-    cells, found = (np.concatenate(part) for part in zip(*parts, strict=True))
-    counts = found.max(axis=1) + 1
-    n_clusters = n_clusters or max(int(np.median(counts)), 1)
-    clustered = found != NOISE
-    groups = (found + (np.cumsum(counts) - counts)[:, None])[clustered]
-    shape = len(sample.cells), counts.sum()
-    members = sparse.csr_array((1 / np.sqrt(np.bincount(groups))[groups], (cells[clustered], groups)), shape=shape)
-    vectors, strengths, _ = randomized_svd(normalize(members), n_clusters, random_state=0)
-    labels = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(normalize(vectors * strengths))
-    return by_size(np.where(np.diff(members.indptr) > 0, labels, NOISE))
+    cells = np.concatenate([part.cells for part in parts])
+    found = np.concatenate([part.labels for part in parts])
+    clusters_per_patch = found.max(axis=1) + 1
+    if n_clusters is None:
+        n_clusters = max(int(np.median(clusters_per_patch)), 1)
+
+    clustered = found != UNCLUSTERED
+    first_columns = np.cumsum(clusters_per_patch) - clusters_per_patch
+    columns = (found + first_columns[:, None])[clustered]
+    weights = 1 / np.sqrt(np.bincount(columns))
+    shape = (len(sample.cells), clusters_per_patch.sum())
+    memberships = sparse.csr_array((weights[columns], (cells[clustered], columns)), shape=shape)
+
+    vectors, singular_values, _ = randomized_svd(normalize(memberships), n_clusters, random_state=0)
+    embedding = normalize(vectors * singular_values)
+    labels = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(embedding)
+    ever_clustered = np.diff(memberships.indptr) > 0
+    return by_size(np.where(ever_clustered, labels, UNCLUSTERED))
 
 
 def by_size(labels: Array) -> Array:
-    """Number clusters from the largest down, as scanpy does. Noise stays -1."""
-    sizes = np.bincount(labels[labels >= 0])
-    return np.append(np.argsort(np.argsort(-sizes, kind="stable")), NOISE)[labels]
+    """Number clusters from the largest down, as scanpy does. Unclustered cells stay so."""
+    clustered = labels != UNCLUSTERED
+    largest_first = np.argsort(-np.bincount(labels[clustered]), kind="stable")
+    new_numbers = np.argsort(largest_first)
+    renumbered = np.full(len(labels), UNCLUSTERED)
+    renumbered[clustered] = new_numbers[labels[clustered]]
+    return renumbered
 
 
-def _cluster_patches(engine: Engine, bundle: Bundle) -> tuple[Array, Array]:
+def _vote_of_neighbours(clustered: Array, labels: Array, everyone: Array, executor: Executor) -> Array:
+    """Label `everyone` by the nearest of the `clustered` cells, taken evenly from the clusters."""
+    groups = labels - UNCLUSTERED  # from 0, with the unclustered cells as a group of their own
+    quotas = share_evenly(_VOTERS, np.bincount(groups))
+    voters = rank_within(labels) < quotas[groups]
+    neighbours = KNeighborsClassifier(_VOTING_NEIGHBOURS, weights="distance")
+    neighbours.fit(clustered[voters].astype(np.float32), labels[voters])
+    blocks = [everyone[rows] for rows in spans(len(everyone), _CELLS_AT_A_TIME)]
+    return np.concatenate(list(executor.map(neighbours.predict, blocks)))
+
+
+def _cluster_patches(engine: Engine, bundle: Bundle) -> _ClusteredPatches:
     patches = load_patches(engine.columns, bundle)
-    return patches.cells, engine.clusterer.cluster_patches(patches, bundle.design.labels[patches.cells])
+    given = bundle.design.labels[patches.cells]
+    return _ClusteredPatches(patches.cells, engine.clusterer.cluster_patches(patches, given))

@@ -14,23 +14,25 @@ from scloco._limits import MAX_PATCHES, check_limit
 from scloco._messages import check_choice
 from scloco._options import check_count
 from scloco._typing import Array, LabelSource, Loss, Matching, Matrix, Preset
-from scloco.core.estimators.base import BaseLOCO
+from scloco.core.estimators.base import BaseLOCO, draw_unlabelled, patch_generator
 from scloco.core.estimators.labels import cluster_cells, consensus_labels
-from scloco.core.explanation import Explanation, spread_scores
-from scloco.core.patches.alignment import ALIGNMENTS
+from scloco.core.explanation import Ensemble, Explanation, spread_scores
+from scloco.core.fused.engine import FusedEngine, order_by_similarity
 from scloco.core.patches.engine import Engine, load_patches
-from scloco.core.patches.fused import Fused
 from scloco.core.patches.plan import Bundle, plan_bundles
-from scloco.core.patches.recipes import RECIPES, Recipe
-from scloco.core.patches.rounds import Round, Rounds
+from scloco.core.recipes import RECIPES, Recipe
+from scloco.core.rounds import Round, Rounds
 from scloco.core.scoring.scores import OVERALL
-from scloco.data.batches import Batches
 from scloco.data.columns import Columns
 from scloco.data.matrix import spans, take
-from scloco.data.sample import MAX_CELLS, Sample, Source, draw_sample
-from scloco.learners import NOISE, Clusterer, make_classifier, make_clusterer
+from scloco.data.sample import MAX_CELLS, Sample, Source
+from scloco.learners import UNCLUSTERED, Clusterer, make_classifier, make_clusterer
 
+#: One patch with a feature, and one without.
+MIN_PATCHES = 2
+# A consensus takes at least this many patches, and enough to draw the average cell this often.
 CONSENSUS_PATCHES = 500
+CONSENSUS_DRAWS = 20
 
 
 class MinipatchLOCO(BaseLOCO):
@@ -135,7 +137,7 @@ class MinipatchLOCO(BaseLOCO):
         check_choice("reference", self.reference, ["full", "consensus"])
         if labelled and self.reference == "consensus":
             raise ValueError("reference='consensus' finds its own labels: leave the labels out.")
-        check_count("n_patches", self.n_patches, 2)
+        check_count("n_patches", self.n_patches, MIN_PATCHES)
         check_limit("patches", self.n_patches or 0, MAX_PATCHES, "Lower n_patches.")
         check_count("patch_cells", self.patch_cells, 2, or_share=True)
         check_count("patch_genes (patch_features)", self.patch_features, 1, or_share=True)
@@ -143,52 +145,36 @@ class MinipatchLOCO(BaseLOCO):
     def explain(
         self, source: Source, labels: Array | None, executor: Executor, drawn: Sample | None = None
     ) -> Explanation:
-        X, features, batches, seed = source.X, source.features, source.batches, source.seed
-        labelled, recipe = labels is not None, self._recipe
-        finder = None if labelled else make_clusterer(self._clusterer(labelled=False), self.n_clusters)
+        labelled = labels is not None
         if labels is None:
-            labels = self._find_labels(X, features, batches, seed, executor)
-        sample = self._checked(drawn or self._draw_sample(source, labels, executor))
-        choice = self._clusterer(labelled=True)
-        clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=recipe.warm)
-        classifier = make_classifier(self._classifier, sample.pooled_variance)
-        default = self._alignment(clusterer) == "inherited" and self._classifier == "centroid" and self.error == "hinge"
-        fused = Fused(sample.columns, sample.pooled_variance, sample.means) if default and JIT_ENABLED else None
-        engine = Engine(sample.columns, clusterer, classifier, ALIGNMENTS[self._alignment(clusterer)], fused)
-        rounds = self._rounds(engine, seed, executor, recipe)
+            labels = self._find_labels(source, executor)
+        sample = self._working_sample(source, labels, executor, drawn)
+        engine = self._engine(sample)
+        rounds = self._rounds(engine, source.seed, executor, self._recipe)
         rounds.check_budget(sample, self.n_patches)
 
-        reached, last_score = np.zeros(len(features), int), np.zeros(len(features))
-        history = self._run(rounds, sample, finder if recipe.reclusters and self.reference == "full" else None)
-        if fused is not None:
-            fused.free_layout()
-        for number, (_, outcome) in enumerate(history, 1):
-            reached[outcome.design.features] = number
-            last_score[outcome.design.features] = outcome.scores.value[:, OVERALL]
-        final_sample, final = history[-1]
-        if final_sample is not sample:
-            labels = np.full(X.shape[0], NOISE)
-            labels[sample.cells] = final_sample.labels
-        settings = self._settings(final_sample, clusterer, labelled=True) | {
-            "reference_clusterer": None if labelled else self._clusterer(labelled=False),
-            "consensus": self.reference == "consensus",
-            "n_patches": final.checkpoints[-1],
-            "patch_cells": final.design.patch_cells,
-            "patch_genes": final.design.patch_features,
-            "round_genes": np.array([len(outcome.design.features) for _, outcome in history]),
-            "round_patches": np.array([outcome.checkpoints[-1] for _, outcome in history]),
-        }
+        reclusters = not labelled and self._recipe.reclusters and self.reference == "full"
+        history = self._run(rounds, sample, self._label_finder() if reclusters else None)
+        engine.free_memory()  # before tables of all features are made
+
+        final = history[-1]
+        if final.sample is not sample:
+            labels = np.full(len(labels), UNCLUSTERED)
+            labels[sample.cells] = final.sample.labels
+        last_round, last_score = _last_appearances(history, len(source.features))
+        settings = self._settings(final.sample, engine.clusterer, labelled=True)
+        settings |= self._round_settings(history, labelled=labelled)
         return Explanation(
-            labels,
-            final_sample,
-            spread_scores(final.scores, final.design.features, final_sample),
-            reached,
-            last_score,
-            settings,
-            final.convergence[-1].seed[:OVERALL],
-            np.array(final.checkpoints),
-            np.array([stability.patches[:OVERALL] for stability in final.convergence]),
-            (replace(engine, fused=None), final.bundles),
+            labels=labels,
+            sample=final.sample,
+            scores=spread_scores(final.scores, final.design.features, final.sample),
+            rounds=last_round,
+            last_score=last_score,
+            settings=settings,
+            stability=final.convergence[-1].seed[:OVERALL],
+            checkpoints=np.array(final.checkpoints),
+            convergence=np.array([stability.patches[:OVERALL] for stability in final.convergence]),
+            ensemble=Ensemble(engine, final.bundles),
         )
 
     def predict_proba(self, X: Matrix) -> Array:
@@ -198,14 +184,19 @@ class MinipatchLOCO(BaseLOCO):
         """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
-        engine, bundles = self._explanation.ensemble
-        total = np.zeros((len(self.classes_), X.shape[0]))
+        ensemble = self._explanation.ensemble
+        assert ensemble is not None
+        n_rows, n_features = X.shape
+        total = np.zeros((len(self.classes_), n_rows))
         with executing(self.n_jobs) as executor:
-            for rows in spans(X.shape[0], MAX_CELLS):
-                new = Columns.from_rows(take(X, np.arange(rows.start, rows.stop), np.arange(X.shape[1])))
-                for part in executor.map(partial(_predict_new, engine, new), bundles):
-                    total[:, rows] += part
-        return (total / total.sum(axis=0))[np.argsort(self._explanation.sample.clusters)].T
+            for rows in spans(n_rows, MAX_CELLS):
+                block = take(X, np.arange(rows.start, rows.stop), np.arange(n_features))
+                predict_block = partial(_predict_new, ensemble.engine, Columns.from_rows(block))
+                for bundle_sum in executor.map(predict_block, ensemble.bundles):
+                    total[:, rows] += bundle_sum
+        probabilities = total / total.sum(axis=0)
+        by_name = np.argsort(self._explanation.sample.clusters)
+        return probabilities[by_name].T
 
     def predict(self, X: Matrix) -> Array:
         """Return the likeliest of `classes_` for new rows."""
@@ -217,34 +208,82 @@ class MinipatchLOCO(BaseLOCO):
         tags.classifier_tags = ClassifierTags()  # asked of anything that has predict_proba
         return tags
 
-    def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[tuple[Sample, Round]]:
-        """Run the rounds, and return each with the labelled sample that it explained."""
-        return [(sample, rounds.run(sample, sample.varying, self.n_patches))]
+    def _engine(self, sample: Sample) -> Engine:
+        """Build the learners, and choose the fused engine if they are the ones that it implements."""
+        choice = self._clusterer(labelled=True)
+        clusterer = make_clusterer(choice, self.n_clusters, len(sample.clusters), warm=self._recipe.warm)
+        classifier = make_classifier(self._classifier, sample.pooled_variance)
+        align = self._aligner(clusterer)
+        default_learners = self._alignment(clusterer) == "inherited" and self._classifier == "centroid"
+        if JIT_ENABLED and default_learners and self.error == "hinge":
+            cluster_order = order_by_similarity(sample.means)
+            return FusedEngine(sample.columns, clusterer, classifier, align, sample.pooled_variance, cluster_order)
+        return Engine(sample.columns, clusterer, classifier, align)
 
     def _rounds(self, engine: Engine, seed: int, executor: Executor, recipe: Recipe) -> Rounds:
-        rng = np.random.default_rng([seed, 1])
+        rng = patch_generator(seed)
         return Rounds(engine, self.error, recipe, self.patch_cells, self.patch_features, rng, executor)
 
-    def _find_labels(self, X: Matrix, features: Array, batches: Batches | None, seed: int, executor: Executor) -> Array:
-        clusterer = make_clusterer(self._clusterer(labelled=False), self.n_clusters)
-        if self.reference == "full":
-            return cluster_cells(X, features, clusterer, seed, executor, reduce=self._recipe.clusters_on_components)
-        sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, None, seed, executor)
-        engine = Engine(sample.columns, clusterer, make_classifier("tree", 1), ALIGNMENTS[self._alignment(clusterer)])
-        # With no labels to balance on, and every cell to cover, these patches are the paper's.
-        rounds = self._rounds(engine, seed, executor, RECIPES["paper"])
+    def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[Round]:
+        """Run the rounds. `recluster` finds new labels between them."""
+        return [rounds.run(sample, sample.varying, self.n_patches)]
+
+    def _round_settings(self, history: list[Round], *, labelled: bool) -> dict[str, Any]:
+        final = history[-1]
+        return {
+            "reference_clusterer": None if labelled else self._clusterer(labelled=False),
+            "consensus": self.reference == "consensus",
+            "n_patches": final.n_patches,
+            "patch_cells": final.design.patch_cells,
+            "patch_genes": final.design.patch_features,
+            "round_genes": np.array([len(each.design.features) for each in history]),
+            "round_patches": np.array([each.n_patches for each in history]),
+        }
+
+    def _label_finder(self) -> Clusterer:
+        return make_clusterer(self._clusterer(labelled=False), self.n_clusters)
+
+    def _find_labels(self, source: Source, executor: Executor) -> Array:
+        if self.reference == "consensus":
+            return self._find_consensus(source, executor)
+        reduce = self._recipe.clusters_on_components
+        return cluster_cells(source.X, source.features, self._label_finder(), source.seed, executor, reduce=reduce)
+
+    def _find_consensus(self, source: Source, executor: Executor) -> Array:
+        clusterer = self._label_finder()
+        sample = draw_unlabelled(source, None, executor)
+        # These patches are only clustered, so any compiled classifier will do.
+        classifier = make_classifier("tree", sample.pooled_variance)
+        engine = Engine(sample.columns, clusterer, classifier, self._aligner(clusterer))
+        # With no labels to balance on, and every cell to cover, they are the paper's.
+        rounds = self._rounds(engine, source.seed, executor, RECIPES["paper"])
         design = rounds.design(sample, sample.varying)
-        n_patches = max(CONSENSUS_PATCHES, 20 * X.shape[0] // design.patch_cells)
-        plan = plan_bundles(design, n_patches, rounds.rng, compiled=clusterer.compiled)
-        labels = np.empty(X.shape[0], int)
-        labels[sample.cells] = consensus_labels(engine, sample, plan, self.n_clusters, executor)
+        n_cells = source.X.shape[0]
+        n_patches = max(CONSENSUS_PATCHES, CONSENSUS_DRAWS * n_cells // design.patch_cells)
+        bundles = plan_bundles(design, n_patches, rounds.rng, compiled=clusterer.compiled, values_per_cell=1)
+        labels = np.empty(n_cells, int)
+        labels[sample.cells] = consensus_labels(engine, sample, bundles, self.n_clusters, executor)
         return labels
 
 
+def _last_appearances(history: list[Round], n_features: int) -> tuple[Array, Array]:
+    """Return the last round that each feature took part in, from 1, and its overall score there."""
+    last_round = np.zeros(n_features, int)
+    last_score = np.zeros(n_features)
+    for number, outcome in enumerate(history, start=1):
+        last_round[outcome.design.features] = number
+        last_score[outcome.design.features] = outcome.scores.value[:, OVERALL]
+    return last_round, last_score
+
+
 def _predict_new(engine: Engine, new: Columns, bundle: Bundle) -> Array:
+    """Fit a bundle's patches again, and sum their probabilities for new cells: clusters x cells."""
     design = bundle.design
     patches = load_patches(engine.columns, bundle)
     labels = engine.label(patches, design.labels, design.n_clusters)
-    values = np.hstack([patches.values, new.dense(design.features[np.unique(bundle.positions)])])
-    probabilities = engine.classifier.probabilities(replace(patches, values=values), labels, design.n_clusters)
-    return probabilities[:, :, len(design.labels) :].sum(axis=0, dtype=np.float64)
+    # Classifiers predict every column of the values, so the new cells go after the sample's.
+    used_features = design.features[np.unique(bundle.positions)]
+    extended = replace(patches, values=np.hstack([patches.values, new.dense(used_features)]))
+    probabilities = engine.classifier.probabilities(extended, labels, design.n_clusters)
+    of_new_cells = probabilities[:, :, len(design.labels) :]
+    return of_new_cells.sum(axis=0, dtype=np.float64)

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from math import ceil, floor, log2
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scloco._options import check_count
 from scloco._typing import Array, LabelSource, Loss, Matching, Preset
 from scloco.core.estimators.labels import by_size
-from scloco.core.estimators.minipatch import MinipatchLOCO
-from scloco.core.patches.rounds import Round, Rounds
+from scloco.core.estimators.minipatch import MIN_PATCHES, MinipatchLOCO
+from scloco.core.rounds import Round, Rounds
 from scloco.core.scoring.scores import OVERALL, Scores
 from scloco.core.scoring.stability import top_is_clear_of
 from scloco.data.matrix import spans
 from scloco.data.sample import Sample
-from scloco.learners import Clusterer
+from scloco.learners import SEED_LIMIT, Clusterer
 
 _LISTS_AT_A_TIME = 16
 
@@ -93,24 +93,36 @@ class RampartLOCO(MinipatchLOCO):
     def _settings(self, sample: Sample, clusterer: Clusterer, *, labelled: bool) -> dict[str, Any]:
         return super()._settings(sample, clusterer, labelled=labelled) | {"n_top": self.n_top}
 
-    def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[tuple[Sample, Round]]:
-        history: list[tuple[Sample, Round]] = []
+    def _run(self, rounds: Rounds, sample: Sample, recluster: Clusterer | None) -> list[Round]:
         features = sample.varying
-        # Patches of a fixed width need features to leave out.
-        fewest = max(self.n_top, 2 * int(self.patch_features) if isinstance(self.patch_features, Integral) else 2)
-        planned = max(1, floor(log2(len(features))) - ceil(log2(self.n_top)) + 1)
+        fewest = self._fewest_finalists()
         budget = self.n_patches or rounds.recipe.n_patches
-        finished = False
-        while not finished and len(features) > fewest:
-            share = (1 + min(len(history), planned) / planned) / 2
+        n_planned = max(1, floor(log2(len(features))) - ceil(log2(self.n_top)) + 1)
+        history: list[Round] = []
+        while len(features) > fewest:
             cut = _Cut(rounds, sample.difference[features], self.n_top, fewest)
-            outcome = rounds.run(sample, features, budget and max(floor(budget * share), 2), screened=cut.is_clear)
-            kept, finished = cut.survivors(outcome.scores)
-            history.append((sample, outcome := outcome.overall_only()))
-            features = features[kept]
+            n_patches = _screening_budget(budget, progress=min(len(history) / n_planned, 1))
+            outcome = rounds.run(sample, features, n_patches, screened=cut.is_clear)
+            survivors = cut.survivors(outcome.scores)
+            outcome = outcome.overall_only()  # frees the clusters' scores before the next round
+            history.append(outcome)
+            features = features[survivors.kept]
             if recluster is not None:
                 sample = _reclustered(sample, features, recluster, rounds)
-        return [*history, (sample, rounds.run(sample, features, budget))]
+            if survivors.are_finalists:
+                break
+        history.append(rounds.run(sample, features, budget))
+        return history
+
+    def _fewest_finalists(self) -> int:
+        """Patches need features to leave out, so at least twice their width stay in play."""
+        width = int(self.patch_features) if isinstance(self.patch_features, Integral) else 1
+        return max(self.n_top, 2 * width)
+
+
+class _Survivors(NamedTuple):
+    kept: Array  #: a mask of the round's features
+    are_finalists: bool
 
 
 @dataclass(frozen=True)
@@ -122,33 +134,50 @@ class _Cut:
     n_top: int
     fewest: int
 
-    def survivors(self, scores: Scores) -> tuple[Array, bool]:
-        """Return a mask of the features that go on, and whether they are the finalists."""
+    def survivors(self, scores: Scores) -> _Survivors:
+        """Choose by each feature's best place on any list, and then by its overall score."""
         lists = self.rounds.recipe.shortlists(scores.value, self.difference)
-        parts = (lists[:, span] for span in spans(lists.shape[1], _LISTS_AT_A_TIME))
-        places = np.min(list(self.rounds.executor.map(_best_places, parts)), axis=0)
-        n_finalists, half = max(int((places < self.n_top).sum()), self.fewest), ceil(len(lists) / 2)
-        kept = np.zeros(len(lists), bool)
-        kept[np.lexsort([-scores.value[:, OVERALL], places])[: max(half, n_finalists)]] = True
-        return kept, n_finalists >= half
+        n_features, n_lists = lists.shape
+        parts = [lists[:, span] for span in spans(n_lists, _LISTS_AT_A_TIME)]
+        places_by_part = list(self.rounds.executor.map(_best_places, parts))
+        places = np.min(places_by_part, axis=0)
+
+        n_finalists = max(int((places < self.n_top).sum()), self.fewest)
+        half = ceil(n_features / 2)
+        best_first = np.lexsort([-scores.value[:, OVERALL], places])
+        kept = np.zeros(n_features, bool)
+        kept[best_first[: max(half, n_finalists)]] = True
+        return _Survivors(kept, are_finalists=n_finalists >= half)
 
     def is_clear(self, scores: Scores) -> bool:
         """Whether few clusters could lose one of their top markers to the noise of the patches."""
-        return top_is_clear_of(~self.survivors(scores)[0], scores, self.difference > 0)
+        dropped = ~self.survivors(scores).kept
+        return top_is_clear_of(dropped, scores, eligible=self.difference > 0)
+
+
+def _screening_budget(budget: int | None, progress: float) -> int | None:
+    """Rise from half the last round's patches to as many. An automatic budget stays automatic."""
+    if budget is None:
+        return None
+    share = (1 + progress) / 2
+    return max(floor(budget * share), MIN_PATCHES)
 
 
 def _best_places(lists: Array) -> Array:
-    best = np.full(len(lists), len(lists))
+    """Return each feature's best place, from 0, on features x lists of scores."""
+    n_features = len(lists)
+    best = np.full(n_features, n_features)
     for scores in np.ascontiguousarray(lists.T):
         listed = np.flatnonzero(~np.isnan(scores))
-        listed = listed[np.argsort(-scores[listed])]
-        best[listed] = np.minimum(best[listed], np.arange(len(listed)))
+        best_first = listed[np.argsort(-scores[listed])]
+        best[best_first] = np.minimum(best[best_first], np.arange(len(listed)))
     return best
 
 
 def _reclustered(sample: Sample, features: Array, clusterer: Clusterer, rounds: Rounds) -> Sample:
     """Cluster again on the surviving features, as the paper does when no labels are given."""
-    labels = by_size(clusterer.cluster(sample.columns.values[features].T, int(rounds.rng.integers(2**31))))
-    # The sample's cells are fixed, so a clustering that calls some of them noise cannot be the reference.
+    seed = int(rounds.rng.integers(SEED_LIMIT))
+    labels = by_size(clusterer.cluster(sample.columns.values[features].T, seed))
+    # The sample's cells are fixed, so a clustering that leaves some of them out cannot be the reference.
     usable = labels.min() >= 0 and labels.max() > 0
     return sample.relabelled(labels, rounds.executor) if usable else sample

@@ -11,17 +11,16 @@ from scloco._execution import Executor
 from scloco._limits import MAX_PAIRWISE_CELLS, MAX_SPLIT_FEATURES, check_limit
 from scloco._messages import warn
 from scloco._typing import Array, Loss, Matching, Preset
-from scloco.core.estimators.base import BaseLOCO
+from scloco.core.estimators.base import BaseLOCO, draw_unlabelled, patch_generator
 from scloco.core.explanation import Explanation, spread_scores
-from scloco.core.patches.alignment import ALIGNMENTS
 from scloco.core.scoring.losses import Error, make_error
 from scloco.core.scoring.scores import OVERALL, Scores, mean_over_cells
-from scloco.data.sample import Sample, Source, draw_sample
-from scloco.learners import NOISE, Patches, make_classifier, make_clusterer
+from scloco.data.sample import Sample, Source
+from scloco.learners import SEED_LIMIT, UNCLUSTERED, Clusterer, Patches, make_classifier, make_clusterer
 
 # From this many features on, the cost is announced.
 _MANY_FEATURES = 200
-_CURE = "Choose a few genes with mask_var, or use RAMPART, which is made for thousands."
+_ADVICE = "Choose a few genes with mask_var, or use RAMPART, which is made for thousands."
 
 
 class SplitLOCO(BaseLOCO):
@@ -84,84 +83,147 @@ class SplitLOCO(BaseLOCO):
     def explain(
         self, source: Source, labels: Array | None, executor: Executor, drawn: Sample | None = None
     ) -> Explanation:
-        X, features, batches, seed = source.X, source.features, source.batches, source.seed
-        cost = f"Split would fit {len(features) + 1:,} classifiers, one without each gene. {_CURE}"
-        check_limit("genes for Split", len(features), MAX_SPLIT_FEATURES, cost)
+        n_features = len(source.features)
+        cost = f"Split would fit {n_features + 1:,} classifiers, one without each gene. {_ADVICE}"
+        check_limit("genes for Split", n_features, MAX_SPLIT_FEATURES, cost)
         labelled = labels is not None
         if labels is None:
-            sample = draw_sample(X, np.zeros(X.shape[0], int), features, batches, self.max_cells, seed, executor)
+            sample = draw_unlabelled(source, self.max_cells, executor)
         else:
-            sample = self._checked(drawn or self._draw_sample(source, labels, executor))
+            sample = self._working_sample(source, labels, executor, drawn)
         check_limit("cells in a half", len(sample.cells) // 2, MAX_PAIRWISE_CELLS, "Set the estimator's max_cells.")
-        rng = np.random.default_rng([seed, 1])
-        halves = self._recipe.halves(sample, rng)
-        values, everything = (sample.columns.dense(sample.varying), np.arange(len(sample.varying), dtype=np.int32))
-        train, test = (
-            Patches(values, everything[None], np.flatnonzero(half)[None].astype(np.int32), rng.integers(2**31, size=1))
-            for half in (halves == 0, halves == 1)
-        )
 
         n_labels = len(sample.clusters) if labelled else None
         choice = self._clusterer(labelled=labelled)
         clusterer = make_clusterer(choice, self.n_clusters, n_labels, warm=self._recipe.warm)
-        learned, found = (clusterer.cluster_patches(half, sample.labels[half.cells]) for half in (train, test))
-        n_clusters = n_labels or int(learned.max()) + 1
+        split = self._fit_split(sample, clusterer, n_labels, patch_generator(source.seed))
+        scored_features = sample.varying
+
+        if labels is None:
+            found = split.labels_of_all_cells()
+            error = make_error(self.error, np.arange(split.n_clusters))
+            scores = _score(split, error, found, np.ones(len(found)), executor)
+            labels = np.full(source.X.shape[0], UNCLUSTERED)
+            labels[sample.cells] = found
+            sample = self._draw_sample(source, labels, executor)
+            scores = scores.columns([*sample.clusters, OVERALL])
+        else:
+            # A cell counts for as many as it stands for in its cluster.
+            cluster_weights = sample.sizes / np.bincount(sample.labels)
+            error = make_error(self.error, sample.clusters)
+            scores = _score(split, error, sample.labels, cluster_weights[sample.labels], executor)
+
+        scores = spread_scores(scores, scored_features, sample)
+        return Explanation(
+            labels=labels,
+            sample=sample,
+            scores=scores,
+            rounds=np.isin(np.arange(n_features), scored_features).astype(int),
+            last_score=scores.value[:, OVERALL],
+            settings=self._settings(sample, clusterer, labelled=labelled),
+            stability=np.full(len(sample.clusters), np.nan),
+        )
+
+    def _fit_split(
+        self, sample: Sample, clusterer: Clusterer, n_labels: int | None, rng: np.random.Generator
+    ) -> "_Split":
+        """Cluster both halves, learn the first, and match the second's clusters to the predictions."""
+        halves = self._recipe.halves(sample, rng)
+        values = sample.columns.dense(sample.varying)
+        train = _as_patch(values, halves == 0, rng)
+        test = _as_patch(values, halves == 1, rng)
+
+        train_labels = clusterer.cluster_patches(train, sample.labels[train.cells])
+        test_labels = clusterer.cluster_patches(test, sample.labels[test.cells])
+        n_clusters = n_labels or int(train_labels.max()) + 1
         if n_clusters < 2:
             raise ValueError("The clusterer found fewer than two clusters in half of the samples.")
-        if labelled:
-            learned = ALIGNMENTS[self._alignment(clusterer)](learned, sample.labels[train.cells], n_clusters)
+        align = self._aligner(clusterer)
+        if n_labels is not None:
+            train_labels = align(train_labels, sample.labels[train.cells], n_clusters)
 
         started = perf_counter()
         classifier = make_classifier(self._classifier, sample.pooled_variance)
-        whole, predict_without = classifier.leaving_out(train, learned, n_clusters)
-        if len(everything) >= _MANY_FEATURES:
-            minutes = (perf_counter() - started) * len(everything) / 60
-            cost = f"about {minutes:.1f} minutes on one core, or less for a tree or a forest"
-            warn(f"Split fits {len(everything) + 1:,} classifiers, {cost}. {_CURE}")
-        found = ALIGNMENTS[self._alignment(clusterer)](
-            found, whole.argmax(axis=0).astype(np.int32)[test.cells], n_clusters
-        )
-        if labels is None:
-            own = np.empty(len(sample.cells), int)
-            own[train.cells], own[test.cells] = learned, found
-            labels = np.full(X.shape[0], NOISE)
-            labels[sample.cells] = own
-            groups, weights = own, np.ones(len(own))
-        else:
-            groups, weights = sample.labels, (sample.sizes / np.bincount(sample.labels))[sample.labels]
+        probabilities, predict_without = classifier.leaving_out(train, train_labels, n_clusters)
+        _announce_cost(len(values), seconds_per_fit=perf_counter() - started)
 
-        judged = test.cells[found != NOISE]
-        error = make_error(self.error, sample.clusters if labelled else np.arange(n_clusters))
-        refit = _Refit(predict_without, judged, found[found != NOISE], error)
-        without = np.array(executor.map_bundles(_error_without, refit, [[j] for j in everything]))
-        changes = without - error(refit.target, whole.T[judged])
-        if error.per_cell:
-            value, se = mean_over_cells(changes, groups[judged], n_clusters, weights[judged])
-        else:
-            value, se = np.full((2, len(changes), n_clusters + 1), np.nan)
-            value[:, OVERALL] = changes
-
-        scored = sample.varying
-        if not labelled:
-            sample = self._draw_sample(source, labels, executor)
-            value, se = (table[:, [*sample.clusters, OVERALL]] for table in (value, se))
-        scores = spread_scores(Scores(value, np.zeros_like(se), se), scored, sample)
-        reached = np.isin(np.arange(len(features)), scored).astype(int)
-        settings, stability = (
-            self._settings(sample, clusterer, labelled=labelled),
-            np.full(len(sample.clusters), np.nan),
+        predicted = probabilities.argmax(axis=0).astype(np.int32)
+        test_labels = align(test_labels, predicted[test.cells], n_clusters)
+        return _Split(
+            n_features=len(values),
+            n_clusters=n_clusters,
+            train_cells=train.cells.ravel(),
+            train_labels=train_labels.ravel(),
+            test_cells=test.cells.ravel(),
+            test_labels=test_labels.ravel(),
+            probabilities=probabilities,
+            predict_without=predict_without,
         )
-        return Explanation(labels, sample, scores, reached, scores.value[:, OVERALL], settings, stability)
 
 
 @dataclass(frozen=True)
-class _Refit:
+class _Split:
+    """Two clustered halves of a sample, and a classifier that has learned the first."""
+
+    n_features: int
+    n_clusters: int
+    train_cells: Array
+    train_labels: Array
+    test_cells: Array
+    test_labels: Array
+    probabilities: Array  #: clusters x cells, from all features
+    predict_without: Callable[[int], Array]  #: the same, without a feature
+
+    def labels_of_all_cells(self) -> Array:
+        labels = np.empty(len(self.train_cells) + len(self.test_cells), int)
+        labels[self.train_cells] = self.train_labels
+        labels[self.test_cells] = self.test_labels
+        return labels
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """All that a worker needs to find the test error without a feature."""
+
     predict_without: Callable[[int], Array]
-    judged: Array
-    target: Array
+    cells: Array
+    labels: Array
     error: Error
 
+    def error_of(self, probabilities: Array) -> Any:
+        return self.error(self.labels, probabilities.T[self.cells])
 
-def _error_without(refit: _Refit, dropped: list[int]) -> Any:
-    probabilities = refit.predict_without(dropped[0])
-    return refit.error(refit.target, probabilities.T[refit.judged])
+
+def _as_patch(values: Array, in_half: Array, rng: np.random.Generator) -> Patches:
+    """Make a half into a single patch of all features."""
+    features = np.arange(len(values), dtype=np.int32)
+    cells = np.flatnonzero(in_half).astype(np.int32)
+    return Patches(values, features[None], cells[None], seeds=rng.integers(SEED_LIMIT, size=1))
+
+
+def _announce_cost(n_features: int, seconds_per_fit: float) -> None:
+    if n_features >= _MANY_FEATURES:
+        minutes = seconds_per_fit * n_features / 60
+        cost = f"about {minutes:.1f} minutes on one core, or less for a tree or a forest"
+        warn(f"Split fits {n_features + 1:,} classifiers, {cost}. {_ADVICE}")
+
+
+def _score(split: _Split, error: Error, groups: Array, weights: Array, executor: Executor) -> Scores:
+    """Average the rise in test error without each feature, within the cells' `groups` and, by `weights`, overall."""
+    clustered = split.test_labels != UNCLUSTERED
+    judge = _Judge(split.predict_without, split.test_cells[clustered], split.test_labels[clustered], error)
+    one_feature_each = [[feature] for feature in range(split.n_features)]
+    errors_without = np.array(executor.map_bundles(_error_without, judge, one_feature_each))
+    rises = errors_without - judge.error_of(split.probabilities)
+    if error.per_cell:
+        value, cell_se = mean_over_cells(rises, groups[judge.cells], split.n_clusters, weights[judge.cells])
+    else:
+        value = np.full((split.n_features, split.n_clusters + 1), np.nan)
+        value[:, OVERALL] = rises
+        cell_se = np.full_like(value, np.nan)
+    return Scores(value, patch_se=np.zeros_like(cell_se), cell_se=cell_se)
+
+
+def _error_without(judge: _Judge, bundle: list[int]) -> Any:
+    (dropped,) = bundle
+    return judge.error_of(judge.predict_without(dropped))

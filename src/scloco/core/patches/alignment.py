@@ -7,12 +7,16 @@ from scipy.optimize import linear_sum_assignment
 
 from scloco._compile import kernel
 from scloco._typing import Array
-from scloco.learners import NOISE
+from scloco.learners import UNCLUSTERED
+
+# Too small to decide anything but a tie between shares.
+_TIE_BREAK = 1e-9
 
 
 def many_to_one(labels: Array, given: Array, n_labels: int) -> Array:
     """Give each cluster the label that it holds the largest share of. Both arrays are patches x cells."""
-    return _renumber(labels, _largest_share(_overlaps(labels, given, n_labels)))
+    overlaps = _overlaps(labels, given, n_labels)
+    return _renumber(labels, _largest_share(overlaps))
 
 
 def one_to_one(labels: Array, given: Array, n_labels: int) -> Array:
@@ -26,7 +30,7 @@ def one_to_one(labels: Array, given: Array, n_labels: int) -> Array:
 
 
 def inherited(labels: Array, given: Array, n_labels: int) -> Array:
-    """Let each cluster of a warm start keep the label that it grew from, which is steadier than matching."""
+    """Let each cluster of a warm start keep the label that it grew from, which varies less than matching."""
     return labels
 
 
@@ -36,17 +40,22 @@ ALIGNMENTS: dict[str, Alignment] = {"one-to-one": one_to_one, "many-to-one": man
 
 def _largest_share(overlaps: Array) -> Array:
     n_patches, _, n_labels = overlaps.shape
+    label_sizes = overlaps.sum(axis=1, keepdims=True)
+    shares = overlaps / np.maximum(label_sizes, 1)
     # Ties go to each label in turn: else the first would win every patch that cannot tell it from others.
-    turn = (np.arange(n_labels) + np.arange(n_patches)[:, None, None]) % n_labels / n_labels
-    return (overlaps / np.maximum(overlaps.sum(axis=1, keepdims=True), 1) - 1e-9 * turn).argmax(axis=2)
+    patch = np.arange(n_patches)[:, None, None]
+    turn = (np.arange(n_labels) + patch) % n_labels / n_labels
+    return (shares - _TIE_BREAK * turn).argmax(axis=2)
 
 
 @kernel
 def _overlaps(labels: Array, given: Array, n_labels: int) -> Array:
-    counts = np.zeros((len(labels), max(labels.max() + 1, 1), n_labels), np.float32)
+    """Count cells, as patches x clusters found x given labels."""
+    n_found = max(labels.max() + 1, 1)
+    counts = np.zeros((len(labels), n_found, n_labels), np.float32)
     for b in range(len(labels)):
         for i in range(labels.shape[1]):
-            if labels[b, i] != NOISE:
+            if labels[b, i] != UNCLUSTERED:
                 counts[b, labels[b, i], given[b, i]] += 1
     return counts
 
@@ -56,5 +65,5 @@ def _renumber(labels: Array, mapping: Array) -> Array:
     out = np.empty(labels.shape, np.int32)
     for b in range(len(labels)):
         for i in range(labels.shape[1]):
-            out[b, i] = NOISE if labels[b, i] == NOISE else mapping[b, labels[b, i]]
+            out[b, i] = UNCLUSTERED if labels[b, i] == UNCLUSTERED else mapping[b, labels[b, i]]
     return out

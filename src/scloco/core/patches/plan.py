@@ -1,9 +1,14 @@
-"""Which cells and features go into each patch."""
+"""Which features go into each patch, which cells it learns from, and which cells judge it.
+
+Cells are assigned in `Bundle`: `draw` gives the learning cells and `held_out` the judging cells. In a balanced
+design both follow from `Bundle.windows`, which the fused engine reads directly.
+"""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
 from math import ceil
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +17,46 @@ from scloco._typing import Array
 from scloco.data.matrix import BLOCK_VALUES, rank_within, spans
 from scloco.data.sample import share_evenly
 
+#: Each cluster's cells are divided into this many folds, whose disagreement gives the cell standard error.
+CELL_FOLDS = 8
+
 # Bundles are short, so that Ctrl-C is heard and threads finish together.
 _COMPILED_BUNDLE = 250
 _PYTHON_BUNDLE = 4
-#: Each cluster's cells are dealt into this many folds, whose disagreement gives the cell standard error.
-CELL_FOLDS = 8
-# Every order of the rings is laid out in memory, so there are as many as make this many values.
-_ORDER_VALUES, _MOST_ORDERS = 8_000_000, 64
+
+# Every cyclic order is laid out in memory, so there are as many as make this many values.
+_ORDER_VALUES = 8_000_000
+_MAX_ORDERS = 64
 # With fewer orders than this, seeds agree less, so the last round may take more memory to have them.
-_ENOUGH_ORDERS, _LAST_ROUND_VALUES = 4, 40_000_000
+_ENOUGH_ORDERS = 4
+_LAST_ROUND_VALUES = 40_000_000
+
+
+@dataclass(frozen=True)
+class CyclicOrders:
+    """A few random orders of each cluster's cells. A patch takes a window of every cluster, which may wrap around."""
+
+    cells: Array  #: orders x cells, cluster after cluster
+    sizes: Array  #: the cells of each cluster
+    n_learning: Array  #: how many of them a patch learns from
+
+    def cells_in(self, orders: Array, starts: Array, lengths: Array) -> Array:
+        """Return patches x cells, given each patch's order, its windows' starts, and each cluster's window length."""
+        cluster = np.repeat(np.arange(len(lengths)), lengths)
+        window_offsets = np.cumsum(lengths) - lengths
+        within_window = np.arange(len(cluster)) - window_offsets[cluster]
+        within_cluster = (starts[:, cluster] + within_window) % self.sizes[cluster]
+        cluster_offsets = np.cumsum(self.sizes) - self.sizes
+        columns = cluster_offsets[cluster] + within_cluster
+        return self.cells[orders[:, None], columns].astype(np.int32)
+
+
+class Windows(NamedTuple):
+    """Where some patches' cells lie in the cyclic orders."""
+
+    orders: Array  #: the order that each patch reads
+    learning_starts: Array  #: patches x clusters
+    judging_starts: Array  #: patches x clusters; may lie past a cluster's end, and then wraps around
 
 
 @dataclass(frozen=True)
@@ -32,46 +68,51 @@ class Design:
     features: Array  #: the features in play
     patch_features: int
     patch_cells: int
-    balanced: bool  #: cells evenly from each cluster and features from decks, or both uniformly
+    balanced: bool  #: whether clusters and features are drawn equally often, rather than independently
     screening: bool = False  #: whether the round only chooses the features for the next
 
     def same_as(self, other: "Design") -> bool:
         """Compare by value, since each bundle that reaches a worker brings its own copy."""
-        return self is other or all(np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        if self is other:
+            return True
+        names = [field.name for field in fields(self)]
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
+
+    def folds(self, n_folds: int) -> Array:
+        """Return `cluster * n_folds + fold` for each cell."""
+        fold = self._rank_in_cluster % n_folds
+        return self.labels.astype(int) * n_folds + fold
 
     @cached_property
-    def rings(self) -> "Rings":
-        """Lay out a balanced design's cells."""
+    def _rank_in_cluster(self) -> Array:
+        return rank_within(self.labels)
+
+    @cached_property
+    def cyclic_orders(self) -> CyclicOrders:
+        """The orders from which a balanced design takes its cells."""
         sizes = np.bincount(self.labels)
-        quotas = share_evenly(self.patch_cells, sizes // 2 if self.patch_cells <= (sizes // 2).sum() else sizes - 1)
-        # Stretches of one order alone are too few different sets of cells, if the clusters are small.
-        each = len(self.labels) * len(self.features)
-        least = 1 if self.screening else np.clip(_LAST_ROUND_VALUES // each, 1, _ENOUGH_ORDERS)
-        n_orders = int(np.clip(_ORDER_VALUES // each, least, _MOST_ORDERS))
-        members = np.tile(np.argsort(self.labels, kind="stable"), (n_orders, 1))
-        # A cell only changes places with others of its fold.
-        fold = (self.labels.astype(int) * CELL_FOLDS + rank_within(self.labels) % CELL_FOLDS)[members[0]]
-        for order, chance in zip(members[1:], np.random.default_rng(0).random(members[1:].shape), strict=True):
-            order[np.argsort(fold, kind="stable")] = order[np.lexsort([chance, fold])]
-        return Rings(members, sizes, quotas)
+        halves = sizes // 2
+        available = halves if self.patch_cells <= halves.sum() else sizes - 1
+        n_learning = share_evenly(self.patch_cells, available)
 
+        by_cluster = np.argsort(self.labels, kind="stable")
+        cells = np.tile(by_cluster, (self._n_orders(), 1))
+        # A cell only changes places with others of its fold, so a place tells the fold in every order.
+        folds = self.folds(CELL_FOLDS)[by_cluster]
+        by_fold = np.argsort(folds, kind="stable")
+        rng = np.random.default_rng(0)
+        for order in cells[1:]:
+            shuffled_within_folds = np.lexsort([rng.random(len(order)), folds])
+            order[by_fold] = order[shuffled_within_folds]
+        return CyclicOrders(cells, sizes, n_learning)
 
-@dataclass(frozen=True)
-class Rings:
-    """Each cluster's cells in a ring, in a few random orders. A patch takes a stretch of every ring."""
-
-    members: Array  #: orders x cells, cluster after cluster
-    sizes: Array
-    quotas: Array  #: the lengths of the stretches
-
-    def stretches(self, orders: Array, starts: Array, lengths: Array) -> Array:
-        """Return patches x cells, from each patch's order and its places to start."""
-        cluster = np.repeat(np.arange(len(lengths)), lengths)
-        steps = np.arange(len(cluster)) - (np.cumsum(lengths) - lengths)[cluster]
-        first = np.cumsum(self.sizes) - self.sizes
-        return self.members[
-            orders[:, None], first[cluster] + (starts[:, cluster] + steps) % self.sizes[cluster]
-        ].astype(np.int32)
+    def _n_orders(self) -> int:
+        """Windows of one order alone are too few different sets of cells, if the clusters are small."""
+        values_per_order = len(self.labels) * len(self.features)
+        fewest = 1
+        if not self.screening:
+            fewest = np.clip(_LAST_ROUND_VALUES // values_per_order, 1, _ENOUGH_ORDERS)
+        return int(np.clip(_ORDER_VALUES // values_per_order, fewest, _MAX_ORDERS))
 
 
 @dataclass(frozen=True)
@@ -85,56 +126,87 @@ class Bundle:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def starts(self) -> tuple[Array, Array, np.random.Generator]:
-        """Return the patches' orders, their places in the rings, and the generator for what else is random."""
-        rng, rings = np.random.default_rng(self.seed), self.design.rings
-        starts = (rng.random((len(self), len(rings.sizes))) * rings.sizes).astype(np.int64)
-        return rng.integers(len(rings.members), size=len(self)), starts, rng
+    def windows(self, rng: np.random.Generator) -> Windows:
+        """Place a balanced design's patches. `rng` must be fresh from the bundle's seed."""
+        cyclic = self.design.cyclic_orders
+        uniform = rng.random((len(self), len(cyclic.sizes)))
+        learning_starts = (uniform * cyclic.sizes).astype(np.int64)
+        orders = rng.integers(len(cyclic.cells), size=len(self))
+        # The held-out cells begin where the learning cells end.
+        return Windows(orders, learning_starts, judging_starts=learning_starts + cyclic.n_learning)
 
     def draw(self) -> tuple[Array, Array]:
-        """Return the patches' cells, and a seed for each patch's learners."""
+        """Return the cells that each patch learns from, and a seed for each patch's learners."""
+        rng = np.random.default_rng(self.seed)
         if self.design.balanced:
-            orders, starts, rng = self.starts()
-            cells = self.design.rings.stretches(orders, starts, self.design.rings.quotas)
+            cyclic = self.design.cyclic_orders
+            windows = self.windows(rng)
+            cells = cyclic.cells_in(windows.orders, windows.learning_starts, cyclic.n_learning)
         else:
-            rng = np.random.default_rng(self.seed)
-            cells = _draw_cells(len(self.design.labels), rng.random((len(self), self.design.patch_cells)))
-        return cells, rng.integers(2**31 - 1, size=len(self))
+            uniform = rng.random((len(self), self.design.patch_cells))
+            cells = _sample_without_replacement(len(self.design.labels), uniform)
+        seeds = rng.integers(np.iinfo(np.int32).max, size=len(self))
+        return cells, seeds
+
+    def held_out(self, learning_cells: Array) -> Array:
+        """Mark, as patches x cells, the cells that may judge each patch: all that it did not learn from."""
+        held_out = np.ones((len(self), len(self.design.labels)), bool)
+        np.put_along_axis(held_out, learning_cells, False, axis=1)
+        return held_out
 
 
 def as_count(size: float, total: int) -> int:
     """Read a whole number as a count, and anything else as a share of `total`."""
-    return int(size) if isinstance(size, Integral) else ceil(round(size * total, 9))
+    if isinstance(size, Integral):
+        return int(size)
+    return ceil(round(size * total, ndigits=9))  # 0.07 * 100 is a little over 7
 
 
 def plan_bundles(
-    design: Design, n_patches: int, rng: np.random.Generator, *, compiled: bool, lean: bool = False
+    design: Design, n_patches: int, rng: np.random.Generator, *, compiled: bool, values_per_cell: int
 ) -> list[Bundle]:
     """Draw the features of `n_patches` patches and cut them into bundles, whatever the number of threads.
 
-    A `lean` engine never holds the probabilities of all cells.
+    `values_per_cell` is how many results the engine holds for each cell of each patch.
     """
-    n_features, width = len(design.features), design.patch_features
-    # A deck is one shuffle of the features, its last hand filled up from its first. Uniform patches are
-    # the first hand of a deck each.
-    hands = ceil(n_features / width) if design.balanced else 1
-    dealt = np.arange(hands * width) % n_features
-    decks = [rng.permutation(n_features)[dealt] for _ in range(ceil(n_patches / hands))]
-    positions = np.array(decks, dtype=np.int32).reshape(-1, width)[:n_patches]
-    # Both a bundle's features, made dense, and its probabilities have to fit in a block.
-    rows = BLOCK_VALUES // len(design.labels)
-    fitting = rows // max(1 if lean else design.n_clusters, width if n_features > rows else 1)
-    size = min(fitting, _COMPILED_BUNDLE if compiled else _PYTHON_BUNDLE)
-    return [Bundle(design, positions[span], int(rng.integers(2**63))) for span in spans(n_patches, size)]
+    positions = _draw_features(design, n_patches, rng)
+    bundles = []
+    for span in spans(n_patches, _bundle_size(design, compiled, values_per_cell)):
+        seed = int(rng.integers(2**63))
+        bundles.append(Bundle(design, positions[span], seed))
+    return bundles
+
+
+def _draw_features(design: Design, n_patches: int, rng: np.random.Generator) -> Array:
+    """Cut shuffles of the features into patches. An unbalanced design takes only one patch from each."""
+    n_features = len(design.features)
+    width = design.patch_features
+    patches_per_shuffle = ceil(n_features / width) if design.balanced else 1
+    # A shuffle's last patch is filled up from its first.
+    taken = np.arange(patches_per_shuffle * width) % n_features
+    n_shuffles = ceil(n_patches / patches_per_shuffle)
+    shuffles = [rng.permutation(n_features)[taken] for _ in range(n_shuffles)]
+    return np.array(shuffles, dtype=np.int32).reshape(-1, width)[:n_patches]
+
+
+def _bundle_size(design: Design, compiled: bool, values_per_cell: int) -> int:
+    """Both a bundle's results and its features, made dense, have to fit in a block."""
+    rows_in_block = BLOCK_VALUES // len(design.labels)
+    rows_per_patch = values_per_cell
+    if len(design.features) > rows_in_block:
+        rows_per_patch = max(rows_per_patch, design.patch_features)
+    longest = _COMPILED_BUNDLE if compiled else _PYTHON_BUNDLE
+    return min(rows_in_block // rows_per_patch, longest)
 
 
 @kernel
-def _draw_cells(n_cells: int, chance: Array) -> Array:
-    """Sample without replacement, by a partial Fisher-Yates shuffle."""
-    members, cells = np.arange(n_cells), np.empty(chance.shape, np.int32)
-    for b in range(len(chance)):
-        for here in range(chance.shape[1]):
-            there = here + int(chance[b, here] * (n_cells - here))
-            members[here], members[there] = members[there], members[here]
-            cells[b, here] = members[here]
+def _sample_without_replacement(n_cells: int, uniform: Array) -> Array:
+    """Turn each row of uniform numbers into distinct cells, by a partial Fisher-Yates shuffle."""
+    pool = np.arange(n_cells)
+    cells = np.empty(uniform.shape, np.int32)
+    for patch in range(len(uniform)):
+        for here in range(uniform.shape[1]):
+            there = here + int(uniform[patch, here] * (n_cells - here))
+            pool[here], pool[there] = pool[there], pool[here]
+            cells[patch, here] = pool[here]
     return cells

@@ -31,15 +31,26 @@ def margin(labels: Array, probabilities: Array) -> Array:
 
 
 def negative_ari(labels: Array, probabilities: Array) -> float:
-    """Minus the adjusted Rand index. It has no value for a single cell."""
-    n = probabilities.shape[1]
-    table = np.bincount(labels * n + probabilities.argmax(axis=1), minlength=n * n).reshape(n, n)
-    both, rows, columns, total = (
-        np.sum(count * (count - 1.0)) for count in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
-    )
-    expected = rows * columns / max(total, 1)
-    room = (rows + columns) / 2 - expected
-    return float(-(both - expected) / room) if room else -1.0
+    """Minus the adjusted Rand index. It has no value for a single cell.
+
+    ARI_FIGURE
+    """
+    n_clusters = probabilities.shape[1]
+    predicted = probabilities.argmax(axis=1)
+    contingency = np.bincount(labels * n_clusters + predicted, minlength=n_clusters**2).reshape(n_clusters, -1)
+    together_in_both = _count_pairs(contingency)
+    together_in_labels = _count_pairs(contingency.sum(axis=1))
+    together_in_predicted = _count_pairs(contingency.sum(axis=0))
+    all_pairs = max(_count_pairs(contingency.sum()), 1)
+    expected = together_in_labels * together_in_predicted / all_pairs
+    maximum = (together_in_labels + together_in_predicted) / 2
+    if maximum == expected:  # both partitions are trivial, and the same
+        return -1.0
+    return -(together_in_both - expected) / (maximum - expected)
+
+
+def _count_pairs(sizes: Array) -> float:
+    return float(np.sum(sizes * (sizes - 1.0))) / 2
 
 
 ERRORS: dict[str, ErrorFunction] = {"hinge": hinge, "hamming": hamming, "margin": margin, "ari": negative_ari}
@@ -59,8 +70,10 @@ class Error:
         return self.function is hinge
 
     def __call__(self, labels: Array, probabilities: Array) -> Any:
-        errors = self.function(np.argsort(self.order)[labels], probabilities[:, self.order])
-        if np.shape(errors) != (labels.shape if self.per_cell else ()):
+        users_labels = np.argsort(self.order)[labels]
+        errors = self.function(users_labels, probabilities[:, self.order])
+        expected_shape = labels.shape if self.per_cell else ()
+        if np.shape(errors) != expected_shape:
             raise ValueError(f"error returned an array of shape {np.shape(errors)} for {len(labels)} cells.")
         if not np.isfinite(errors).all():
             raise ValueError("error returned NaN or infinity. It must be finite even where a probability is 0 or 1.")
@@ -72,8 +85,11 @@ def make_error(choice: str | ErrorFunction, clusters: Array) -> Error:
     if isinstance(choice, str) or not callable(choice):
         check_choice("error", choice, ERRORS, "a function of (labels, probabilities)")
         choice = ERRORS[choice]
-    labels = np.arange(2 * len(clusters)) // 2
-    shape = np.shape(choice(labels, (np.eye(len(clusters))[labels] + 1 / len(clusters)) / 2))
+    # Try it on two cells of each cluster, with probabilities halfway between right and uniform.
+    n_clusters = len(clusters)
+    labels = np.repeat(np.arange(n_clusters), 2)
+    probabilities = (np.eye(n_clusters)[labels] + 1 / n_clusters) / 2
+    shape = np.shape(choice(labels, probabilities))
     if shape not in ((), labels.shape):
         raise ValueError(f"error must return one number, or one for each cell, not an array of shape {shape}.")
     return Error(choice, np.argsort(clusters), per_cell=shape != ())

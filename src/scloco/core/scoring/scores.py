@@ -29,6 +29,10 @@ class Scores:
         """The whole standard error."""
         return np.hypot(self.patch_se, self.cell_se)
 
+    def columns(self, chosen: list[int]) -> "Scores":
+        """Return a copy of some columns."""
+        return Scores(self.value[:, chosen], self.patch_se[:, chosen], self.cell_se[:, chosen])
+
 
 class Scorer(Protocol):
     """Turns patches into scores."""
@@ -37,7 +41,7 @@ class Scorer(Protocol):
         """Return the function that workers run on a bundle."""
 
     def bytes_per_patch(self) -> int:
-        """Say how much of a patch is kept."""
+        """Return the memory that one patch's results take."""
 
     def add(self, bundles: list[Bundle], results: list[Any], executor: Executor) -> None:
         """Keep the workers' results."""
@@ -53,10 +57,13 @@ def mean_over_cells(changes: Array, labels: Array, n_clusters: int, weights: Arr
     """
     members = np.column_stack([indicator(labels, n_clusters), weights]).astype(np.float64)
     known = np.isfinite(changes)
-    changes, known = np.where(known, changes, 0).astype(np.float64), known.astype(np.float64)
+    changes = np.where(known, changes, 0).astype(np.float64)
+    counted = known.astype(np.float64)
     with np.errstate(invalid="ignore", divide="ignore"):
-        total = known @ members
-        mean = changes @ members / total
-        variance = np.maximum(changes**2 @ members / total - mean**2, 0)
-        effective_cells = total**2 / (known @ members**2)
-        return mean, np.sqrt(variance / np.where(effective_cells > 1, effective_cells - 1, np.nan))
+        total_weight = counted @ members
+        mean = changes @ members / total_weight
+        mean_square = changes**2 @ members / total_weight
+        variance = np.maximum(mean_square - mean**2, 0)
+        effective_cells = total_weight**2 / (counted @ members**2)
+        degrees_of_freedom = np.where(effective_cells > 1, effective_cells - 1, np.nan)
+        return mean, np.sqrt(variance / degrees_of_freedom)

@@ -5,22 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from scloco._typing import Array
-from scloco.core.ordering import MISPLACED
 from scloco.core.scoring.scores import OVERALL, Scores
 from scloco.data.sample import Sample
 
+#: The length of a top list.
 TOP = 10
 #: The automatic budget stops at this mean over the clusters, if all have settled. Two genes that tie for the
 #: last place keep a cluster at 0.95 for ever, so no single one is asked for as much.
 TARGET = 0.965
 #: A cluster below this is reported as not settled.
 SETTLED = 0.9
+#: A gene belongs to another cluster if that has over this many times the mean.
+MISPLACED = 1.5
+
+# At this stability from the patches alone, it is the choice of cells that keeps a cluster from settling.
+_ENOUGH_FROM_PATCHES = (SETTLED + TARGET) / 2
 # Among many clusters some always tie. This share of them is warned of, and does not hold up the others.
-_STRAGGLERS = 0.05
-# A top list is clear of the dropped features by this many standard errors, in all but this share of the clusters.
-_CLEARANCE, _DOUBTFUL = 3, 0.25
-_CONTENDERS = 50
-_REPLAYS = 200
+_MAX_UNSETTLED_SHARE = 0.05
+# A top list must be clear of the dropped features by this many standard errors,
+_CLEARANCE = 3
+# in all but this share of the clusters.
+_MAX_DOUBTFUL_SHARE = 0.25
+# Only so many of the best features can reach the top list of a simulated run.
+_CANDIDATES = 50
+_SIMULATED_RUNS = 200
 
 
 @dataclass(frozen=True)
@@ -33,52 +41,82 @@ class Stability:
     @classmethod
     def measure(cls, scores: Scores, sample: Sample, features: Array) -> "Stability":
         """Simulate other runs from the standard errors."""
-        means = sample.means[features]
-        means -= means.min(axis=1, keepdims=True).clip(max=0)
-        belongs = MISPLACED * means >= means.max(axis=1, keepdims=True)
-        up = np.column_stack([(sample.difference[features] > 0) & belongs, np.ones(len(features), bool)])
-        patches = top_overlap(scores.value, scores.patch_se, up)
-        left_out = 1 - np.append(np.bincount(sample.labels) / sample.sizes, len(sample.labels) / sample.sizes.sum())
-        if not left_out.any():
-            return cls(patches, patches)
-        noise = np.hypot(scores.patch_se, np.sqrt(left_out).astype(np.float32) * np.nan_to_num(scores.cell_se))
-        return cls(patches, top_overlap(scores.value, noise, up))
+        eligible = _possible_markers(sample, features)
+        with_other_patches = top_overlap(scores.value, scores.patch_se, eligible)
+        unsampled = _unsampled_shares(sample)
+        if not unsampled.any():
+            return cls(with_other_patches, with_other_patches)
+        # The finite-population correction: another seed draws many of the same cells.
+        cell_se = np.sqrt(unsampled).astype(np.float32) * np.nan_to_num(scores.cell_se)
+        with_other_seed = top_overlap(scores.value, np.hypot(scores.patch_se, cell_se), eligible)
+        return cls(with_other_patches, with_other_seed)
 
     @property
     def good_enough(self) -> bool:
         """Whether more patches would be wasted: each list has settled, or the patches are not what moves it."""
         scored = np.isfinite(self.patches)
-        done = (self.seed >= SETTLED) | (self.patches >= (SETTLED + TARGET) / 2)
-        return bool(
-            scored.any()
-            and self.patches[scored].mean() >= TARGET
-            and (~done[scored]).sum() <= _STRAGGLERS * scored.sum()
-        )
+        if not scored.any() or self.patches[scored].mean() < TARGET:
+            return False
+        done = (self.seed >= SETTLED) | (self.patches >= _ENOUGH_FROM_PATCHES)
+        n_unsettled = np.count_nonzero(scored & ~done)
+        return bool(n_unsettled <= _MAX_UNSETTLED_SHARE * scored.sum())
 
 
-def top_is_clear_of(dropped: Array, scores: Scores, up: Array) -> bool:
-    """Whether the clusters' top markers stand well above the `dropped` features. Only those `up` compete."""
-    value = np.where(up & np.isfinite(scores.value[:, :OVERALL]), scores.value[:, :OVERALL], -np.inf)
-    last_of_top = np.sort(value, axis=0)[-TOP:][0]
-    best_dropped = value[dropped].max(axis=0, initial=-np.inf)
-    noise = np.median(np.nan_to_num(scores.patch_se[:, :OVERALL]), axis=0)
-    return bool(np.mean(best_dropped + _CLEARANCE * noise > last_of_top) <= _DOUBTFUL)
+def top_is_clear_of(dropped: Array, scores: Scores, eligible: Array) -> bool:
+    """Whether the clusters' top markers stand well above the `dropped` features. Only the `eligible` compete."""
+    by_cluster = scores.value[:, :OVERALL]
+    competing = np.where(eligible & np.isfinite(by_cluster), by_cluster, -np.inf)
+    top = np.sort(competing, axis=0)[-TOP:]
+    last_of_top = top.min(axis=0)
+    best_dropped = competing[dropped].max(axis=0, initial=-np.inf)
+    typical_se = np.median(np.nan_to_num(scores.patch_se[:, :OVERALL]), axis=0)
+    doubtful = best_dropped + _CLEARANCE * typical_se > last_of_top
+    return bool(doubtful.mean() <= _MAX_DOUBTFUL_SHARE)
 
 
-def top_overlap(value: Array, noise: Array, up: Array) -> Array:
+def top_overlap(value: Array, se: Array, eligible: Array) -> Array:
     """Return, for each column, the expected share of the top markers that two independent runs have in common.
 
-    Runs are simulated by adding Gaussian noise to the scores. Only features that are `up` compete.
+    Runs are simulated by adding Gaussian noise to the scores. Only the `eligible` features compete.
     """
-    # The same draws every time, so that the curve over the budget is smooth.
-    draws = np.random.default_rng(0).standard_normal((_REPLAYS, _CONTENDERS))
+    # The same noise every time, so that the curve over the budget is smooth.
+    noise = np.random.default_rng(0).standard_normal((_SIMULATED_RUNS, _CANDIDATES))
+    scored = np.isfinite(value)
+    sort_keys = np.ascontiguousarray(np.where(eligible & scored, -value, np.inf).T)
     overlap = np.full(value.shape[1], np.nan)
-    standing = np.ascontiguousarray(np.where(up & np.isfinite(value), -value, np.inf).T)
-    for column in np.flatnonzero(np.isfinite(value).any(axis=0)):
-        best = np.argpartition(standing[column], min(_CONTENDERS, len(value)) - 1)[:_CONTENDERS]
-        best = best[np.lexsort([best, standing[column, best]])]
-        best = best[np.isfinite(standing[column, best])]
-        runs = value[best, column] + draws[:, : len(best)] * np.nan_to_num(noise[best, column])
-        chance = (runs >= np.sort(runs, axis=1)[:, -TOP:][:, :1]).mean(axis=0)
-        overlap[column] = 1 - np.sum(chance * (1 - chance)) / TOP
+    for column in np.flatnonzero(scored.any(axis=0)):
+        candidates = _best_candidates(sort_keys[column])
+        candidate_se = np.nan_to_num(se[candidates, column])
+        runs = value[candidates, column] + noise[:, : len(candidates)] * candidate_se
+        tops = np.sort(runs, axis=1)[:, -TOP:]
+        last_of_top = tops[:, :1]
+        chance_in_top = (runs >= last_of_top).mean(axis=0)
+        in_one_run_only = np.sum(chance_in_top * (1 - chance_in_top))
+        overlap[column] = 1 - in_one_run_only / TOP
     return overlap
+
+
+def _best_candidates(keys: Array) -> Array:
+    """Return the features with the lowest finite keys, lowest first."""
+    n_candidates = min(_CANDIDATES, len(keys))
+    best = np.argpartition(keys, n_candidates - 1)[:n_candidates]
+    best = best[np.lexsort([best, keys[best]])]
+    return best[np.isfinite(keys[best])]
+
+
+def _possible_markers(sample: Sample, features: Array) -> Array:
+    """Mark features x (clusters + 1): higher than in the other cells, and not much higher in another cluster."""
+    means = sample.means[features]
+    # A ratio needs means that are not negative.
+    means -= means.min(axis=1, keepdims=True).clip(max=0)
+    belongs = MISPLACED * means >= means.max(axis=1, keepdims=True)
+    higher = sample.difference[features] > 0
+    overall = np.ones(len(features), bool)
+    return np.column_stack([higher & belongs, overall])
+
+
+def _unsampled_shares(sample: Sample) -> Array:
+    """Return the share of each cluster's cells, and then of all, that the working sample leaves out."""
+    by_cluster = np.bincount(sample.labels) / sample.sizes
+    overall = len(sample.labels) / sample.sizes.sum()
+    return 1 - np.append(by_cluster, overall)

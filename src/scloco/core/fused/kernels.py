@@ -1,4 +1,4 @@
-"""The compiled side of `fused`. Tables have cells or features along their rows, which are read `LANES` at a time.
+"""The compiled side of the fused engine. Rows of cells or features are read as SIMD vectors, `WIDTH` at a time.
 
 Rows are padded to whole vectors. What is computed from the padding is never used.
 Slices take long to compile, so bounds are passed in their place.
@@ -10,8 +10,8 @@ import numpy as np
 
 from scloco._compile import inner_kernel, kernel
 from scloco._typing import Array
-from scloco.core.patches.lanes import (
-    LANES,
+from scloco.core.fused.simd import (
+    WIDTH,
     add,
     divide,
     full,
@@ -31,10 +31,19 @@ _TOGETHER = 4
 _STEP = 17
 # The distance to a class that has no cells.
 _NOWHERE = 1e30
+# Log odds are clipped to this, either way, where the series for exp still holds.
+_MAX_LOG_ODDS = 20
+
+
+class Runs(NamedTuple):
+    """A run of columns for each patch and cluster. Both are patches x clusters, group after group."""
+
+    starts: Array
+    lengths: Array
 
 
 class Workspace(NamedTuple):
-    """The tables of one heat. They are made here, because allocating in a kernel takes long to compile."""
+    """The tables of one group of clusters. They are made here, because allocating in a kernel takes long to compile."""
 
     block: Array  #: features x cells
     by_cell: Array  #: its transpose, for the cells that are learned from
@@ -44,12 +53,14 @@ class Workspace(NamedTuple):
     means: Array  #: classes x features
     squares: Array  #: classes x features
     offsets: Array  #: classes x 1
-    distances: Array  #: classes x `LANES` cells
+    distances: Array  #: classes x `WIDTH` cells
 
     @classmethod
     def of(cls, n_features: int, n_cells: int, n_classes: int) -> "Workspace":
-        """Make room for a heat of up to these sizes."""
-        width, cells, classes = n_features + -n_features % LANES, n_cells + LANES, n_classes + _TOGETHER
+        """Make room for a group of up to these sizes."""
+        width = n_features + -n_features % WIDTH
+        cells = n_cells + WIDTH
+        classes = n_classes + _TOGETHER
 
         def table(*shape: int) -> Array:
             return np.zeros(shape, np.float32)
@@ -63,32 +74,37 @@ class Workspace(NamedTuple):
             means=table(classes, width),
             squares=table(classes, width),
             offsets=table(classes, 1),
-            distances=table(classes, LANES),
+            distances=table(classes, WIDTH),
         )
 
 
 @inner_kernel
 def _gather(
-    values: Array, units: Array, features: Array, stretches: Array, first: int, last: int, space: Workspace
+    values: Array, units: Array, features: Array, runs: Runs, patch: int, first: int, last: int, space: Workspace
 ) -> int:
-    """Fill `block` and `labels` with a stretch of each class of a heat, and return the number of cells."""
-    block, labels, at = space.block, space.labels, 0
+    """Fill `block` and `labels` with a run of each class of a group, and return the number of cells."""
+    block, labels = space.block, space.labels
+    starts, lengths = runs.starts, runs.lengths
+    at = 0
     for j in range(len(features)):
-        feature, at = features[j], 0
+        feature = features[j]
+        at = 0
         unit = full(units[feature])
         for k in range(np.uint64(first), np.uint64(last)):
             # Whole vectors are copied. The next class overwrites what runs over.
-            start, length, step = stretches[0, k], stretches[1, k], LANES
+            start, length = starts[patch, k], lengths[patch, k]
+            step = WIDTH
             store(block, j, at, multiply(load(values, feature, start), unit))
             while step < length:
                 store(block, j, at + step, multiply(load(values, feature, start + step), unit))
-                step += LANES
+                step += WIDTH
             at += length
-    k, end = 0, stretches[1, first]
+    k = 0
+    end = lengths[patch, first]
     for i in range(at):
         if i == end:
             k += 1
-            end += stretches[1, first + k]
+            end += lengths[patch, first + k]
         labels[i] = k
     return at
 
@@ -99,7 +115,7 @@ def _average(space: Workspace, n_cells: int) -> None:
     by_cell, labels, sizes, means, squares = space.by_cell, space.labels, space.sizes, space.means, space.squares
     for k in range(len(sizes)):
         sizes[k] = 0
-        for j in range(0, means.shape[1], LANES):
+        for j in range(0, means.shape[1], WIDTH):
             store(means, k, j, full(0))
             store(squares, k, j, full(0))
     # Neighbours mostly share a class, and would wait for each other's sums. So cells are taken in long steps.
@@ -107,13 +123,13 @@ def _average(space: Workspace, n_cells: int) -> None:
         for i in range(np.uint64(first), np.uint64(n_cells), np.uint64(_STEP)):
             label = labels[i]
             sizes[label] += np.float32(1)
-            for j in range(0, means.shape[1], LANES):
+            for j in range(0, means.shape[1], WIDTH):
                 x = load(by_cell, i, j)
                 store(means, label, j, add(load(means, label, j), x))
                 store(squares, label, j, multiply_add(x, x, load(squares, label, j)))
     for k in range(len(sizes)):
         share = full(1 / sizes[k] if sizes[k] else 0.0)
-        for j in range(0, means.shape[1], LANES):
+        for j in range(0, means.shape[1], WIDTH):
             store(means, k, j, multiply(load(means, k, j), share))
             store(squares, k, j, multiply(load(squares, k, j), share))
 
@@ -127,7 +143,7 @@ def _recluster(space: Workspace, n_cells: int, n_classes: int) -> None:
         for j in range(len(block)):
             length += means[k, j] * means[k, j]
         offsets[k, 0] = -length / 2
-    for first in range(0, n_cells, LANES):
+    for first in range(0, n_cells, WIDTH):
         for k in range(0, n_classes, _TOGETHER):
             a, b, c, d = (
                 repeat(offsets, k, 0),
@@ -155,9 +171,11 @@ def _recluster(space: Workspace, n_cells: int, n_classes: int) -> None:
 @inner_kernel
 def _learn(space: Workspace, n_classes: int, pooled_variance: float, temperature: float) -> None:
     """Turn `squares` and `means` into scales and shifts. A distance is `offset` + sum((value * scale + shift) ** 2)."""
-    scales, shifts, m, typical = space.squares, space.means, len(space.block), np.sqrt(pooled_variance * temperature)
+    scales, shifts = space.squares, space.means
+    m = len(space.block)
+    typical = np.sqrt(pooled_variance * temperature)
     for k in range(n_classes):
-        for j in range(0, m, LANES):
+        for j in range(0, m, WIDTH):
             mean = load(shifts, k, j)
             variance = subtract(load(scales, k, j), multiply(mean, mean))
             both = add(if_less(variance, full(0), full(0), variance), full(pooled_variance))
@@ -167,7 +185,7 @@ def _learn(space: Workspace, n_classes: int, pooled_variance: float, temperature
         logs, product = 0.0, 1.0
         for j in range(m):
             product *= scales[k, j] * typical
-            if j % LANES == LANES - 1 or j == m - 1:  # before the product can underflow
+            if j % WIDTH == WIDTH - 1 or j == m - 1:  # before the product can underflow
                 logs, product = logs + np.log(product), 1.0
         space.offsets[k, 0] = -logs / temperature if space.sizes[k] else _NOWHERE
 
@@ -176,7 +194,7 @@ def _learn(space: Workspace, n_classes: int, pooled_variance: float, temperature
 def _judge(space: Workspace, n_cells: int, n_classes: int) -> None:
     """Fill `results` with each cell's probability of its label."""
     block, scales, shifts, offsets, distances = space.block, space.squares, space.means, space.offsets, space.distances
-    for first in range(0, n_cells, LANES):
+    for first in range(0, n_cells, WIDTH):
         for k in range(0, n_classes, _TOGETHER):
             a, b, c, d = (
                 repeat(offsets, k, 0),
@@ -198,13 +216,14 @@ def _judge(space: Workspace, n_cells: int, n_classes: int) -> None:
             store(distances, k + 1, 0, b)
             store(distances, k + 2, 0, c)
             store(distances, k + 3, 0, d)
-        for i in range(LANES):
+        for i in range(WIDTH):
             space.results[0, first + i] = distances[space.labels[first + i], i]
-        own, odds = load(space.results, 0, first), full(0)
+        own = load(space.results, 0, first)
+        odds = full(0)
         for k in range(n_classes):
             x = subtract(own, load(distances, k, 0))
-            x = if_less(x, full(20), x, full(20))
-            x = if_less(full(-20), x, x, full(-20))
+            x = if_less(x, full(_MAX_LOG_ODDS), x, full(_MAX_LOG_ODDS))
+            x = if_less(full(-_MAX_LOG_ODDS), x, x, full(-_MAX_LOG_ODDS))
             # exp(x) as exp(x / 32) ** 32, from a short series. libm's exp takes one number at a time.
             e = multiply_add(x, full(1 / 32**3 / 6), full(1 / 32**2 / 2))
             e = multiply_add(x, multiply_add(x, e, full(1 / 32)), full(1))
@@ -219,23 +238,22 @@ def run_patches(
     values: Array,
     units: Array,
     positions: Array,
-    stretches: Array,
+    learning: Runs,
+    judging: Runs,
     bounds: Array,
     pooled_variance: float,
     temperature: float,
     space: Workspace,
     probabilities: Array,
 ) -> None:
-    """Fill each patch's row of `probabilities` with those of the cells that judge it, in the order of its stretches.
-
-    `stretches` is patches x (learning, judging) x (starts, lengths) x clusters, heat after heat.
-    """
+    """Fill each patch's row of `probabilities` with those of the cells that judge it, in the order of its runs."""
     block, by_cell = space.block, space.by_cell
     for b in range(len(positions)):
-        features, at = positions[b], np.uint64(0)
-        for heat in range(len(bounds) - 1):
-            first, last = bounds[heat], bounds[heat + 1]
-            n_cells = _gather(values, units, features, stretches[b, 0], first, last, space)
+        features = positions[b]
+        at = np.uint64(0)
+        for group in range(len(bounds) - 1):
+            first, last = bounds[group], bounds[group + 1]
+            n_cells = _gather(values, units, features, learning, b, first, last, space)
             for i in range(np.uint64(n_cells)):
                 for j in range(np.uint64(len(block))):
                     by_cell[i, j] = block[j, i]
@@ -243,7 +261,7 @@ def run_patches(
             _recluster(space, n_cells, last - first)
             _average(space, n_cells)
             _learn(space, last - first, pooled_variance, temperature)
-            n_cells = _gather(values, units, features, stretches[b, 1], first, last, space)
+            n_cells = _gather(values, units, features, judging, b, first, last, space)
             _judge(space, n_cells, last - first)
             for i in range(np.uint64(n_cells)):
                 probabilities[b, at + i] = space.results[0, i]
@@ -251,19 +269,22 @@ def run_patches(
 
 
 @kernel
-def sum_folds(probabilities: Array, heats: Array, places: Array, rings: Array, sums: Array, counts: Array) -> None:
+def sum_by_fold(
+    probabilities: Array, clusters: Array, starts: Array, n_judging: Array, sizes: Array, sums: Array, counts: Array
+) -> None:
     """Add up and count each patch's probabilities by cluster and fold.
 
-    `places` are where in its ring each cluster's judges start, and `rings` has the rings' sizes and numbers of judges.
+    `clusters` is the order in which each patch lists them, and `starts` where its judging windows begin.
     """
     n_folds = sums.shape[2]
-    for b in range(len(heats)):
+    for b in range(len(clusters)):
         at = np.uint64(0)
-        for k in range(heats.shape[1]):
-            cluster = np.uint64(heats[b, k])
-            place, size = places[b, cluster], rings[0, cluster]
+        for k in range(clusters.shape[1]):
+            cluster = np.uint64(clusters[b, k])
+            place = starts[b, cluster]
+            size = sizes[cluster]
             fold = place % n_folds
-            for _ in range(rings[1, cluster]):
+            for _ in range(n_judging[cluster]):
                 sums[b, cluster, np.uint64(fold)] += probabilities[b, at]
                 counts[b, cluster, np.uint64(fold)] += np.float32(1)
                 at += np.uint64(1)

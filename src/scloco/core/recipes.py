@@ -38,15 +38,15 @@ class Recipe(ABC):
         """Return the features in a patch, unless the user sets them."""
 
     @abstractmethod
-    def judged_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
+    def round_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
         """Return how many of the sample's cells a round uses."""
 
     @abstractmethod
-    def scorer(self, design: Design, error: Error, sample: Sample, *, screening: bool) -> Scorer:
+    def scorer(self, design: Design, error: Error, sample: Sample) -> Scorer:
         """Return what turns a round's patches into scores."""
 
     @abstractmethod
-    def checkpoints(self, design: Design, n_patches: int | None, *, compiled: bool, screening: bool) -> list[int]:
+    def checkpoints(self, design: Design, n_patches: int | None, *, compiled: bool) -> list[int]:
         """Return the numbers of patches at which a round takes its scores, and may stop."""
 
     @abstractmethod
@@ -61,13 +61,18 @@ class Recipe(ABC):
 class PaperRecipe(Recipe):
     """As He and Allen ran it."""
 
-    clusterer = free_clusterer = "ward"
+    clusterer = "ward"
+    free_clusterer = "ward"
     classifier = "tree"
     alignment = "one-to-one"
-    clusters_on_components = balanced = warm = False
+    clusters_on_components = False
+    balanced = False
+    warm = False
     max_cells = None
     reclusters = True
     n_patches = 5_000
+
+    #: Of the cells, and of the features, in a patch.
     SHARE = 0.2
 
     def patch_cells(self, sample: Sample, *, screening: bool) -> int:
@@ -76,13 +81,13 @@ class PaperRecipe(Recipe):
     def patch_features(self, n_features: int, n_clusters: int, *, screening: bool) -> int:
         return min(as_count(self.SHARE, n_features), n_features - 1)
 
-    def judged_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
+    def round_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
         return len(sample.labels)
 
-    def scorer(self, design: Design, error: Error, sample: Sample, *, screening: bool) -> Scorer:
+    def scorer(self, design: Design, error: Error, sample: Sample) -> Scorer:
         return EnsembleScorer(design, error)
 
-    def checkpoints(self, design: Design, n_patches: int | None, *, compiled: bool, screening: bool) -> list[int]:
+    def checkpoints(self, design: Design, n_patches: int | None, *, compiled: bool) -> list[int]:
         return [n_patches or self.n_patches]
 
     def shortlists(self, value: Array, difference: Array) -> Array:
@@ -99,62 +104,89 @@ class MarkerRecipe(Recipe):
     free_clusterer = "leiden"
     classifier = "centroid"
     alignment = "many-to-one"
-    clusters_on_components = balanced = warm = True
+    clusters_on_components = True
+    balanced = True
+    warm = True
     max_cells = MAX_CELLS
     reclusters = False
     n_patches = None
 
     # Among many clusters, most noise comes from the few cells that each one has in a patch. So patches grow longer,
     # and narrower to pay for it.
-    PATCH_CELLS, MIN_PATCH_CELLS_PER_CLUSTER = 300, 24
-    PATCH_FEATURES_BY_CLUSTERS = (20, 32), (20, 12)
+    PATCH_CELLS = 300
+    MIN_PATCH_CELLS_PER_CLUSTER = 24
+    # Between these numbers of clusters, the width falls linearly from the first of these to the second.
+    NARROWING_CLUSTERS = (20, 32)
+    NARROWING_FEATURES = (20, 12)
+
     # A screening round only has to tell the better half from the worse, so it is judged on fewer cells.
     SCREENING_CELLS = 1_000
     SCREENING_CELLS_PER_CLUSTER = 20
+    SCREENING_CELLS_PER_PATCH_CELL = 3
     SCREENING_PATCH_CELLS_PER_CLUSTER = 8
     SCREENING_PATCH_FEATURES = 40
-    SCREENING_DRAWS = 8
     SCREENING_PATCHES = 1_500
     # A round whose cut is in doubt doubles, at most this often. Patches cost more with each cluster, so there is a
     # limit to patches x clusters too.
-    SCREENING_DOUBLINGS, SCREENING_WORK = 2, 64_000
+    SCREENING_DOUBLINGS = 2
+    SCREENING_WORK = 64_000
+
+    # An automatic budget draws each feature at least this often.
+    MIN_DRAWS = 8
     # The automatic budget doubles from the first figure to at most the second.
     COMPILED_BUDGET = 2_000, 32_000
     PYTHON_BUDGET = 500, 2_000
 
     def patch_cells(self, sample: Sample, *, screening: bool) -> int:
-        each = self.SCREENING_PATCH_CELLS_PER_CLUSTER if screening else self.MIN_PATCH_CELLS_PER_CLUSTER
-        wanted = max(self.PATCH_CELLS, each * len(sample.clusters))
-        return min(wanted, int((np.bincount(sample.labels) // 2).sum()))
+        per_cluster = self.SCREENING_PATCH_CELLS_PER_CLUSTER if screening else self.MIN_PATCH_CELLS_PER_CLUSTER
+        wanted = max(self.PATCH_CELLS, per_cluster * len(sample.clusters))
+        half_of_each = np.bincount(sample.labels) // 2
+        return min(wanted, int(half_of_each.sum()))
 
     def patch_features(self, n_features: int, n_clusters: int, *, screening: bool) -> int:
-        scoring = round(np.interp(n_clusters, *self.PATCH_FEATURES_BY_CLUSTERS))
-        widest = self.SCREENING_PATCH_FEATURES if screening else scoring
-        return min(max(as_count(PaperRecipe.SHARE, n_features), 2), n_features - 1, widest)
+        if screening:
+            widest = self.SCREENING_PATCH_FEATURES
+        else:
+            widest = round(np.interp(n_clusters, self.NARROWING_CLUSTERS, self.NARROWING_FEATURES))
+        wanted = max(as_count(PaperRecipe.SHARE, n_features), 2)
+        return min(wanted, widest, n_features - 1)
 
-    def judged_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
+    def round_cells(self, sample: Sample, patch_cells: int, *, screening: bool) -> int:
         if not screening:
             return len(sample.labels)
-        return max(self.SCREENING_CELLS, self.SCREENING_CELLS_PER_CLUSTER * len(sample.clusters), 3 * patch_cells)
+        for_the_clusters = self.SCREENING_CELLS_PER_CLUSTER * len(sample.clusters)
+        for_the_patches = self.SCREENING_CELLS_PER_PATCH_CELL * patch_cells
+        return max(self.SCREENING_CELLS, for_the_clusters, for_the_patches)
 
-    def scorer(self, design: Design, error: Error, sample: Sample, *, screening: bool) -> Scorer:
-        return RegressionScorer(design, error, sample.sizes, cell_se=not screening)
+    def scorer(self, design: Design, error: Error, sample: Sample) -> Scorer:
+        return RegressionScorer(design, error, sample.sizes, cell_se=not design.screening)
 
-    def checkpoints(self, design: Design, n_patches: int | None, *, compiled: bool, screening: bool) -> list[int]:
+    def checkpoints(self, design: Design, n_patches: int | None, *, compiled: bool) -> list[int]:
         first, cap = self.COMPILED_BUDGET if compiled else self.PYTHON_BUDGET
-        covering = ceil(self.SCREENING_DRAWS * len(design.features) / design.patch_features)
-        if screening:
-            least = n_patches or max(covering, min(first, self.SCREENING_PATCHES))
-            more = (least * 2 ** (n + 1) for n in range(self.SCREENING_DOUBLINGS if compiled and not n_patches else 0))
-            return [least, *(total for total in more if total * design.n_clusters <= self.SCREENING_WORK)]
+        covering = ceil(self.MIN_DRAWS * len(design.features) / design.patch_features)
+        if design.screening:
+            if n_patches:
+                return [n_patches]
+            fewest = max(covering, min(first, self.SCREENING_PATCHES))
+            return self._doublings(fewest, design.n_clusters) if compiled else [fewest]
         totals = [n_patches or max(cap, covering)]
         while totals[0] // 2 >= max(first, covering):
             totals.insert(0, totals[0] // 2)
         return totals
 
+    def _doublings(self, fewest: int, n_clusters: int) -> list[int]:
+        totals = [fewest]
+        for _ in range(self.SCREENING_DOUBLINGS):
+            doubled = 2 * totals[-1]
+            if doubled * n_clusters <= self.SCREENING_WORK:
+                totals.append(doubled)
+        return totals
+
     def shortlists(self, value: Array, difference: Array) -> Array:
-        sides = (np.where(side, value[:, :OVERALL], np.nan) for side in (difference > 0, difference <= 0))
-        return np.hstack([value[:, [OVERALL]], *sides])
+        by_cluster = value[:, :OVERALL]
+        higher = np.where(difference > 0, by_cluster, np.nan)
+        lower = np.where(difference <= 0, by_cluster, np.nan)
+        return np.hstack([value[:, [OVERALL]], higher, lower])
 
     def halves(self, sample: Sample, rng: np.random.Generator) -> Array:
         return rank_within(sample.labels) % 2
