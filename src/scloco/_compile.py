@@ -20,11 +20,15 @@ _compiler = partial(numba.njit, fastmath=_FAST_MATH, error_model="numpy", no_cfu
 
 class _FirstCompile(event.Listener):
     def __init__(self, announce: Callable[[], object]) -> None:
-        self._announce, self._said = announce, False
+        self._announce = announce
+        self._announced = False
 
     def on_start(self, started: Any) -> None:
-        if not self._said and started.data["dispatcher"].py_func.__module__.startswith("scloco."):
-            self._said = True
+        if self._announced:
+            return
+        function = started.data["dispatcher"].py_func
+        if function.__module__.startswith("scloco."):
+            self._announced = True
             self._announce()
 
     def on_end(self, ended: Any) -> None:

@@ -14,11 +14,17 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from scloco._cluster import Cluster
+from scloco._dask import DaskRunner
 
 T = TypeVar("T")
 R = TypeVar("R")
+# Results that `Executor.ahead` makes before they are used.
 _AHEAD = 2
+# The progress bar counts percent, and is not full until the call ends.
+_BAR_TOTAL = 100
+_BAR_LAST = 99.0
+# How many rounds will follow is not known, so each takes this share of what is left of its stage.
+_ROUND_SHARE = 0.2
 
 
 @cache
@@ -35,7 +41,9 @@ class _ProcessSettings:
     """BLAS on one thread, and quiet learners. Both hold for the whole process, so calls in threads share them."""
 
     def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
@@ -62,8 +70,11 @@ class Executor:
     """Runs tasks in parallel. Make one with :func:`executing`."""
 
     def __init__(self, threads: ThreadPoolExecutor, client: Any, bar: tqdm, closing: threading.Event) -> None:
-        self._threads, self._bar, self._closing, self._stage_end = threads, bar, closing, 99.0
-        self._cluster = None if client is None else Cluster(client)
+        self._threads = threads
+        self._dask = None if client is None else DaskRunner(client)
+        self._bar = bar
+        self._stage_end = _BAR_LAST
+        self._closing = closing
 
     def stage(self, name: str, until: float) -> None:
         """Name what comes next, and the percentage that it may take the progress bar to."""
@@ -89,20 +100,21 @@ class Executor:
 
         It suits work that is mostly Python, and so gains little from more threads.
         """
-        return self._threads.submit(
-            work, _OnOneThread(self._threads, None, tqdm(total=100, disable=True), self._closing)
-        )
+        hidden_bar = tqdm(total=_BAR_TOTAL, disable=True)
+        serial = _OnOneThread(self._threads, None, hidden_bar, self._closing)
+        return self._threads.submit(work, serial)
 
     def tracked(self, results: Iterable[R], n_results: int, share: float = 1) -> Iterator[R]:
         """Pass results on, while the bar crosses a share of what is left of its stage. So it never runs backwards."""
-        step = share * max(self._stage_end - self._bar.n, 0) / max(n_results, 1)
+        step = share * self._left_of_stage() / max(n_results, 1)
         for result in results:
             self._bar.update(step)
             yield result
 
     def ticker(self, n_steps: int) -> Callable[[], None]:
         """Return what long tasks call after each of their steps: it moves the bar, and ends them after a Ctrl-C."""
-        step, lock = max(self._stage_end - self._bar.n, 0) / max(n_steps, 1), threading.Lock()
+        step = self._left_of_stage() / max(n_steps, 1)
+        lock = threading.Lock()
 
         def tick() -> None:
             self._stop_if_closing()
@@ -110,6 +122,9 @@ class Executor:
                 self._bar.update(step)
 
         return tick
+
+    def _left_of_stage(self) -> float:
+        return max(self._stage_end - self._bar.n, 0)
 
     def _stop_if_closing(self) -> None:
         if self._closing.is_set():
@@ -126,12 +141,11 @@ class Executor:
 
         The bundles are one of so many `parts` of a step of the progress bar.
         """
-        if self._cluster is None:
+        if self._dask is None:
             results = self.map(lambda bundle: function(shared, bundle), bundles)
         else:
-            results = self._cluster.map(_serially, function, shared, bundles)
-        # How many rounds will follow is not known.
-        return list(self.tracked(results, len(bundles), share=0.2 / parts))
+            results = self._dask.map(_serially, function, shared, bundles)
+        return list(self.tracked(results, len(bundles), share=_ROUND_SHARE / parts))
 
 
 class _OnOneThread(Executor):
@@ -145,6 +159,19 @@ class _OnOneThread(Executor):
     ahead = map
 
 
+def _progress_bar(*, shown: bool) -> tqdm:
+    """Make a bar that appears only in calls that take a while."""
+    return tqdm(
+        total=_BAR_TOTAL,
+        bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}",
+        leave=False,
+        delay=2,
+        mininterval=0.5,
+        miniters=0,
+        disable=not shown,
+    )
+
+
 @contextmanager
 def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool = False) -> Iterator[Executor]:
     """Open an executor. Libraries' own threads are off meanwhile, so results do not depend on `n_jobs`."""
@@ -155,14 +182,7 @@ def executing(n_jobs: int | None = None, client: Any = None, *, progress: bool =
     # OpenMP's limit belongs to the thread that sets it.
     threads = ThreadPoolExecutor(n_threads, initializer=lambda: _pools("openmp").limit(limits=1))
     closing = threading.Event()
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    with (
-        process_settings,
-        _pools("openmp").limit(limits=1),
-        tqdm(
-            total=100, bar_format=layout, leave=False, delay=2, mininterval=0.5, miniters=0, disable=not progress
-        ) as bar,
-    ):
+    with process_settings, _pools("openmp").limit(limits=1), _progress_bar(shown=progress) as bar:
         try:
             yield Executor(threads, client, bar, closing)
         finally:  # after an error or Ctrl-C, wait only for the tasks that have begun

@@ -35,14 +35,14 @@ def test_each_step_takes_the_gene_that_adds_most_and_costs_are_those_of_leaving_
     found, gains = forward.choose(np.ascontiguousarray(X.T), labels, 1 / np.bincount(labels)[labels], 4, 1)
     assert found.chosen[0] == 0
     for step in range(1, 4):
-        before, temperature = found.chosen[:step], forward.TEMPERATURE + forward.WARMING * step
+        before, temperature = found.chosen[:step], forward.TEMPERATURE + forward.TEMPERATURE_PER_GENE * step
         adds = {
             g: recall(X, labels, [*before, g], temperature) - recall(X, labels, before, temperature)
             for g in {*range(8)} - {*before}
         }
         np.testing.assert_allclose(gains[step], adds[found.chosen[step]], atol=1e-4)
         assert gains[step].mean() >= max(each.mean() for each in adds.values()) - 1e-4
-    temperature += forward.WARMING
+    temperature += forward.TEMPERATURE_PER_GENE
     whole = recall(X, labels, found.chosen, temperature).mean()
     costs = [whole - recall(X, labels, np.delete(found.chosen, n), temperature).mean() for n in range(4)]
     np.testing.assert_allclose(found.costs(), costs, atol=1e-4)
@@ -61,8 +61,8 @@ def test_among_many_clusters_few_searches_find_a_gene_for_each_and_no_duplicate(
     rng, labels = np.random.default_rng(0), np.repeat(np.arange(120), 6)
     marker = 8 * (labels == np.arange(40)[:, None]) + rng.normal(size=(40, len(labels)))
     values = np.vstack([marker, marker + rng.normal(0, 0.1, marker.shape), rng.normal(size=(30, len(labels)))])
-    searches, search = [], forward.Forward._promising
-    monkeypatch.setattr(forward.Forward, "_promising", lambda *args: searches.append(1) or search(*args))
+    searches, search = [], forward.Forward._search
+    monkeypatch.setattr(forward.Forward, "_search", lambda *args: searches.append(1) or search(*args))
     found, _ = forward.choose(values.astype(np.float32), labels, np.full(len(labels), 1 / 6), 30, 0)
     assert max(found.chosen) < 80
     assert len({gene % 40 for gene in found.chosen}) == 30

@@ -11,17 +11,23 @@ N_SHUFFLES = 10
 
 def permutation(X: Matrix, n_clusters: int, labels: Array | None, rng: np.random.Generator) -> Importances:
     """Shuffle each feature, and measure the share of cells whose nearest centre changes."""
+    n_cells, n_features = X.shape
     centres, labels = centres_and_labels(X, n_clusters, labels, rng)
-    near = closeness(X, centres)
-    nearest, lead = near.argmax(axis=1), np.diff(np.sort(near, axis=1)[:, -2:])[:, 0]
-    orders = np.array([rng.permutation(X.shape[0]) for _ in range(N_SHUFFLES)])
-    features = sparse.csr_array(X.T) if sparse.issparse(X) else X.T
-    moved = np.empty((X.shape[1], n_clusters))
-    for j, coordinates in enumerate(centres.T):
-        values = dense(features[[j]])[0].astype(np.float64)
+    scores = closeness(X, centres)
+    nearest = scores.argmax(axis=1)
+    ordered = np.sort(scores, axis=1)
+    margins = ordered[:, -1] - ordered[:, -2]
+
+    orders = np.array([rng.permutation(n_cells) for _ in range(N_SHUFFLES)])
+    by_feature = sparse.csr_array(X.T) if sparse.issparse(X) else X.T
+    n_moved = np.empty((n_features, n_clusters))
+    for feature, coordinates in enumerate(centres.T):
+        values = dense(by_feature[[feature]])[0].astype(np.float64)
+        # A shuffle changes a cell's score for each centre by this, times the centre's coordinate.
         shifts = 2 * (values[orders] - values)
-        # Only cells whose lead the shift could close need a second look.
-        shuffle, cell = np.nonzero(np.abs(shifts) * np.ptp(coordinates) >= lead)
-        changed = (near[cell] + shifts[shuffle, cell, None] * coordinates).argmax(axis=1) != nearest[cell]
-        moved[j] = np.bincount(labels[cell[changed]], minlength=n_clusters)
-    return Importances.from_sums(moved / N_SHUFFLES, labels)
+        # Only cells whose margin the shift could close need a second look.
+        shuffles, cells = np.nonzero(np.abs(shifts) * np.ptp(coordinates) >= margins)
+        shuffled_scores = scores[cells] + shifts[shuffles, cells, None] * coordinates
+        moved = cells[shuffled_scores.argmax(axis=1) != nearest[cells]]
+        n_moved[feature] = np.bincount(labels[moved], minlength=n_clusters)
+    return Importances.from_sums(n_moved / N_SHUFFLES, labels)

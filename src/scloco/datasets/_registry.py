@@ -41,17 +41,34 @@ def pbmc3k_processed() -> anndata.AnnData:
 
 
 def _read(name: str) -> anndata.AnnData:
+    path = _download(name)
+    with warnings.catch_warnings():
+        # The files predate today's h5ad layout, which their reader cannot help.
+        warnings.simplefilter("ignore", anndata.OldFormatWarning)
+        warnings.filterwarnings("ignore", "Moving element from")
+        return anndata.read_h5ad(path)
+
+
+def _download(name: str) -> str:
+    """Return the path of a data set's file, which is fetched unless it is there already."""
     import pooch  # importing it warns in a notebook without ipywidgets
 
-    (file,) = yaml.safe_load(REGISTRY.read_text(encoding="utf-8"))["datasets"][name]["files"]
+    registry = yaml.safe_load(REGISTRY.read_text(encoding="utf-8"))
+    (file,) = registry["datasets"][name]["files"]
     # Our own folder: scanpy has other files of the same names, and pooch replaces one that fails its checksum.
     folder = Path(sc.settings.datasetdir) / "scloco"
-    store = pooch.Pooch(folder, "", {file["name"]: f"sha256:{file['sha256']}"}, {file["name"]: file["url"]}, RETRIES)
+    store = pooch.Pooch(
+        folder,
+        base_url="",
+        registry={file["name"]: f"sha256:{file['sha256']}"},
+        urls={file["name"]: file["url"]},
+        retry_if_failed=RETRIES,
+    )
     logger = pooch.get_logger()
     was_disabled = logger.disabled
     logger.disabled |= sc.settings.verbosity == 0
     try:
-        path = store.fetch(file["name"])
+        return store.fetch(file["name"])
     except OSError as error:
         raise OSError(
             f"Could not download {file['url']}. Try again, or save it yourself as {folder / file['name']}."
@@ -63,8 +80,3 @@ def _read(name: str) -> anndata.AnnData:
         ) from error
     finally:
         logger.disabled = was_disabled
-    with warnings.catch_warnings():
-        # The files predate today's h5ad layout, which their reader cannot help.
-        warnings.simplefilter("ignore", anndata.OldFormatWarning)
-        warnings.filterwarnings("ignore", "Moving element from")
-        return anndata.read_h5ad(path)

@@ -19,6 +19,11 @@ KnownMarkers: TypeAlias = Mapping[str, Collection[str]] | None
 PERSISTENCE = 0.9
 # Unlabelled cells, which scanpy counts among the rest, move a log2 fold change by less than this.
 _FOLD_CHANGE_SLACK = 1.0
+# Past this size, a log2 fold change is set by one or two stray cells.
+_MAX_FOLD_CHANGE = 5
+_N_FOLD_CHANGES_CHECKED = 10
+# scanpy ranks clusters of this many cells, and scloco skips them.
+_SKIPPED_SIZE = 2
 
 
 @shared_docs
@@ -68,141 +73,204 @@ def compare(
     """
     check_n_genes(n_genes)
     results = load_comparable(adata, key, other)
-    for stored in results[1:]:
-        _warn_if_unlike(results[0], stored)
-    common = [group for group in results[0].groups if any(group in stored.groups for stored in results[1:])]
-    rank_columns, tables = [f"rank_{stored.key}" for stored in results], {}
-    for group in choose_groups(groups, common):
-        rankings = [_ranking(stored, group).add_suffix(f"_{stored.key}") for stored in results]
-        top = pd.Index([gene for ranking in rankings for gene in ranking.index[:n_genes]], name="gene").unique()
-        table = pd.concat([ranking.reindex(top) for ranking in rankings], axis=1).astype(float).reset_index()
-        tables[group] = table.assign(shared=(table[rank_columns] <= n_genes).all(axis=1))
+    first, *others = results
+    compared_groups = set()
+    for stored in others:
+        _warn_if_unlike(first, stored)
+        compared_groups.update(stored.groups)
+    common = [group for group in first.groups if group in compared_groups]
+
+    tables = {group: _join_top_lists(results, group, n_genes) for group in choose_groups(groups, common)}
     table = with_symbols(adata, stack_groups(tables), gene_symbols)
     if known_markers is not None:
-        _warn_if_none_known(adata, known_markers, gene_symbols)
-        table["known"], table["known_as"] = _known(table, known_markers)
-    return _summarise(table, [stored.key for stored in results], n_genes) if summary else table
+        known = _as_sets(known_markers)
+        _warn_if_none_known(adata, known, gene_symbols)
+        table = _with_known(table, known)
+    if summary:
+        return _summarise(table, first.key, [stored.key for stored in others], n_genes)
+    return table
 
 
 def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> list[_store.Stored]:
     """Load results, and refuse those that do not describe the same clusters."""
-    keys = list(dict.fromkeys([key, *([other] if isinstance(other, str) else other)]))
+    other_keys = [other] if isinstance(other, str) else other
+    keys = list(dict.fromkeys([key, *other_keys]))
     if len(keys) < 2:
         raise ValueError(f"Name a result other than {key!r} to compare it with.")
-    first, *rest = (_store.load(adata, name, ours=False) for name in keys)
-    groupby, rest = first.params["groupby"], [_renamed_like(first, stored) for stored in rest]
-    for stored in rest:
-        cure = f"Run it again on {groupby!r}"
-        if not stored.ours:
-            cure += f": sc.tl.rank_genes_groups(adata, {groupby!r}, method='wilcoxon', key_added={stored.key!r})"
-        if stored.params["groupby"] != groupby:
-            raise ValueError(
-                f"{key!r} was made on {groupby!r}, but {stored.key!r} on {stored.params['groupby']!r}. {cure}."
-            )
-        # The column may have been clustered again between the two calls.
-        unknown = first.known_clusters and set(stored.groups) - set(first.known_clusters) - _smallest(adata, groupby)
-        if unknown or not set(stored.groups) & set(first.groups):
-            raise ValueError(
-                f"{key!r} ranks {listing(first.groups)}, but {stored.key!r} ranks {listing(stored.groups)}. "
-                f"Run both on the current {groupby!r}."
-            )
-    return [first, *rest]
+    first, *others = (_store.load(adata, name, ours=False) for name in keys)
+    others = [_renamed_like(first, stored) for stored in others]
+    for stored in others:
+        _check_same_groupby(first, stored)
+        _check_same_clusters(adata, first, stored)
+    return [first, *others]
+
+
+def _check_same_groupby(first: _store.Stored, other: _store.Stored) -> None:
+    groupby = first.params["groupby"]
+    if other.params["groupby"] == groupby:
+        return
+    advice = f"Run it again on {groupby!r}"
+    if not other.ours:
+        advice += f": sc.tl.rank_genes_groups(adata, {groupby!r}, method='wilcoxon', key_added={other.key!r})"
+    raise ValueError(
+        f"{first.key!r} was made on {groupby!r}, but {other.key!r} on {other.params['groupby']!r}. {advice}."
+    )
+
+
+def _check_same_clusters(adata: AnnData, first: _store.Stored, other: _store.Stored) -> None:
+    """Catch a column that was clustered again between the two calls."""
+    groupby = first.params["groupby"]
+    unknown: set[str] = set()
+    if first.known_clusters:
+        unknown = set(other.groups) - set(first.known_clusters) - _skipped_clusters(adata, groupby)
+    if unknown or set(other.groups).isdisjoint(first.groups):
+        raise ValueError(
+            f"{first.key!r} ranks {listing(first.groups)}, but {other.key!r} ranks {listing(other.groups)}. "
+            f"Run both on the current {groupby!r}."
+        )
+
+
+def _skipped_clusters(adata: AnnData, groupby: str) -> set[str]:
+    if groupby not in adata.obs:
+        return set()
+    sizes = _store.obs_column(adata, groupby).value_counts()
+    return {str(name) for name in sizes.index[sizes == _SKIPPED_SIZE]}
 
 
 def _renamed_like(first: _store.Stored, other: _store.Stored) -> _store.Stored:
     """Carry over new names to one of scanpy's results, which does not notice them."""
-    renamed = dict(zip(first.names.stored, first.names.current, strict=True))
-    if other.signed or not set(other.groups) <= set(renamed) or set(other.groups) <= set(renamed.values()):
+    new_names = dict(zip(first.names.stored, first.names.current, strict=True))
+    has_old_names = set(other.groups) <= set(new_names)
+    has_new_names = set(other.groups) <= set(new_names.values())
+    if other.signed or has_new_names or not has_old_names:
         return other
-    return replace(other, names=replace(other.names, current=[renamed[group] for group in other.groups]))
+    current = [new_names[group] for group in other.groups]
+    return replace(other, names=replace(other.names, current=current))
 
 
 def _warn_if_unlike(first: _store.Stored, second: _store.Stored) -> None:
     """Catch other contrasts and, by their fold changes, clusters that kept their names when they were redone."""
     shared = [group for group in first.groups if group in second.groups]
-    pairs = ([stored.reference(group) for stored in (first, second)] for group in shared)
-    if references := next((pair for pair in pairs if pair[0] != pair[1]), None):
-        warn(f"{first.key!r} has the reference {references[0]!r}, but {second.key!r} has {references[1]!r}.")
-    elif all(first.params.get(name) == second.params.get(name) for name in ("use_raw", "layer")):
-        unlike = []
-        for group in shared:
-            # Past some size, a fold change is set by one or two stray cells.
-            ours, theirs = (stored.fold_changes(group).clip(-5, 5) for stored in (first, second))
-            gaps = ours.iloc[:10].sub(theirs.reindex(ours.index[:10])).abs().dropna()
-            if len(gaps) and gaps.median() > _FOLD_CHANGE_SLACK:
-                unlike.append(group)
-        if unlike:
-            warn(
-                f"{first.key!r} and {second.key!r} disagree on the fold changes of {listing(unlike)}, so the labels "
-                "or the data changed between the two calls. Run both again."
-            )
+    for group in shared:
+        ours = first.reference(group)
+        theirs = second.reference(group)
+        if ours != theirs:
+            warn(f"{first.key!r} has the reference {ours!r}, but {second.key!r} has {theirs!r}.")
+            return
+
+    same_matrix = all(first.params.get(name) == second.params.get(name) for name in ("use_raw", "layer"))
+    if not same_matrix:
+        return
+    unlike = [group for group in shared if _fold_changes_disagree(first, second, group)]
+    if unlike:
+        warn(
+            f"{first.key!r} and {second.key!r} disagree on the fold changes of {listing(unlike)}, so the labels "
+            "or the data changed between the two calls. Run both again."
+        )
 
 
-def _smallest(adata: AnnData, groupby: str) -> set[str]:
-    """Name the clusters of two cells, which scanpy ranks and scloco skips."""
-    sizes = _store.obs_column(adata, groupby).value_counts() if groupby in adata.obs else pd.Series()
-    return set(map(str, sizes.index[sizes == 2]))
+def _fold_changes_disagree(first: _store.Stored, second: _store.Stored, group: str) -> bool:
+    ours = first.fold_changes(group).iloc[:_N_FOLD_CHANGES_CHECKED]
+    theirs = second.fold_changes(group).reindex(ours.index)
+    bounds = (-_MAX_FOLD_CHANGE, _MAX_FOLD_CHANGE)
+    differences = (ours.clip(*bounds) - theirs.clip(*bounds)).dropna()
+    return not differences.empty and differences.abs().median() > _FOLD_CHANGE_SLACK
 
 
-def rank_biased_overlap(first: pd.Series, second: pd.Series, depth: int) -> float:
-    """Average the share of genes in common at each depth, the top weighing most. Equal lists give 1."""
-    depths = np.arange(1, depth + 1)
-    in_both = (np.maximum(first, second).to_numpy()[:, None] <= depths).sum(axis=0)
-    return float(np.average(in_both / depths, weights=PERSISTENCE**depths))
+def _join_top_lists(results: list[_store.Stored], group: str, n_genes: int) -> pd.DataFrame:
+    """Return each result's rank and score of the genes that are in any top list."""
+    rankings = [_ranking(stored, group).add_suffix(f"_{stored.key}") for stored in results]
+    listed = []
+    for ranking in rankings:
+        listed.extend(ranking.index[:n_genes])
+    genes = pd.Index(listed, name="gene").unique()
+    table = pd.concat([ranking.reindex(genes) for ranking in rankings], axis=1)
+    table = table.astype(float).reset_index()
+    ranks = table[[f"rank_{stored.key}" for stored in results]]
+    return table.assign(shared=(ranks <= n_genes).all(axis=1))
 
 
 def _ranking(stored: _store.Stored, group: str) -> pd.DataFrame:
     """Return `rank` and `score`, indexed by gene."""
     if group not in stored.groups:
-        genes, scores = [], []
-    elif stored.ours:
+        return _with_ranks([], [])
+    if stored.ours:
         table = ranked_markers(stored, group, "up")
-        genes, scores = table["gene"], table["importance"]
-    else:
-        genes, scores = (stored.column(name, group) for name in ("names", "scores"))
-        genes, scores = genes[pd.notna(genes)], scores[pd.notna(genes)]
-    return pd.DataFrame({"rank": np.arange(1, len(genes) + 1), "score": np.asarray(scores)}, index=list(genes))
+        return _with_ranks(table["gene"], table["importance"])
+    genes = stored.column("names", group)
+    scores = stored.column("scores", group)
+    # scanpy's filter_rank_genes_groups leaves gaps among the names.
+    is_named = pd.notna(genes)
+    return _with_ranks(genes[is_named], scores[is_named])
 
 
-def _known_sets(known_markers: Mapping[str, Collection[str]]) -> dict[str, set[str]]:
-    return {str(name): {genes} if isinstance(genes, str) else set(genes) for name, genes in known_markers.items()}
+def _with_ranks(genes: Collection[str], scores: Collection[float]) -> pd.DataFrame:
+    ranks = np.arange(1, len(genes) + 1)
+    return pd.DataFrame({"rank": ranks, "score": np.asarray(scores)}, index=list(genes))
 
 
-def _known(table: pd.DataFrame, known_markers: Mapping[str, Collection[str]]) -> tuple[list[bool], list[str | None]]:
-    known, names = _known_sets(known_markers), zip(table["gene"], table.get("gene_id", table["gene"]), strict=True)
-    types = [[kind for kind, genes in known.items() if not genes.isdisjoint(both)] for both in names]
-    counts = [
-        group in kinds if group in known else bool(kinds) for group, kinds in zip(table["group"], types, strict=True)
-    ]
-    return counts, [", ".join(kinds) or None for kinds in types]
+def _as_sets(known_markers: Mapping[str, Collection[str]]) -> dict[str, set[str]]:
+    known = {}
+    for cell_type, genes in known_markers.items():
+        known[str(cell_type)] = {genes} if isinstance(genes, str) else set(genes)
+    return known
 
 
-def _warn_if_none_known(adata: AnnData, known_markers: Mapping[str, Collection[str]], gene_symbols: str | None) -> None:
+def _with_known(table: pd.DataFrame, known: dict[str, set[str]]) -> pd.DataFrame:
+    """Add the columns `known` and `known_as`. A gene may be listed by its symbol or by its stored name."""
+    gene_ids = table.get("gene_id", table["gene"])
+    is_known = []
+    known_as = []
+    for group, gene, gene_id in zip(table["group"], table["gene"], gene_ids, strict=True):
+        cell_types = [cell_type for cell_type, genes in known.items() if gene in genes or gene_id in genes]
+        is_known.append(group in cell_types if group in known else bool(cell_types))
+        known_as.append(", ".join(cell_types) or None)
+    return table.assign(known=is_known, known_as=known_as)
+
+
+def _warn_if_none_known(adata: AnnData, known: dict[str, set[str]], gene_symbols: str | None) -> None:
     names = adata.var_names if adata.raw is None else adata.var_names.union(adata.raw.var_names)
-    present = set(names) | set(with_symbols(adata, pd.DataFrame({"gene": names}), gene_symbols)["gene"])
-    if (wanted := set().union(*_known_sets(known_markers).values())).isdisjoint(present):
-        recased = not {str(gene).upper() for gene in wanted}.isdisjoint(gene.upper() for gene in present)
-        cure = "They differ in case, as human and mouse symbols do." if recased else "For IDs, pass gene_symbols=."
-        warn(
-            f"None of known_markers, such as {listing(sorted(map(str, wanted))[:3])}, is among the genes, "
-            f"which are named like {listing(adata.var_names[:3])}. {cure}"
-        )
+    symbols = with_symbols(adata, pd.DataFrame({"gene": names}), gene_symbols)["gene"]
+    present = set(names) | set(symbols)
+    wanted = set().union(*known.values())
+    if wanted & present:
+        return
+    wanted_upper = {str(gene).upper() for gene in wanted}
+    if any(gene.upper() in wanted_upper for gene in present):
+        advice = "They differ in case, as human and mouse symbols do."
+    else:
+        advice = "For IDs, pass gene_symbols=."
+    examples = sorted(map(str, wanted))[:3]
+    warn(
+        f"None of known_markers, such as {listing(examples)}, is among the genes, "
+        f"which are named like {listing(adata.var_names[:3])}. {advice}"
+    )
 
 
-def _summarise(table: pd.DataFrame, keys: list[str], n_genes: int) -> pd.DataFrame:
+def _summarise(table: pd.DataFrame, key: str, other_keys: list[str], n_genes: int) -> pd.DataFrame:
     rows = []
     for group, genes in table.groupby("group", observed=False):
-        ours = genes[f"rank_{keys[0]}"]
-        for other in keys[1:]:
-            theirs = genes[f"rank_{other}"]
-            overlap = int(((ours <= n_genes) & (theirs <= n_genes)).sum())
+        our_ranks = genes[f"rank_{key}"]
+        in_ours = our_ranks <= n_genes
+        for other in other_keys:
+            their_ranks = genes[f"rank_{other}"]
+            in_theirs = their_ranks <= n_genes
             row = {
                 "group": group,
                 "other": other,
-                "overlap": overlap,
-                "rbo": rank_biased_overlap(ours, theirs, n_genes),
+                "overlap": int((in_ours & in_theirs).sum()),
+                "rbo": rank_biased_overlap(our_ranks, their_ranks, n_genes),
             }
             if "known" in genes:
-                row["known"], row["known_other"] = (int(genes["known"][r <= n_genes].sum()) for r in (ours, theirs))
+                row["known"] = int(genes["known"][in_ours].sum())
+                row["known_other"] = int(genes["known"][in_theirs].sum())
             rows.append(row)
     return pd.DataFrame(rows)
+
+
+def rank_biased_overlap(first: pd.Series, second: pd.Series, depth: int) -> float:
+    """Average the share of genes in common at each depth, the top weighing most. Equal lists give 1."""
+    depths = np.arange(1, depth + 1)
+    worse_rank = np.maximum(first, second).to_numpy()
+    n_in_both = (worse_rank[:, None] <= depths).sum(axis=0)
+    return float(np.average(n_in_both / depths, weights=PERSISTENCE**depths))

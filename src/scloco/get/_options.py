@@ -15,8 +15,11 @@ Groups: TypeAlias = str | int | Sequence[str | int] | None
 
 def choose_groups(groups: Groups, known: list[str]) -> list[str]:
     """Return the groups asked for, in the order asked for; None is all."""
-    everything = groups is None or (isinstance(groups, str) and groups == "all" and groups not in known)
-    return known if everything else as_names("groups", groups, known)
+    if groups is None:
+        return known
+    if isinstance(groups, str) and groups == "all" and "all" not in known:
+        return known
+    return as_names("groups", groups, known)
 
 
 def check_n_genes(n_genes: int | None) -> None:
@@ -40,6 +43,8 @@ def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None, 
 def stack_groups(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Stack one table for each group under a categorical `group` column, which lists empty groups too."""
     stacked = pd.concat(tables.values(), ignore_index=True)
-    names = [group for group, table in tables.items() for _ in range(len(table))]
+    names = []
+    for group, table in tables.items():
+        names.extend([group] * len(table))
     stacked.insert(0, "group", pd.Categorical(names, categories=list(tables)))
     return stacked

@@ -38,7 +38,8 @@ def panel(adata: AnnData, *, key: str = "panel", gene_symbols: str | None = None
     >>> scloco.tl.select_panel(adata, "louvain", n_genes=12)
     >>> order = scloco.get.panel(adata)[["gene", "group", "stand_in"]]
     """
-    return with_symbols(adata, _store.load_panel(adata, key).genes(), gene_symbols, "stand_in", "second_stand_in")
+    genes = _store.load_panel(adata, key).genes()
+    return with_symbols(adata, genes, gene_symbols, "stand_in", "second_stand_in")
 
 
 @shared_docs

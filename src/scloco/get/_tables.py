@@ -86,12 +86,15 @@ def markers(
     for fraction in (min_in_group_fraction, max_out_group_fraction):
         if fraction is not None and not 0 <= fraction <= 1:
             raise ValueError(f"A fraction of cells is between 0 and 1, not {fraction!r}.")
-    limits = pval_cutoff, min_in_group_fraction, max_out_group_fraction, min_logfoldchange
-    tables, emptied = {}, []
+
+    tables = {}
+    emptied = []
     for group in choose_groups(groups, stored.groups):
-        table = ranked_markers(stored, group, direction)
-        tables[group] = _filtered(table, *limits).iloc[:n_genes]
-        emptied += [group] * (tables[group].empty and not table.empty)
+        ranked = ranked_markers(stored, group, direction)
+        kept = _filter(ranked, pval_cutoff, min_in_group_fraction, max_out_group_fraction, min_logfoldchange)
+        if kept.empty and not ranked.empty:
+            emptied.append(group)
+        tables[group] = kept.iloc[:n_genes]
     if emptied:
         logg.warning(f"the filters leave no genes for {listing(emptied, 30)}.")
     table = stack_groups(tables)
@@ -99,39 +102,57 @@ def markers(
     return with_symbols(adata, table, gene_symbols)
 
 
-def _filtered(
-    table: pd.DataFrame, pval: float | None, inside: float | None, outside: float | None, change: float | None
+def _filter(
+    table: pd.DataFrame,
+    pval_cutoff: float | None,
+    min_in_group_fraction: float | None,
+    max_out_group_fraction: float | None,
+    min_logfoldchange: float | None,
 ) -> pd.DataFrame:
-    up, kept = table["direction"] > 0, np.full(len(table), True) if pval is None else table["pval_adj"] < pval
-    tests = [
-        (inside, table["pct_group"].where(up, table["pct_reference"]), np.greater_equal),
-        (outside, table["pct_reference"].where(up, table["pct_group"]), np.less_equal),
-        (change, table["logfoldchange"] * table["direction"], np.greater_equal),
-    ]
-    for limit, values, passes in tests:
-        if limit is not None:
-            if values.isna().any():
-                raise ValueError(
-                    "There are no fold changes or fractions to filter by: the matrix was not log-normalised."
-                )
-            kept &= passes(values, np.float32(limit))
+    is_up = table["direction"] > 0
+    kept = np.full(len(table), True)
+    if pval_cutoff is not None:
+        kept &= table["pval_adj"] < pval_cutoff
+    # The limits are rounded as the stored values were, so that a value at a limit passes.
+    if min_in_group_fraction is not None:
+        on_higher_side = table["pct_group"].where(is_up, table["pct_reference"])
+        kept &= _require_values(on_higher_side) >= np.float32(min_in_group_fraction)
+    if max_out_group_fraction is not None:
+        on_lower_side = table["pct_reference"].where(is_up, table["pct_group"])
+        kept &= _require_values(on_lower_side) <= np.float32(max_out_group_fraction)
+    if min_logfoldchange is not None:
+        in_own_direction = table["logfoldchange"] * table["direction"]
+        kept &= _require_values(in_own_direction) >= np.float32(min_logfoldchange)
     return table[kept]
+
+
+def _require_values(column: pd.Series) -> pd.Series:
+    if column.isna().any():
+        raise ValueError("There are no fold changes or fractions to filter by: the matrix was not log-normalised.")
+    return column
 
 
 def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.DataFrame:
     """Rank one group's scored genes of a direction. A global result lends each group its importances."""
     table = stored.ranking(group, scored_only=stored.per_cluster)
     if not stored.per_cluster:
-        table = table.assign(importance=stored.genes()["importance"].loc[table["gene"]].to_numpy())
-    table = table[table["direction"].isin(_DIRECTIONS[direction]) & table["importance"].notna()]
-    if not stored.signed:
-        table = table.sort_values("importance", ascending=False, kind="stable")
-    else:
+        global_importance = stored.genes()["importance"].loc[table["gene"]]
+        table = table.assign(importance=global_importance.to_numpy())
+    in_direction = table["direction"].isin(_DIRECTIONS[direction])
+    table = table[in_direction & table["importance"].notna()]
+
+    if stored.signed:
+        # The stored order runs from the best higher gene to the best lower one.
         if direction == "both":
             table = table.sort_values(["leading", "importance"], ascending=False)
-        table = table.iloc[:: -1 if direction == "down" else 1].drop(columns="leading")
+        elif direction == "down":
+            table = table.iloc[::-1]
+        table = table.drop(columns="leading")
+    else:
+        table = table.sort_values("importance", ascending=False, kind="stable")
     table.insert(1, "rank", np.arange(1, len(table) + 1))
-    return table if (table["importance"] > 0).any() else table.iloc[:0]
+    any_gene_helps = (table["importance"] > 0).any()
+    return table if any_gene_helps else table.iloc[:0]
 
 
 @shared_docs
@@ -168,10 +189,12 @@ def conservation(
     """
     check_n_genes(n_genes)
     stored = _store.load(adata, key)
-    table, tables = stored.conservation(), {}
+    table = stored.conservation()
+    tables = {}
     for group in choose_groups(groups, stored.groups):
         own = table[table["group"] == group].drop(columns="group")
-        tables[group] = own[own["gene"].isin(own["gene"].unique()[:n_genes])]
+        top_genes = own["gene"].unique()[:n_genes]
+        tables[group] = own[own["gene"].isin(top_genes)]
     return with_symbols(adata, stack_groups(tables), gene_symbols)
 
 
@@ -201,7 +224,9 @@ def importances(
     >>> best = scloco.get.importances(adata, n_genes=20)
     """
     check_n_genes(n_genes)
-    table = _store.load(adata, key).genes().dropna(subset="rank").sort_values("rank").iloc[:n_genes].reset_index()
+    genes = _store.load(adata, key).genes()
+    ranked = genes.dropna(subset="rank").sort_values("rank")
+    table = ranked.iloc[:n_genes].reset_index()
     table["direction"] = table["group_direction"].map({1: "up", -1: "down"})
     table = table[["gene", "rank", "importance", "se", "group", "group_importance", "direction", "round"]]
     table = table.astype({"rank": int})

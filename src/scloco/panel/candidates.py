@@ -5,35 +5,51 @@ from scipy.spatial.distance import cdist
 
 from scloco._typing import Array
 
+#: The genes that a cluster brings against all others, and in each direction against each of its nearest clusters.
 PER_CLUSTER = 60
-PER_RIVAL = 15
-_RIVALS = 2
+PER_NEIGHBOUR = 15
+N_NEIGHBOURS = 2
 #: With many clusters, each brings fewer, down to a few.
-MOST = 2_500
+MAX_CANDIDATES = 2_500
+_TINY = 1e-30
 
 
-def shortlist(means: Array, variances: Array, least: int) -> Array:
-    """Return at least `least` genes: those that best set each cluster apart from all, and from rivals.
+def shortlist(means: Array, variances: Array, min_genes: int) -> Array:
+    """Return at least `min_genes` genes: those that best set each cluster apart from all, and from its neighbours.
 
     `means` and `variances` are genes x clusters.
     """
-    pooled = variances.mean(axis=1, keepdims=True)
-    floor = pooled.mean() / 2 + 1e-30
-    from_all = (means - means.mean(axis=1, keepdims=True)) / np.sqrt((variances + pooled) / 2 + floor)
-    places = np.full(len(means), np.inf)
+    pooled_variance = variances.mean(axis=1, keepdims=True)
+    # Without a floor, genes that are hardly expressed would have the largest effect sizes.
+    floor = pooled_variance.mean() / 2 + _TINY
+    centred = means - means.mean(axis=1, keepdims=True)
+    effect_sizes = centred / np.sqrt((variances + pooled_variance) / 2 + floor)
 
-    def enter(scores: Array, n_listed: int) -> None:
-        best = np.argpartition(-scores, min(n_listed, len(scores)) - 1)[:n_listed]
-        best = best[np.argsort(-scores[best], kind="stable")]
-        places[best] = np.minimum(places[best], np.arange(len(best)) / n_listed)
+    best_rank = np.full(len(means), np.inf)
+    for against_all in effect_sizes.T:
+        _add_top_list(best_rank, against_all, PER_CLUSTER)
 
-    for scores in from_all.T:
-        enter(scores, PER_CLUSTER)
-    profiles = (means / np.sqrt(pooled + floor))[np.isfinite(places)].T
-    for k, rivals in enumerate(np.argsort(cdist(profiles, profiles), axis=1)[:, 1 : _RIVALS + 1]):
-        for rival in rivals:
-            apart = (means[:, k] - means[:, rival]) / np.sqrt((variances[:, k] + variances[:, rival]) / 2 + floor)
-            enter(apart, PER_RIVAL)
-            enter(-apart, PER_RIVAL)
-    order = np.lexsort([-np.abs(from_all).max(axis=1), places])
-    return order[: max(min(np.isfinite(places).sum(), MOST), least)]
+    standardised = means / np.sqrt(pooled_variance + floor)
+    profiles = standardised[np.isfinite(best_rank)].T
+    by_distance = np.argsort(cdist(profiles, profiles), axis=1)
+    for cluster, neighbours in enumerate(by_distance[:, 1 : N_NEIGHBOURS + 1]):
+        for neighbour in neighbours:
+            difference = means[:, cluster] - means[:, neighbour]
+            variance = (variances[:, cluster] + variances[:, neighbour]) / 2
+            against_neighbour = difference / np.sqrt(variance + floor)
+            _add_top_list(best_rank, against_neighbour, PER_NEIGHBOUR)
+            _add_top_list(best_rank, -against_neighbour, PER_NEIGHBOUR)
+
+    largest_effect = np.abs(effect_sizes).max(axis=1)
+    order = np.lexsort([-largest_effect, best_rank])
+    n_listed = min(np.isfinite(best_rank).sum(), MAX_CANDIDATES)
+    return order[: max(n_listed, min_genes)]
+
+
+def _add_top_list(best_rank: Array, scores: Array, length: int) -> None:
+    """Update each gene's best rank in any list. Ranks are shares of a list's length, so that lists are comparable."""
+    last = min(length, len(scores)) - 1
+    top = np.argpartition(-scores, last)[:length]
+    top = top[np.argsort(-scores[top], kind="stable")]
+    ranks = np.arange(len(top)) / length
+    best_rank[top] = np.minimum(best_rank[top], ranks)

@@ -10,155 +10,234 @@ from scipy.linalg import cholesky, solve_triangular
 from scloco._typing import Array
 from scloco.data.matrix import spans
 
-#: Log likelihoods are divided by the first figure, plus the second for each gene chosen. As a growing panel gets most
-#: cells right, that keeps it choosing strong genes, and not ones that fit a few stray cells.
-TEMPERATURE, WARMING = 1.3, 0.08
+#: Log likelihoods are divided by a temperature that rises with each gene chosen. As a growing panel gets most cells
+#: right, that keeps it choosing strong genes, and not ones that fit a few stray cells.
+TEMPERATURE = 1.3
+TEMPERATURE_PER_GENE = 0.08
 #: This share of the candidates' mean variance is added to each, as noise that no other gene can cancel.
 RIDGE = 0.5
-# Of the candidates that look best to first order, so many are tried in full.
-_TRIED = 12
+# These keep the ridge positive if nothing varies within the clusters.
+_RIDGE_FROM_MEANS = 1e-4
+_MIN_RIDGE = np.float32(1e-15)
+# A few cells say little about the spread, so clusters below this size count for less in the pooled covariance.
+_RELIABLE_SIZE = 50
+# A cluster of one cell has no mean without it, so it is treated as one of two.
+_MAX_LEVERAGE = 0.5
+# Smaller exponents would lead to denormal numbers, which are slow. The gradient multiplies two probabilities.
+_MIN_LOGIT = -60
+_MIN_LOGIT_IN_GRADIENT = -30
+
+# Of the candidates that look best to first order, so many are tried in full, and a few more for each further step.
+_N_TRIED = 12
+_N_TRIED_PER_STEP = 2
 # Among many clusters, a gene changes little of what the others would add. So one search serves several steps: one
 # for each so many clusters, and at first no more than one for each so many genes chosen.
-_CLUSTERS_PER_STEP, _CHOSEN_PER_STEP = 40, 8
+_CLUSTERS_PER_STEP = 40
+_CHOSEN_PER_STEP = 8
 _FIXED_AT_A_TIME = 250
 
 
 class Forward:
-    """The discriminant so far. Candidates count by their residuals on the chosen genes, so a duplicate adds little."""
+    """The discriminant so far. Candidates count by their residuals on the chosen genes, so a duplicate adds little.
 
-    def __init__(self, values: Array, labels: Array, weights: Array) -> None:
+    A cluster's *recall* is its cells' mean probability of their own label. The objective is the sum of the recalls.
+    """
+
+    def __init__(self, values: Array, labels: Array, weights: Array, max_genes: int) -> None:
         """Take candidates x cells. Each cluster's `weights` add up to 1."""
-        self._labels, self._weights, self._cells = labels, weights.astype(np.float32), np.arange(len(labels))
+        n_candidates, n_cells = values.shape
         n_clusters = labels.max() + 1
-        self._average = sparse.csr_array((self._weights, (self._cells, labels)), (len(labels), n_clusters))
-        self._means = self._cluster_means = values @ self._average
-        self._within = values - self._means[:, labels]
-        sizes = np.bincount(labels)
-        # A few cells say little about the spread, so small clusters count for less in it.
-        trust = np.minimum(sizes, 50) / np.minimum(sizes, 50).sum()
-        self._pooling = (weights * trust[labels]).astype(np.float32)
-        variances = self._within**2 @ self._pooling
-        self._ridge = RIDGE * variances.mean() + 1e-4 * self._means.var() + np.float32(1e-15)
-        self._variances = variances + self._ridge
+        self.chosen: list[int] = []
+        self._labels = labels
+        self._weights = weights.astype(np.float32)
+        self._cells = np.arange(n_cells)
+
+        averaging = sparse.csr_array((self._weights, (self._cells, labels)), shape=(n_cells, n_clusters))
+        self._membership = averaging > 0
+        self._means = values @ averaging
+        self._centred = values - self._means[:, labels]
+
+        reliability = np.minimum(np.bincount(labels), _RELIABLE_SIZE)
+        cluster_shares = reliability / reliability.sum()
+        self._pooling_weights = (weights * cluster_shares[labels]).astype(np.float32)
+        variances = self._centred**2 @ self._pooling_weights
+        self._ridge = RIDGE * variances.mean() + _RIDGE_FROM_MEANS * self._means.var() + _MIN_RIDGE
         # Each cell is judged against its cluster's mean without it. Else any gene would seem to help a rare cluster.
-        self._stretch = 1 / (1 - np.minimum(self._weights, 0.5)) ** 2
-        self._factors = np.zeros((0, len(values)), np.float32)
-        self._chosen_within = np.zeros((0, len(labels)), np.float32)
-        self._logits = np.zeros((n_clusters, len(labels)), np.float32)
+        leverage = np.minimum(self._weights, _MAX_LEVERAGE)
+        self._leave_one_out = 1 / (1 - leverage) ** 2
+
+        self._residual_means = self._means.copy(order="K")
+        self._residual_variances = variances + self._ridge
+        self._logits = np.zeros((n_clusters, n_cells), np.float32)
+        # Each chosen gene fills a row of these: its residuals at unit variance, and the candidates' loadings on those.
+        self._whitened = np.zeros((max_genes, n_cells), np.float32)
+        self._loadings = np.zeros((max_genes, n_candidates), np.float32)
+        # The candidates before this one are all chosen, so nothing about them is kept up to date.
+        self._first_open = 0
+
         self._steps_per_search = max(n_clusters // _CLUSTERS_PER_STEP, 1)
         self._steps_left = 0
-        self._promised: dict[int, float] = {}  #: what the last search's candidates added when they were last tried
-        self.chosen: list[int] = []
+        self._last_gains: dict[int, float] = {}  #: what the last search's candidates added when they were last tried
 
     def best(self) -> int:
-        """Return the candidate that would help most."""
-        now, fresh = self.recall().sum() if self._steps_per_search > 1 else 0, set()
+        """Return the candidate that would help most, by lazy greedy search."""
         if self._steps_left == 0:
             self._steps_left = min(self._steps_per_search, 1 + len(self.chosen) // _CHOSEN_PER_STEP)
-            self._promised = dict.fromkeys(self._promising(_TRIED + 2 * (self._steps_left - 1)), np.inf)
+            n_tried = _N_TRIED + _N_TRIED_PER_STEP * (self._steps_left - 1)
+            self._last_gains = dict.fromkeys(self._search(n_tried), np.inf)
         self._steps_left -= 1
-        while (gene := max(self._promised, key=self._promised.__getitem__)) not in fresh:
-            self._promised[gene] = float(self._right(self._logits + self._change(gene)) @ self._weights - now)
-            fresh.add(gene)
-        del self._promised[gene]
-        return gene
 
-    def _promising(self, n_genes: int) -> list[int]:
-        probabilities = _softmax(self._logits.copy())
-        own = probabilities[self._labels, self._cells]
-        pull = -probabilities * (self._weights * own)
-        pull[self._labels, self._cells] += self._weights * own
-        # The slope of the aim along each candidate's change to the logits, which is linear in its values.
-        on_within = self._within @ pull.T - self._factors.T @ (self._chosen_within @ pull.T)
-        between = (pull @ (self._average > 0)).T
-        slope = (self._means * (on_within + self._means @ between - self._means * pull.sum(axis=1) / 2)).sum(axis=1)
-        slope /= np.sqrt(self._variances * (self._variances + self._means.var(axis=1)))
-        slope[self.chosen] = -np.inf
-        return np.argsort(-slope, kind="stable")[: min(n_genes, len(slope) - len(self.chosen))].tolist()
+        # The present objective only matters where gains from different steps are compared.
+        objective = self.recall().sum() if self._steps_per_search > 1 else 0
+        genes = list(self._last_gains)
+        residuals = dict(zip(genes, self._residuals(np.array(genes)), strict=True))
+        tried = set()
+        while True:
+            gene = max(self._last_gains, key=self._last_gains.__getitem__)
+            if gene in tried:
+                del self._last_gains[gene]
+                return gene
+            self._last_gains[gene] = float(self._objective_with(gene, residuals[gene]) - objective)
+            tried.add(gene)
 
     def add(self, genes: Array) -> Array:
         """Take some candidates in, in order, and return genes x clusters of what each cluster gains from each.
 
         Regressing each gene on those before it is a Cholesky factorisation, so thousands can be added at once.
         """
-        earlier = self._factors[:, genes].T
-        covariances = (self._within[genes] * self._pooling) @ self._within.T - earlier @ self._factors
-        among_new = covariances[:, genes]
-        np.fill_diagonal(among_new, self._variances[genes])
-        root = cholesky(among_new, lower=True, check_finite=False)
-        standardise = partial(solve_triangular, root, lower=True, check_finite=False)
-        factors = standardise(covariances)
-        residuals = standardise(self._within[genes] - earlier @ self._chosen_within)
-        means = standardise(self._means[genes])
+        n_before = len(self.chosen)
+        unchosen = slice(self._first_open, None)
+        covariances = (self._centred[genes] * self._pooling_weights) @ self._centred[unchosen].T
+        covariances -= self._loadings[:n_before, genes].T @ self._loadings[:n_before, unchosen]
+        among_new = covariances[:, genes - self._first_open]
+        np.fill_diagonal(among_new, self._residual_variances[genes])
+        factor = cholesky(among_new, lower=True, check_finite=False)
+        whiten = partial(solve_triangular, factor, lower=True, check_finite=False)
+        loadings = whiten(covariances)
+        residuals = whiten(self._residuals(genes))
+        means = whiten(self._residual_means[genes])
+
+        new_rows = slice(n_before, n_before + len(genes))
+        self._loadings[new_rows, unchosen] = loadings
+        self._whitened[new_rows] = residuals
+        self._residual_means[unchosen] -= loadings.T @ means
+        unexplained = self._residual_variances[unchosen] - np.square(loadings).sum(axis=0)
+        self._residual_variances[unchosen] = np.maximum(unexplained, self._ridge)
 
         gains = []
         for gene, residual, mean in zip(genes, residuals, means, strict=True):
-            before = self.recall()
-            temperature = self._temperature()
-            self._logits -= self._distances(residual, mean) / (2 * temperature)
-            gains.append(self.recall() - before)
-            self.chosen.append(int(gene))
-            self._logits *= temperature / self._temperature()
-
-        self._means = self._means - factors.T @ means
-        self._variances = np.maximum(self._variances - np.square(factors).sum(axis=0), self._ridge)
-        self._factors = np.vstack([self._factors, factors])
-        self._chosen_within = np.vstack([self._chosen_within, residuals])
+            gains.append(self._add_to_logits(int(gene), residual, mean))
         return np.array(gains)
 
     def costs(self) -> Array:
         """Return what the clusters' mean recall loses without each chosen gene, all others staying."""
-        within = self._within[self.chosen]
-        precision = np.linalg.inv((within * self._pooling) @ within.T + self._ridge * np.eye(len(within)))
-        cells, centres = precision @ within, precision @ self._cluster_means[self.chosen]
-        losses, recall = [], self.recall().mean()
-        for residual, means, scale in zip(cells, centres, precision.diagonal(), strict=True):
-            change = self._distances(residual, means) / (2 * self._temperature() * scale)
-            losses.append(recall - self._right(self._logits + change) @ self._weights / len(means))
-        return np.array(losses)
+        centred = self._centred[self.chosen]
+        covariance = (centred * self._pooling_weights) @ centred.T
+        precision = np.linalg.inv(covariance + self._ridge * np.eye(len(centred)))
+        # A row of the precision matrix regresses its gene on all others, up to the scale on the diagonal.
+        residuals = precision @ centred
+        residual_means = precision @ self._means[self.chosen]
+
+        n_clusters = len(self._logits)
+        mean_recall = self.recall().mean()
+        costs = []
+        for residual, means, scale in zip(residuals, residual_means, precision.diagonal(), strict=True):
+            change = self._squared_distances(residual, means) / (2 * self._temperature() * scale)
+            costs.append(mean_recall - self._objective(self._logits + change) / n_clusters)
+        return np.array(costs)
 
     def recall(self) -> Array:
         """Return each cluster's mean probability of its own label."""
-        return np.bincount(self._labels, self._right(self._logits.copy()) * self._weights)
+        probabilities = self._own_probabilities(self._logits.copy())
+        return np.bincount(self._labels, probabilities * self._weights)
+
+    def _search(self, n_genes: int) -> list[int]:
+        """Return the candidates along whose change to the logits the objective rises most steeply."""
+        gradient = self._gradient()
+        n_chosen = len(self.chosen)
+        unchosen = slice(self._first_open, None)
+        means = self._residual_means[unchosen]
+        variances = self._residual_variances[unchosen]
+
+        # The change is linear in a candidate's values, so all slopes come from a few matrix products.
+        explained = self._loadings[:n_chosen, unchosen].T @ (self._whitened[:n_chosen] @ gradient.T)
+        from_residuals = self._centred[unchosen] @ gradient.T - explained
+        from_own_means = means @ (gradient @ self._membership).T
+        from_offsets = means * gradient.sum(axis=1) / 2
+        slopes = np.empty(len(self._centred), np.float32)
+        slopes[unchosen] = (means * (from_residuals + from_own_means - from_offsets)).sum(axis=1)
+        slopes[unchosen] /= np.sqrt(variances * (variances + means.var(axis=1)))
+        slopes[self.chosen] = -np.inf
+
+        steepest = np.argsort(-slopes, kind="stable")
+        return steepest[: min(n_genes, len(slopes) - n_chosen)].tolist()
+
+    def _gradient(self) -> Array:
+        """Return clusters x cells: the objective's derivative by the logits."""
+        shifted = self._logits - self._logits.max(axis=0)
+        probabilities = np.exp(np.maximum(shifted, _MIN_LOGIT_IN_GRADIENT))
+        probabilities /= probabilities.sum(axis=0)
+        weighted_own = self._weights * probabilities[self._labels, self._cells]
+        gradient = -probabilities * weighted_own
+        gradient[self._labels, self._cells] += weighted_own
+        return gradient
+
+    def _add_to_logits(self, gene: int, residual: Array, means: Array) -> Array:
+        """Count a gene as chosen, and return each cluster's gain in recall before the temperature rises."""
+        recall_before = self.recall()
+        temperature = self._temperature()
+        self._logits -= self._squared_distances(residual, means) / (2 * temperature)
+        gain = self.recall() - recall_before
+        self.chosen.append(gene)
+        if gene == self._first_open:
+            self._first_open += 1
+        self._logits *= temperature / self._temperature()
+        return gain
 
     def _temperature(self) -> float:
-        return TEMPERATURE + WARMING * len(self.chosen)
+        return TEMPERATURE + TEMPERATURE_PER_GENE * len(self.chosen)
 
-    def _residual(self, gene: int) -> Array:
-        return self._within[gene] - self._factors[:, gene] @ self._chosen_within
+    def _residuals(self, genes: Array) -> Array:
+        """Return genes x cells: what the chosen genes do not explain of these, within the clusters."""
+        n_chosen = len(self.chosen)
+        return self._centred[genes] - self._loadings[:n_chosen, genes].T @ self._whitened[:n_chosen]
 
-    def _change(self, gene: int) -> Array:
-        distances = self._distances(self._residual(gene), self._means[gene])
-        distances *= -1 / (2 * self._temperature() * self._variances[gene])
+    def _objective_with(self, gene: int, residual: Array) -> Array:
+        logits = self._squared_distances(residual, self._residual_means[gene])
+        logits *= -1 / (2 * self._temperature() * self._residual_variances[gene])
+        logits += self._logits
+        return self._objective(logits)
+
+    def _squared_distances(self, residual: Array, means: Array) -> Array:
+        """Return clusters x cells, along one gene."""
+        values = residual + means[self._labels]
+        distances = np.square(values - means[:, None])
+        distances[self._labels, self._cells] *= self._leave_one_out
         return distances
 
-    def _distances(self, residual: Array, means: Array) -> Array:
-        distances = np.square(residual + means[self._labels] - means[:, None])
-        distances[self._labels, self._cells] *= self._stretch
-        return distances
+    def _objective(self, logits: Array) -> Array:
+        return self._own_probabilities(logits) @ self._weights
 
-    def _right(self, logits: Array) -> Array:
+    def _own_probabilities(self, logits: Array) -> Array:
+        """Return each cell's probability of its own label. This overwrites `logits`."""
         logits -= logits.max(axis=0)
-        np.exp(np.maximum(logits, -60, out=logits), out=logits)
-        return logits[self._labels, self._cells] / logits.sum(axis=0)
-
-
-def _softmax(logits: Array) -> Array:
-    np.exp(np.maximum(logits - logits.max(axis=0), -30), out=logits)
-    return logits / logits.sum(axis=0)
+        np.maximum(logits, _MIN_LOGIT, out=logits)
+        likelihoods = np.exp(logits, out=logits)
+        return likelihoods[self._labels, self._cells] / likelihoods.sum(axis=0)
 
 
 def choose(
     values: Array, labels: Array, weights: Array, n_genes: int, n_fixed: int, tick: Callable[[], None] = lambda: None
 ) -> tuple[Forward, Array]:
     """Choose from candidates x cells, the first `n_fixed` first. Also returns genes x clusters of gains."""
-    forward = Forward(values, labels, weights)
+    forward = Forward(values, labels, weights, n_genes)
     gains = []
     for span in spans(n_fixed, _FIXED_AT_A_TIME):
         for gain in forward.add(np.arange(span.start, span.stop)):
             gains.append(gain)
             tick()
     for _ in range(n_fixed, n_genes):
-        gains.extend(forward.add(np.array([forward.best()])))
+        gene = forward.best()
+        gains.extend(forward.add(np.array([gene])))
         tick()
     return forward, np.array(gains)

@@ -5,10 +5,10 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 # Losses in a row, with no task finished between them, after which the tasks themselves are taken to be the cause.
-_MOST_LOSSES = 4
+_MAX_LOSSES = 4
 
 
-class Cluster:
+class DaskRunner:
     """Sends what tasks share once, and again if the workers that held it are gone."""
 
     def __init__(self, client: Any) -> None:
@@ -20,28 +20,31 @@ class Cluster:
         """Yield ``run(function, shared, item)`` for each item in turn. A failure cancels the tasks that are left."""
         from distributed import KilledWorker
 
-        done = losses = 0
-        while done < len(items):
+        n_done = 0
+        n_losses = 0
+        while n_done < len(items):
             futures: list[Any] = []
             try:
-                sent = self._send(shared, lasting=losses > 0)
-                futures = [self._client.submit(run, function, sent, item, pure=False) for item in items[done:]]
+                sent = self._send(shared, via_scheduler=n_losses > 0)
+                futures = [self._client.submit(run, function, sent, item, pure=False) for item in items[n_done:]]
                 for future in futures:
                     yield future.result()
-                    done, losses = done + 1, 0
+                    n_done += 1
+                    n_losses = 0
             except (CancelledError, KilledWorker, ConnectionError) as error:
-                self._shared, losses = None, losses + 1
-                if losses == _MOST_LOSSES or self._client.status != "running":
+                self._shared = None
+                n_losses += 1
+                if n_losses == _MAX_LOSSES or self._client.status != "running":
                     raise RuntimeError(
                         "The dask cluster keeps losing scloco's tasks. Its workers may be short of memory."
                     ) from error
             finally:
-                if done < len(items) and self._client.status == "running":
+                if n_done < len(items) and self._client.status == "running":
                     self._client.cancel(futures)
 
-    def _send(self, shared: object, *, lasting: bool) -> Any:
+    def _send(self, shared: object, *, via_scheduler: bool) -> Any:
         if self._shared is not shared:
-            if lasting or not self._client.nthreads():
+            if via_scheduler or not self._client.nthreads():
                 # The scheduler keeps a task's arguments, and can hand them to workers that do not exist yet.
                 self._sent = self._client.submit(_unwrap, _Opaque(shared), pure=False)
             else:
