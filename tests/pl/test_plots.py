@@ -10,7 +10,7 @@ from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 import scloco
-from scloco.pl import _canvas
+from scloco.pl import _canvas, _colours
 
 PLOTS = scloco.pl.__all__
 
@@ -197,9 +197,7 @@ def test_rank_scatter_has_a_legend(pbmc):
 
 def test_colours_may_be_rs_names_and_never_repeat(adata):
     adata.uns["cell_type_colors"] = ["gold2", "grey", "grey"]
-    colours = _canvas.cluster_colours(
-        adata, "cell_type", [*adata.obs["cell_type"].cat.categories, *map(str, range(497))]
-    )
+    colours = _colours.of_clusters(adata, "cell_type", [*adata.obs["cell_type"].cat.categories, *map(str, range(497))])
     assert (colours["type 0"], colours["type 1"]) == ("#eec900", to_hex("grey"))
     assert len(set(colours.values())) == 500
 
@@ -212,7 +210,7 @@ def test_resolutions_draws_each_cluster_to_scale_in_its_verdicts_colour(complete
     heights = np.array([bar.get_height() for bar in ax.patches[2:]])
     np.testing.assert_allclose(heights / heights.sum(), fine["n_cells"] / 210)
     assert [to_hex(bar.get_facecolor()) for bar in ax.patches[2:]] == [
-        to_hex(_canvas.VERDICT_COLOURS[v]) for v in fine["verdict"]
+        to_hex(_colours.VERDICTS[v]) for v in fine["verdict"]
     ]
     assert len(ax.collections[0].get_paths()) == 3
     assert "recommended" in ax.get_xticklabels()[1].get_text()
@@ -228,7 +226,7 @@ def test_panel_draws_the_accuracy_and_the_genes(complete):
 def test_too_many_clusters_are_refused_with_the_way_out_or_summed_up(complete, monkeypatch):
     monkeypatch.setattr(_canvas, "MAX_PANELS", 2)
     monkeypatch.setattr(_canvas, "MAX_ROWS", 2)
-    monkeypatch.setattr("scloco.pl._convergence._WORST", 1)
+    monkeypatch.setattr("scloco.pl._convergence._N_NAMED", 1)
     for name in ("ranking", "compare", "rank_scatter", "heatmap", "clusters", "panel"):
         with pytest.raises(ValueError, match="groups="):
             getattr(scloco.pl, name)(complete)

@@ -10,7 +10,19 @@ from matplotlib.patches import Rectangle
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco.get._options import Groups
-from scloco.pl import _canvas
+from scloco.pl import _canvas, _colours, _text
+
+_SQUARE = 0.22  # the side of one entry of the confusion matrix
+_MIN_SIDE = 2.2
+_BARS_WIDTH = 1.7
+_MAX_COLOURBAR_HEIGHT = 2
+# What the figure needs besides the matrix and its labels: for the bars, colour bar, titles and legend.
+_EXTRA_WIDTH = 2.9
+_EXTRA_HEIGHT = 1.3
+_MIN_LABEL_HEIGHT = 0.5
+# Beyond this many times the threshold, a wider gap says nothing more.
+_AXIS_IN_THRESHOLDS = 4
+_BAR_COLOURS = _colours.VERDICTS | {"supported": _colours.BLUE, "not supported": _colours.AMBER}
 
 
 @shared_docs
@@ -45,66 +57,78 @@ def clusters(
     >>> scloco.pl.clusters(adata)
     """
     stored = _store.load_audit(adata, key, groupby)
-    audit = stored.table().loc[_canvas.readable_groups(groups, list(stored.clusters), _canvas.MAX_ROWS)]
-    audit = audit.iloc[np.argsort(audit["merge_into"].factorize()[0], kind="stable")]
-    names, threshold = list(audit.index), stored.params["min_separation"]
-    rows, notes = (
-        [f"{name} ({size:,})" for name, size in audit["n_cells"].items()],
-        [_note(row) for _, row in audit.iterrows()],
-    )
+    chosen = _canvas.readable_groups(groups, list(stored.clusters), _canvas.MAX_ROWS)
+    audit = stored.table().loc[chosen]
+    populations, _ = audit["merge_into"].factorize()
+    audit = audit.iloc[np.argsort(populations, kind="stable")]
+    names = list(audit.index)
+    row_labels = [f"{name} ({size:,})" for name, size in audit["n_cells"].items()]
+    notes = [_note(row) for _, row in audit.iterrows()]
+    if not stored.has_verdicts:
+        audit = audit.assign(verdict=np.where(audit["supported"], "supported", "not supported"))
+
     with _canvas.style():
-        side = max(0.22 * len(names), 2.2)
-        width = side + 2.9 + _canvas.text_width(rows) + _canvas.text_width(notes)
-        figure = _canvas.new_figure(width, side + 1.3 + max(_canvas.text_width(names), 0.5), figsize)
-        left, right = figure.subplots(1, 2, width_ratios=[side, 1.7])
+        side = max(_SQUARE * len(names), _MIN_SIDE)
+        width = side + _EXTRA_WIDTH + _text.width(row_labels) + _text.width(notes)
+        height = side + _EXTRA_HEIGHT + max(_text.width(names), _MIN_LABEL_HEIGHT)
+        figure = _canvas.new_figure(width, height, figsize)
+        left, right = figure.subplots(1, 2, width_ratios=[side, _BARS_WIDTH])
+        _draw_confusion(left, stored.confusion().loc[names, names], row_labels, side)
+        _frame_populations(left, audit)
+        _draw_verdicts(right, audit, notes, threshold=stored.params["min_separation"])
 
-        image = left.imshow(stored.confusion().loc[names, names], cmap="Greys", vmin=0, vmax=1, aspect="auto")
-        _canvas.label_rows(left, rows)
-        _canvas.label_columns(left, names)
-        left.spines[:].set_visible(True)
-        left.set_title("Held-out cells are taken for", weight="bold")
-        figure.colorbar(image, ax=left, label="share of the row's cells", shrink=min(1, 2 / side), pad=0.02)
-        sizes = audit.groupby("merge_into", sort=False).size()
-        for start, size in zip(sizes.cumsum() - sizes - 0.5, sizes, strict=True):
-            if size > 1:
-                left.add_patch(Rectangle((start, start), size, size, fill=False, color=_canvas.ORANGE, linewidth=2))
-
-        # Beyond a few times the threshold, a wider gap says nothing more.
-        limit = 4 * threshold
-        verdicts = (
-            audit["verdict"] if stored.has_verdicts else np.where(audit["supported"], "supported", "not supported")
-        )
-        for verdict, colour in (
-            _canvas.VERDICT_COLOURS | {"supported": _canvas.BLUE, "not supported": "#E69F00"}
-        ).items():
-            if len(chosen := np.flatnonzero(verdicts == verdict)):
-                right.barh(
-                    chosen, audit["separation"].iloc[chosen].clip(upper=limit), height=0.7, label=verdict, color=colour
-                )
-        for row in np.flatnonzero(audit["separation"] > limit):
-            right.text(
-                0.98 * limit, row, f"{audit['separation'].iloc[row]:.0f} →", ha="right", va="center", color="white"
-            )
-        right.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one cloud, cut in half")
-        _canvas.label_rows(right, notes)
-        right.yaxis.set_tick_params(labelleft=False, labelright=True)
-        right.set(xlabel="distance from its rival (SD)", xlim=(0, limit))
-        right.set_title("Verdict", weight="bold")
-        handles = right.get_legend_handles_labels()[0]
-        handles += [Rectangle((0, 0), 1, 1, fill=False, color=_canvas.ORANGE, label="one population")] * len(
-            left.patches[:1]
-        )
+        handles, _ = right.get_legend_handles_labels()
+        if audit["merge_into"].duplicated().any():
+            handles.append(Rectangle((0, 0), 1, 1, fill=False, color=_colours.ORANGE, label="one population"))
         figure.legend(handles=handles, loc="outside lower center", ncols=5)
     return _canvas.finish([left, right], "clusters", show, return_fig)
+
+
+def _draw_confusion(ax: Axes, confusion: pd.DataFrame, row_labels: list[str], side: float) -> None:
+    image = ax.imshow(confusion, cmap="Greys", vmin=0, vmax=1, aspect="auto")
+    _text.label_rows(ax, row_labels)
+    _text.label_columns(ax, list(confusion.columns))
+    ax.spines[:].set_visible(True)
+    ax.set_title("Held-out cells are taken for", weight="bold")
+    shrink = min(1, _MAX_COLOURBAR_HEIGHT / side)
+    ax.figure.colorbar(image, ax=ax, label="share of the row's cells", shrink=shrink, pad=0.02)
+
+
+def _frame_populations(ax: Axes, audit: pd.DataFrame) -> None:
+    """Frame each block of clusters that are to be merged."""
+    start = -0.5  # the edge of the first entry
+    for size in audit.groupby("merge_into", sort=False).size():
+        if size > 1:
+            ax.add_patch(Rectangle((start, start), size, size, fill=False, color=_colours.ORANGE, linewidth=2))
+        start += size
+
+
+def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: float) -> None:
+    limit = _AXIS_IN_THRESHOLDS * threshold
+    separations = audit["separation"].to_numpy()
+    for verdict, colour in _BAR_COLOURS.items():
+        rows = np.flatnonzero(audit["verdict"] == verdict)
+        if len(rows):
+            ax.barh(rows, np.minimum(separations[rows], limit), height=0.7, label=verdict, color=colour)
+    inside_bar_end = 0.98 * limit
+    for row in np.flatnonzero(separations > limit).tolist():
+        ax.text(inside_bar_end, row, f"{separations[row]:.0f} →", ha="right", va="center", color="white")
+    ax.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one cloud, cut in half")
+    _text.label_rows(ax, notes)
+    ax.yaxis.set_tick_params(labelleft=False, labelright=True)
+    ax.set(xlabel="distance from its rival (SD)", xlim=(0, limit))
+    ax.set_title("Verdict", weight="bold")
 
 
 def _note(row: pd.Series) -> str:
     notes = [f"rival: {row['confused_with']}"]
     if "verdict" in row:
-        notes += ["borderline"] * row["borderline"] + ["gap inside"] * row["can_split"]
-        notes += [
-            f"{what} {row[flag]}"
-            for flag, what in (("explained_by", "due to"), ("mixture_of", "doublets of"))
-            if pd.notna(row[flag])
-        ]
+        if row["borderline"]:
+            notes.append("borderline")
+        if row["can_split"]:
+            notes.append("gap inside")
+        if pd.notna(row["explained_by"]):
+            notes.append(f"due to {row['explained_by']}")
+        if pd.notna(row["mixture_of"]):
+            notes.append(f"doublets of {row['mixture_of']}")
     return "; ".join(notes)

@@ -1,8 +1,7 @@
 """How the top lists settled as patches were spent."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,9 +9,17 @@ from matplotlib.figure import Figure
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco.get._options import Groups, choose_groups
-from scloco.pl import _canvas
+from scloco.pl import _canvas, _colours, _text
 
-_WORST = 15
+# Of many clusters, so many of the least stable get a colour and a name.
+_N_NAMED = 15
+_WIDTH = 4.6  # without the names
+_MIN_AXES_HEIGHT = 2.6
+_EXTRA_HEIGHT = 0.9  # for the legend and the axis below
+# Room around the curves, in the units of each axis.
+_X_MARGIN = 0.2
+_BOTTOM_MARGIN = 0.03
+_TOP_MARGIN = 0.01
 
 
 @shared_docs
@@ -53,27 +60,41 @@ def convergence(
     course, final = stored.convergence()
     if not stored.per_cluster:
         raise ValueError(f"The result {key!r} has global importances only, so no cluster has a top 10.")
-    names, colours = (
-        choose_groups(groups, stored.groups),
-        _canvas.cluster_colours(adata, stored.params["groupby"], stored.groups),
-    )
-    named = names if len(names) <= _canvas.MAX_PANELS else list(final[names].nsmallest(_WORST).index)
-    labels, settled = [f"{name} ({final[name]:.2f})" for name in named], stored.params["min_stability"]
+    names = choose_groups(groups, stored.groups)
+    colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
+    named = names
+    if len(names) > _canvas.MAX_PANELS:
+        named = list(final[names].nsmallest(_N_NAMED).index)
+    labels = [f"{name} ({final[name]:.2f})" for name in named]
+
     with _canvas.style():
-        height = max(2.6, 0.17 * len(named))
-        ax = _canvas.one_panel(ax, 4.6 + _canvas.text_width(labels), height + 0.9, figsize)
-        curves = {name: course[name].dropna() for name in names}
-        for name, curve in curves.items():
-            look: dict[str, Any] = (
-                {"color": colours[name], "marker": "o"} if name in named else {"color": "#DDDDDD", "zorder": 1}
-            )
-            ax.plot(np.log2(curve.index), curve, markersize=3, linewidth=1.2, **look)
-        ax.axhline(settled, color="black", linestyle="--", linewidth=0.9, label="settled above this line")
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
-        ax.set_xticks(np.log2(course.index), [f"{n / 1000:.3g}k" if n >= 1000 else str(n) for n in course.index])
-        ax.set(xlabel="patches in the last round", ylabel="share of the top 10 that recurs")
-        ax.set_xlim(np.log2(course.index[0]) - 0.2, np.log2(course.index[-1]) + 0.2)
-        ax.set_ylim(min(course[names].min().min(), settled) - 0.03, 1.01)
-        ends = np.array([(np.log2(curve.index[-1]), curve.iloc[-1]) for curve in map(curves.__getitem__, named)])
-        _canvas.label_in_margin(ax, ends, labels, [colours[name] for name in named], height)
+        height = max(_MIN_AXES_HEIGHT, _text.MARGIN_ROW * len(named))
+        ax = _canvas.one_panel(ax, _WIDTH + _text.width(labels), height + _EXTRA_HEIGHT, figsize)
+        ends = {}
+        for name in names:
+            curve = course[name].dropna()
+            log_patches = np.log2(curve.index)
+            if name in named:
+                ax.plot(log_patches, curve, linewidth=1.2, color=colours[name], marker="o", markersize=3)
+                ends[name] = (log_patches[-1], curve.iloc[-1])
+            else:
+                ax.plot(log_patches, curve, linewidth=1.2, color=_colours.FAINT_GREY, zorder=1)
+        _draw_axes(ax, course[names], threshold=stored.params["min_stability"])
+        points = np.array([ends[name] for name in named])
+        _text.label_in_margin(ax, points, labels, [colours[name] for name in named], height)
     return _canvas.finish(ax, "convergence", show, return_fig)
+
+
+def _draw_axes(ax: Axes, course: pd.DataFrame, threshold: float) -> None:
+    ax.axhline(threshold, color="black", linestyle="--", linewidth=0.9, label="settled above this line")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    log_patches = np.log2(course.index)
+    ax.set_xticks(log_patches, [_short_count(n_patches) for n_patches in course.index])
+    ax.set(xlabel="patches in the last round", ylabel="share of the top 10 that recurs")
+    ax.set_xlim(log_patches[0] - _X_MARGIN, log_patches[-1] + _X_MARGIN)
+    lowest = min(course.min().min(), threshold)
+    ax.set_ylim(lowest - _BOTTOM_MARGIN, 1 + _TOP_MARGIN)
+
+
+def _short_count(n: int) -> str:
+    return f"{n / 1000:.3g}k" if n >= 1000 else str(n)

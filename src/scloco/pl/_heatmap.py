@@ -6,11 +6,21 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from scloco import _store, get
 from scloco._docs import shared_docs
+from scloco._typing import Array
 from scloco.get._options import Groups
-from scloco.pl import _canvas
+from scloco.pl import _canvas, _text
+
+_COLUMN_WIDTH = 0.26
+_COLOURBAR_WIDTH = 2.3  # with its labels
+_MAX_COLOURBAR_ROWS = 13
+_MIN_AXES_HEIGHT = 2.4
+_EXTRA_HEIGHT = 0.4
+_UNSCORED_COLOUR = "#CCCCCC"
+_TINY = 1e-30
 
 
 @shared_docs
@@ -58,29 +68,44 @@ def heatmap(
     top = get.markers(adata, groups, key=key, n_genes=n_genes, gene_symbols=gene_symbols)
     if top.empty:
         raise ValueError("These clusters have no markers to draw.")
-    ids = top.get("gene_id", top["gene"])
-    labels, names = list(top["gene"][~ids.duplicated()]), list(top["group"].cat.categories)
-    columns = (stored.ranking(group, scored_only=True).set_index("gene").reindex(ids.unique()) for group in names)
-    values = pd.concat([c["importance"].clip(lower=0) * c["direction"] for c in columns], axis=1).to_numpy()
+    gene_ids = top.get("gene_id", top["gene"])
+    is_first = ~gene_ids.duplicated()
+    labels = list(top["gene"][is_first])
+    names = list(top["group"].cat.categories)
     titles = [stored.title(name) for name in names]
+
+    values = np.column_stack([_signed_importances(stored, name, gene_ids[is_first]) for name in names])
     if scale:
-        values = values / np.maximum(np.abs(np.nan_to_num(values)).max(axis=0), 1e-30)
+        largest_in_cluster = np.abs(np.nan_to_num(values)).max(axis=0)
+        values = values / np.maximum(largest_in_cluster, _TINY)
     limit = np.nanmax(np.abs(values))
+
     with _canvas.style():
-        width = 0.26 * len(names) + _canvas.text_width(labels) + 2.3
-        ax = _canvas.one_panel(
-            ax, width, max(_canvas.ROW * len(labels), 2.4) + _canvas.text_width(titles) + 0.4, figsize
-        )
-        colours = mpl.colormaps["PuOr_r"].with_extremes(bad="#CCCCCC")
+        width = _COLUMN_WIDTH * len(names) + _text.width(labels) + _COLOURBAR_WIDTH
+        axes_height = max(_text.ROW * len(labels), _MIN_AXES_HEIGHT)
+        height = axes_height + _text.width(titles) + _EXTRA_HEIGHT
+        ax = _canvas.one_panel(ax, width, height, figsize)
+        colours = mpl.colormaps["PuOr_r"].with_extremes(bad=_UNSCORED_COLOUR)
         image = ax.imshow(values, cmap=colours, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
-        _canvas.label_rows(ax, labels)
-        _canvas.label_columns(ax, titles)
+        _text.label_rows(ax, labels)
+        _text.label_columns(ax, titles)
         ax.spines[:].set_visible(False)
-        length = min(1, 13 / len(labels))
-        bar = ax.figure.colorbar(image, ax=ax, shrink=length, aspect=12, fraction=0.2, pad=0.02, anchor=(0, 1))
-        most = "" if scale else f"\n({limit:.2g})"
-        bar.set_ticks(
-            [-limit, 0, limit], labels=[f"matters by\nbeing lower{most}", "no help", f"matters by\nbeing higher{most}"]
-        )
-        bar.set_label("importance, relative in each cluster" if scale else "importance")
+        _draw_colourbar(ax, image, limit, n_rows=len(labels), scaled=scale)
     return _canvas.finish(ax, "heatmap", show, return_fig)
+
+
+def _signed_importances(stored: _store.Stored, group: str, gene_ids: pd.Series) -> Array:
+    """Return importances that are negative for lower genes, and NaN for those that were not scored."""
+    ranking = stored.ranking(group, scored_only=True).set_index("gene")
+    ranking = ranking.reindex(gene_ids)
+    signed = ranking["importance"].clip(lower=0) * ranking["direction"]
+    return signed.to_numpy()
+
+
+def _draw_colourbar(ax: Axes, image: AxesImage, limit: float, *, n_rows: int, scaled: bool) -> None:
+    shrink = min(1, _MAX_COLOURBAR_ROWS / n_rows)
+    bar = ax.figure.colorbar(image, ax=ax, shrink=shrink, aspect=12, fraction=0.2, pad=0.02, anchor=(0, 1))
+    value = "" if scaled else f"\n({limit:.2g})"
+    labels = [f"matters by\nbeing lower{value}", "no help", f"matters by\nbeing higher{value}"]
+    bar.set_ticks([-limit, 0, limit], labels=labels)
+    bar.set_label("importance, relative in each cluster" if scaled else "importance")

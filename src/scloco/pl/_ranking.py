@@ -12,10 +12,19 @@ from scloco import _store, get
 from scloco._docs import shared_docs
 from scloco._typing import Direction
 from scloco.get._options import Groups
-from scloco.pl import _canvas
+from scloco.pl import _canvas, _colours, _text
 
 _ARROWS = {"up": "↑", "down": "↓"}
 _WORDS = {"up": "higher", "down": "lower"}
+# A cluster's panel, and the global ranking: their widths without labels, and their heights without rows.
+_PANEL_WIDTH = 2.3
+_PANEL_TITLE_WIDTH = 1.9
+_PANEL_EXTRA_HEIGHT = 0.6
+_GLOBAL_WIDTH = 2.9
+_GLOBAL_EXTRA_HEIGHT = 1
+# In widths of the axes: the room that is made for "n.s.", and where the right margin's text starts.
+_NOTE_ROOM = 0.2
+_MARGIN_X = 1.02
 
 
 @shared_docs
@@ -61,44 +70,20 @@ def ranking(
     """
     stored = _store.load(adata, key)
     names = _canvas.readable_groups(groups, stored.groups, _canvas.MAX_PANELS)
+    titles = [stored.title(name) for name in names]
     table = get.markers(adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols)
-    colours = _canvas.cluster_colours(adata, stored.params["groupby"], stored.groups)
-    table["doubtful"] = table["pval_adj"] >= _store.SIGNIFICANCE
+    table["not_significant"] = table["pval_adj"] >= _store.SIGNIFICANCE
+    colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
     n_rows = max(table["group"].value_counts().max(), 1)
+
     with _canvas.style():
-        width = 2.3 + _canvas.text_width(table["gene"])
-        axes = _canvas.panels(
-            [stored.title(name) for name in names],
-            ncols,
-            width,
-            _canvas.ROW * n_rows + 0.6,
-            ax,
-            figsize,
-            title_width=1.9,
-        )
+        width = _PANEL_WIDTH + _text.width(table["gene"])
+        height = _text.ROW * n_rows + _PANEL_EXTRA_HEIGHT
+        axes = _canvas.panels(titles, ncols, width, height, ax, figsize, title_width=_PANEL_TITLE_WIDTH)
         for panel, group in zip(axes, names, strict=True):
-            genes = table[table["group"] == group]
-            down = (genes["direction"] == "down").to_numpy()
-            fills = ["white" if lower else colours[group] for lower in down]
-            labels = [f"{gene} {_ARROWS[way]}" for gene, way in zip(genes["gene"], genes["direction"], strict=True)]
-            _bars(panel, genes, labels, n_rows, color=fills or None, edgecolor=colours[group])
-            for row in np.flatnonzero(genes["doubtful"]).tolist():
-                panel.patches[row].set_alpha(0.3)
-                panel.text(
-                    1, row, "n.s.", ha="right", va="center", color=_canvas.GREY, transform=panel.get_yaxis_transform()
-                )
-            if genes["doubtful"].any():
-                panel.set_xlim(right=panel.get_xlim()[1] + 0.2 * np.ptp(panel.get_xlim()))
-            if genes.empty:
-                panel.set_xticks([])
-                panel.text(0.5, 0.5, "no markers", ha="center", color=_canvas.GREY, transform=panel.transAxes)
+            _draw_cluster(panel, table[table["group"] == group], n_rows, colours[group])
         if ax is None:
-            arrows = ", ".join(f"{_ARROWS[way]} {word}" for way, word in _WORDS.items() if direction in (way, "both"))
-            _canvas.caption(
-                axes[0],
-                f"{arrows} in the cluster. Lines: one standard error."
-                + " n.s.: not significant." * int(table["doubtful"].any()),
-            )
+            _text.caption(axes[0], _ranking_caption(table, direction))
     return _canvas.finish(axes, "ranking", show, return_fig)
 
 
@@ -137,28 +122,69 @@ def importance(
     {example_result}
     >>> scloco.pl.importance(adata, n_genes=15)
     """
-    table = get.importances(adata, key=key, n_genes=n_genes, gene_symbols=gene_symbols).dropna(subset="importance")
+    table = get.importances(adata, key=key, n_genes=n_genes, gene_symbols=gene_symbols)
+    table = table.dropna(subset="importance")
     stored = _store.load(adata, key)
-    colours = _canvas.cluster_colours(adata, stored.params["groupby"], stored.groups)
-    served = [
-        "" if pd.isna(group) else f"{_WORDS[way]} in {'cluster ' * group.isdigit()}{stored.title(group)}"
-        for way, group in zip(table["direction"], table["group"], strict=True)
-    ]
+    colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
+    bar_colours = [colours.get(group, _colours.GREY) for group in table["group"]]
+    notes = []
+    for group, direction in zip(table["group"], table["direction"], strict=True):
+        notes.append(_cluster_note(stored, group, direction))
+
     with _canvas.style():
-        width = 2.9 + _canvas.text_width(table["gene"]) + _canvas.text_width(served)
-        ax = _canvas.one_panel(ax, width, _canvas.ROW * len(table) + 1, figsize)
-        _bars(ax, table, list(table["gene"]), len(table), color=[colours.get(g, _canvas.GREY) for g in table["group"]])
-        for row, group in enumerate(served):
-            ax.text(1.02, row, group, va="center", transform=ax.get_yaxis_transform())
+        width = _GLOBAL_WIDTH + _text.width(table["gene"]) + _text.width(notes)
+        height = _text.ROW * len(table) + _GLOBAL_EXTRA_HEIGHT
+        ax = _canvas.one_panel(ax, width, height, figsize)
+        _draw_bars(ax, table, list(table["gene"]), len(table), color=bar_colours)
+        for row, note in enumerate(notes):
+            ax.text(_MARGIN_X, row, note, va="center", transform=ax.get_yaxis_transform())
         ax.set_title("Importance over all clusters", weight="bold")
     return _canvas.finish(ax, "importance", show, return_fig)
 
 
-def _bars(ax: Axes, table: pd.DataFrame, labels: list[str], n_rows: int, **look: Any) -> None:
-    ax.barh(range(len(table)), table["importance"], height=0.7, **look)
-    ax.errorbar(table["importance"], range(len(table)), xerr=table["se"].fillna(0), fmt="none", color="black", lw=0.9)
+def _draw_cluster(ax: Axes, genes: pd.DataFrame, n_rows: int, colour: str) -> None:
+    fills = []
+    labels = []
+    for gene, direction in zip(genes["gene"], genes["direction"], strict=True):
+        fills.append("white" if direction == "down" else colour)
+        labels.append(f"{gene} {_ARROWS[direction]}")
+    _draw_bars(ax, genes, labels, n_rows, color=fills or None, edgecolor=colour)
+
+    pale_rows = np.flatnonzero(genes["not_significant"]).tolist()
+    for row in pale_rows:
+        ax.patches[row].set_alpha(0.3)
+        ax.text(1, row, "n.s.", ha="right", va="center", color=_colours.GREY, transform=ax.get_yaxis_transform())
+    if pale_rows:
+        left, right = ax.get_xlim()
+        ax.set_xlim(right=right + _NOTE_ROOM * abs(right - left))
+    if genes.empty:
+        ax.set_xticks([])
+        ax.text(0.5, 0.5, "no markers", ha="center", color=_colours.GREY, transform=ax.transAxes)
+
+
+def _ranking_caption(table: pd.DataFrame, direction: Direction) -> str:
+    directions = list(_ARROWS) if direction == "both" else [direction]
+    arrows = ", ".join(f"{_ARROWS[each]} {_WORDS[each]}" for each in directions)
+    caption = f"{arrows} in the cluster. Lines: one standard error."
+    if table["not_significant"].any():
+        caption += " n.s.: not significant."
+    return caption
+
+
+def _cluster_note(stored: _store.Stored, group: str, direction: str) -> str:
+    """Say where a gene matters most, as in "higher in cluster 3"."""
+    if pd.isna(group):
+        return ""
+    prefix = "cluster " if group.isdigit() else ""
+    return f"{_WORDS[direction]} in {prefix}{stored.title(group)}"
+
+
+def _draw_bars(ax: Axes, table: pd.DataFrame, labels: list[str], n_rows: int, **style: Any) -> None:
+    rows = range(len(table))
+    ax.barh(rows, table["importance"], height=0.7, **style)
+    ax.errorbar(table["importance"], rows, xerr=table["se"].fillna(0), fmt="none", color="black", lw=0.9)
     ax.axvline(0, color="black", linewidth=0.6)
     ax.locator_params(axis="x", nbins=3)
     ax.set_xlabel("importance")
     ax.spines["left"].set_visible(False)
-    _canvas.label_rows(ax, labels, n_rows)
+    _text.label_rows(ax, labels, n_rows)

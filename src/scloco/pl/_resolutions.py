@@ -1,5 +1,6 @@
 """How cells flow between the clusters of several columns."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -14,12 +15,41 @@ from scloco import _store
 from scloco._docs import shared_docs
 from scloco._typing import Array
 from scloco.get._audit import summarise_audits
-from scloco.pl import _canvas
+from scloco.pl import _canvas, _colours, _text
 
-_BAR = 0.12  # of the distance between two columns
-_GAPS = 0.2  # of the height
+# Shares of the distance between two columns.
+_BAR_WIDTH = 0.12
+_NAME_OFFSET = 0.03
+_NAME_WIDTH = 0.75
+# The share of a column's height that is left between its bars.
+_GAPS = 0.2
+# Inches.
+_COLUMN_PADDING = 0.15
+_MIN_WIDTH = 3.6
+_HEIGHT_PER_CLUSTER = 0.2
+_HEIGHT_BOUNDS = (3, 6)
+_EXTRA_HEIGHT = 1.1  # for the legend and the headers
+_NAME_HEIGHT = _text.ROW * 0.85
+
 # Thinner flows, as a share of the smaller cluster, are stray cells.
-_LEAST_FLOW = 0.03
+_MIN_FLOW = 0.03
+_RIBBON_POINTS = 20
+_RIBBON_COLOUR = "#999999"
+_HATCH = "////"
+
+
+@dataclass(frozen=True)
+class _Column:
+    """An audited column of `.obs`, as a stack of bars. y runs from 0 at the top to 1."""
+
+    x: int
+    audit: pd.DataFrame
+    tops: Array
+    heights: Array
+
+    @property
+    def centres(self) -> Array:
+        return self.tops + self.heights / 2
 
 
 @shared_docs
@@ -55,72 +85,122 @@ def resolutions(
     >>> scloco.pl.resolutions(adata)
     """
     audits = _store.load_audits(adata, key)
-    summary, tables = summarise_audits(audits), [audit.table() for audit in audits]
+    summary = summarise_audits(audits)
+    tables = [audit.table() for audit in audits]
     flows = [first.flows_to(second) for first, second in pairwise(audits)]
-    scale = (1 - _GAPS) / max(table["n_cells"].sum() for table in tables)
-    tops = [_stack(tables[0]["n_cells"].to_numpy() * scale, np.arange(len(tables[0])))]
-    for flow, before, table in zip(flows, tables, tables[1:], strict=False):
-        centres = tops[-1] + before["n_cells"].to_numpy() * scale / 2
-        tops.append(_stack(table["n_cells"].to_numpy() * scale, centres @ flow / np.maximum(flow.sum(axis=0), 1)))
+    n_cells = max(table["n_cells"].sum() for table in tables)
+    cell_height = (1 - _GAPS) / n_cells
+    columns = _lay_out(tables, flows, cell_height)
+    headers = [_header(name, row) for name, row in summary.iterrows()]
 
-    headers = [
-        f"{name}\n{row['n_clusters']} clusters" + "\nrecommended" * row["recommended"]
-        for name, row in summary.iterrows()
-    ]
     with _canvas.style():
-        step = max(_canvas.text_width(headers), *(_canvas.text_width(table.index) / 0.75 for table in tables)) + 0.15
-        height = float(np.clip(0.2 * summary["n_clusters"].max(), 3, 6))
-        ax = _canvas.one_panel(ax, max(step * (len(audits) + 0.5), 3.6), height + 1.1, figsize)
-        for x, flow in enumerate(flows):
-            ax.add_collection(
-                PolyCollection(_ribbons(flow * scale, x, tops[x], tops[x + 1]), color="#999999", alpha=0.25, lw=0)
-            )
-        for x, (table, top) in enumerate(zip(tables, tops, strict=True)):
-            _draw_column(ax, x, table, top, table["n_cells"].to_numpy() * scale, _canvas.ROW * 0.85 / height)
-        ax.set(xlim=(-0.5, len(audits) - 0.1), ylim=(1.02, -0.02), yticks=[])
-        ax.set_xticks(range(len(audits)), headers)
-        ax.get_xticklabels()[summary["recommended"].to_numpy().argmax()].set_fontweight("bold")
+        widest_name = max(_text.width(table.index) for table in tables)
+        column_width = max(_text.width(headers), widest_name / _NAME_WIDTH) + _COLUMN_PADDING
+        # The last column's names need another half.
+        width = max(column_width * (len(columns) + 0.5), _MIN_WIDTH)
+        height = float(np.clip(_HEIGHT_PER_CLUSTER * summary["n_clusters"].max(), *_HEIGHT_BOUNDS))
+        ax = _canvas.one_panel(ax, width, height + _EXTRA_HEIGHT, figsize)
+        for flow, (left, right) in zip(flows, pairwise(columns), strict=True):
+            ribbons = _ribbons(flow * cell_height, left, right)
+            ax.add_collection(PolyCollection(ribbons, color=_RIBBON_COLOUR, alpha=0.25, lw=0))
+        for column in columns:
+            _draw_bars(ax, column)
+            _name_bars(ax, column, min_distance=_NAME_HEIGHT / height)
+
+        ax.set(xlim=(-0.5, len(columns) - 0.1), ylim=(1.02, -0.02), yticks=[])
+        ax.set_xticks(range(len(columns)), headers)
+        recommended = summary["recommended"].to_numpy().argmax()
+        ax.get_xticklabels()[recommended].set_fontweight("bold")
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
-        handles = [Patch(color=colour, label=verdict) for verdict, colour in _canvas.VERDICT_COLOURS.items()]
-        handles += [Patch(fill=False, hatch="////", label="covariate or doublets")] * bool(summary["explained"].any())
-        ax.legend(
-            handles=handles,
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncols=len(handles) // 2 if len(handles) > 3 else 3,
-        )
+        _draw_legend(ax, any_hatched=summary["explained"].any())
     return _canvas.finish(ax, "resolutions", show, return_fig)
 
 
-def _stack(heights: Array, wanted: Array) -> Array:
-    """Return the tops of bars that fill the column, in the order of the places that they want."""
-    order, tops = np.argsort(wanted, kind="stable"), np.empty(len(heights))
-    spaced = heights[order] + (1 - heights.sum()) / (len(heights) - 1)
-    tops[order] = np.cumsum(spaced) - spaced
+def _header(name: str, summary: pd.Series) -> str:
+    header = f"{name}\n{summary['n_clusters']} clusters"
+    if summary["recommended"]:
+        header += "\nrecommended"
+    return header
+
+
+def _lay_out(tables: list[pd.DataFrame], flows: list[Array], cell_height: float) -> list[_Column]:
+    """Order each column's clusters by where their cells are in the one before, so that few ribbons cross."""
+    columns: list[_Column] = []
+    for x, table in enumerate(tables):
+        heights = table["n_cells"].to_numpy() * cell_height
+        if x == 0:
+            order = np.arange(len(table))
+        else:
+            inflow = flows[x - 1]
+            mean_origin = columns[-1].centres @ inflow / np.maximum(inflow.sum(axis=0), 1)
+            order = np.argsort(mean_origin, kind="stable")
+        columns.append(_Column(x, table, _stack(heights, order), heights))
+    return columns
+
+
+def _stack(heights: Array, order: Array) -> Array:
+    """Return the tops of bars that fill the column in this order, with even gaps."""
+    gap = (1 - heights.sum()) / (len(heights) - 1)
+    with_gaps = heights[order] + gap
+    tops = np.empty(len(heights))
+    tops[order] = np.cumsum(with_gaps) - with_gaps
     return tops
 
 
-def _ribbons(flow: Array, x: int, left: Array, right: Array) -> list[Array]:
-    across = np.linspace(0, 1, 20)
-    xs, ease = x + _BAR / 2 + across * (1 - _BAR), across**2 * (3 - 2 * across)
-    leaving = left[:, None] + (np.cumsum(flow[:, np.argsort(right)], axis=1))[:, np.argsort(np.argsort(right))]
-    arriving = right + np.cumsum(flow[np.argsort(left)], axis=0)[np.argsort(np.argsort(left))]
+def _ribbons(flow: Array, left: _Column, right: _Column) -> list[Array]:
+    """Return outlines, from left clusters x right clusters of thicknesses."""
+    leaving = _lower_edges(flow, left, right)
+    arriving = _lower_edges(flow.T, right, left).T
+    smaller_cluster = np.minimum.outer(flow.sum(axis=1), flow.sum(axis=0))
+
+    progress = np.linspace(0, 1, _RIBBON_POINTS)
+    xs = left.x + _BAR_WIDTH / 2 + progress * (1 - _BAR_WIDTH)
+    smoothstep = progress**2 * (3 - 2 * progress)
     ribbons = []
-    for a, b in np.argwhere(flow > _LEAST_FLOW * np.minimum(flow.sum(axis=1)[:, None], flow.sum(axis=0))):
-        bottom = leaving[a, b] + ease * (arriving[a, b] - leaving[a, b])
-        ribbons.append(np.column_stack([np.append(xs, xs[::-1]), np.append(bottom, bottom[::-1] - flow[a, b])]))
+    for source, target in np.argwhere(flow > _MIN_FLOW * smaller_cluster):
+        start = leaving[source, target]
+        end = arriving[source, target]
+        lower = start + smoothstep * (end - start)
+        upper = lower - flow[source, target]
+        outline_x = np.append(xs, xs[::-1])
+        outline_y = np.append(lower, upper[::-1])
+        ribbons.append(np.column_stack([outline_x, outline_y]))
     return ribbons
 
 
-def _draw_column(ax: Axes, x: int, table: pd.DataFrame, tops: Array, heights: Array, line: float) -> None:
-    colours = [_canvas.VERDICT_COLOURS[verdict] for verdict in table["verdict"]]
-    bars = ax.bar(x, heights, _BAR, tops, color=colours, linewidth=0)
-    for row in np.flatnonzero(table["explained_by"].notna() | table["mixture_of"].notna()):
-        bars[row].set_hatch("////")
-    centres = tops + heights / 2
-    named: list[int] = []
-    for row in np.argsort(-heights, kind="stable"):
-        if all(abs(centres[row] - centres[other]) >= line for other in named):
-            named.append(row)
-            ax.text(x + _BAR / 2 + 0.03, centres[row], table.index[row], va="center")
+def _lower_edges(flow: Array, own: _Column, other: _Column) -> Array:
+    """Return where each ribbon's lower edge meets `own`. On a bar, ribbons are in the order of their other ends."""
+    order = np.argsort(other.tops)
+    depths = np.empty(flow.shape)
+    depths[:, order] = np.cumsum(flow[:, order], axis=1)
+    return own.tops[:, None] + depths
+
+
+def _draw_bars(ax: Axes, column: _Column) -> None:
+    colours = [_colours.VERDICTS[verdict] for verdict in column.audit["verdict"]]
+    bars = ax.bar(column.x, column.heights, _BAR_WIDTH, column.tops, color=colours, linewidth=0)
+    is_explained = column.audit["explained_by"].notna() | column.audit["mixture_of"].notna()
+    for row in np.flatnonzero(is_explained):
+        bars[row].set_hatch(_HATCH)
+
+
+def _name_bars(ax: Axes, column: _Column, min_distance: float) -> None:
+    """Name the clusters that there is room for, largest first."""
+    x = column.x + _BAR_WIDTH / 2 + _NAME_OFFSET
+    centres = column.centres
+    taken: list[float] = []
+    for row in np.argsort(-column.heights, kind="stable"):
+        y = centres[row]
+        if all(abs(y - other) >= min_distance for other in taken):
+            taken.append(y)
+            ax.text(x, y, column.audit.index[row], va="center")
+
+
+def _draw_legend(ax: Axes, *, any_hatched: bool) -> None:
+    handles = [Patch(color=colour, label=verdict) for verdict, colour in _colours.VERDICTS.items()]
+    ncols = len(handles)
+    if any_hatched:
+        handles.append(Patch(fill=False, hatch=_HATCH, label="covariate or doublets"))
+        ncols = len(handles) // 2
+    ax.legend(handles=handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=ncols)
