@@ -23,8 +23,9 @@ def make_clusterer(
     """Build a clusterer. Named ones look for `n_clusters`, or else as many as there are labels."""
     if not isinstance(choice, str):
         _check_instance("clusterer", choice, "fit", "fit_predict")
-        own = getattr(choice, "n_clusters", getattr(choice, "n_components", None))
-        if n_clusters not in (None, own):
+        n_components = getattr(choice, "n_components", None)  # as mixtures call it
+        own_number = getattr(choice, "n_clusters", n_components)
+        if n_clusters not in (None, own_number):
             raise ValueError(
                 f"n_clusters={n_clusters} cannot apply to {choice!r}, whose settings are never overwritten. "
                 "Set the number on the clusterer itself."

@@ -10,13 +10,17 @@ from sklearn.base import clone
 from scloco._typing import Array, Matrix
 from scloco.learners.protocol import UNCLUSTERED, Classifier, Clusterer, Patches
 
+# Rounding may take a probability this far outside 0 to 1.
+_PROBABILITY_SLACK = 1e-3
+
 
 def _seeded_clone(estimator: Any, seed: int) -> Any:
     """Copy an estimator, and fill in the seeds that the user left open, nested ones too."""
     copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):
         unset = [name for name, value in copy.get_params().items() if value is None]
-        copy.set_params(**{name: seed for name in unset if name.split("__")[-1] == "random_state"})
+        seed_names = [name for name in unset if name.split("__")[-1] == "random_state"]
+        copy.set_params(**dict.fromkeys(seed_names, seed))
     return copy
 
 
@@ -27,7 +31,9 @@ def _whole_numbers(estimator: Any, returned: Any, n_cells: int) -> Array:
         raise ValueError(
             f"{estimator!r} returned labels of shape {labels.shape} for {n_cells} cells. Return one a cell."
         )
-    if labels.dtype.kind not in "biuf" or not (np.isfinite(labels).all() and (labels == labels.astype(int)).all()):
+    numeric = labels.dtype.kind in "biuf"
+    whole = numeric and np.isfinite(labels).all() and (labels == labels.astype(int)).all()
+    if not whole:
         raise ValueError(f"{estimator!r} returned labels that are not whole numbers, such as {labels.flat[0]!r}.")
     return labels.astype(int).ravel()
 
@@ -38,7 +44,8 @@ def _probabilities(estimator: Any, returned: Any, shape: tuple[int, int]) -> Arr
         raise ValueError(
             f"{estimator!r} returned probabilities of shape {probabilities.shape}, not cells x classes: {shape}."
         )
-    if (np.abs(probabilities - 0.5) > 0.501).any():
+    outside = (probabilities < -_PROBABILITY_SLACK) | (probabilities > 1 + _PROBABILITY_SLACK)
+    if outside.any():
         raise ValueError(f"{estimator!r} returned probabilities outside 0 to 1.")
     return probabilities
 
@@ -59,8 +66,10 @@ class SklearnClusterer(Clusterer):
             model.fit(X)
             found = model.labels_ if hasattr(model, "labels_") else model.predict(X)
         found = _whole_numbers(self.estimator, found, len(X))
+        clustered = found >= 0
+        _, consecutive = np.unique(found[clustered], return_inverse=True)
         labels = np.full(len(found), UNCLUSTERED)
-        labels[found >= 0] = np.unique(found[found >= 0], return_inverse=True)[1]
+        labels[clustered] = consecutive
         return labels
 
 
@@ -73,23 +82,27 @@ class SklearnClassifier(Classifier):
     def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
         n_cells = patches.values.shape[1]
         out = np.zeros((len(patches), n_classes, n_cells), np.float32)
-        for b, seed in enumerate(patches.seeds):
-            known = labels[b] != UNCLUSTERED
-            classes, y = np.unique(labels[b, known], return_inverse=True)
+        for patch, seed in enumerate(patches.seeds):
+            clustered = labels[patch] != UNCLUSTERED
+            classes, y = np.unique(labels[patch, clustered], return_inverse=True)
             if len(classes) == 0:
-                out[b] = 1 / n_classes
+                out[patch] = 1 / n_classes
             elif len(classes) == 1:  # many classifiers refuse a single class
-                out[b, classes[0]] = 1
+                out[patch, classes] = 1
             else:
-                X = patches.values[patches.features[b]].T.astype(np.float64)
+                X = patches.values[patches.features[patch]].T.astype(np.float64)
+                learning_cells = patches.cells[patch, clustered]
                 model = _seeded_clone(self.estimator, int(seed))
-                model.fit(X[patches.cells[b, known]], y)
-                if hasattr(model, "predict_proba"):
-                    out[b, classes] = _probabilities(self.estimator, model.predict_proba(X), (n_cells, len(classes))).T
-                else:
-                    predicted = _whole_numbers(self.estimator, model.predict(X), n_cells)
-                    if predicted.min() < 0 or predicted.max() >= len(classes):
-                        raise ValueError(f"{self.estimator!r} predicted a label that it was not taught.")
-                    out[b, classes[predicted], np.arange(n_cells)] = 1
+                model.fit(X[learning_cells], y)
+                out[patch, classes] = self._predict(model, X, len(classes)).T
         # A patch of constant values leaves naive Bayes, for one, with no opinion.
         return np.nan_to_num(out, copy=False, nan=1 / n_classes)
+
+    def _predict(self, model: Any, X: Array, n_classes: int) -> Array:
+        """Return a fitted model's probabilities, as cells x classes."""
+        if hasattr(model, "predict_proba"):
+            return _probabilities(self.estimator, model.predict_proba(X), (len(X), n_classes))
+        predicted = _whole_numbers(self.estimator, model.predict(X), len(X))
+        if predicted.min() < 0 or predicted.max() >= n_classes:
+            raise ValueError(f"{self.estimator!r} predicted a label that it was not taught.")
+        return predicted[:, None] == np.arange(n_classes)

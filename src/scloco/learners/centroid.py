@@ -8,11 +8,15 @@ from scloco._compile import kernel
 from scloco._typing import Array
 from scloco.learners.protocol import Classifier, Patches
 
-#: Log likelihoods are divided by this. When it is cooler, one good gene makes a patch certain, and the others
+#: Log likelihoods are divided by this. With a lower value, one good gene makes a patch certain, and the others
 #: in the patch get no credit.
 TEMPERATURE = 10.0
 # Cells predicted at a time: their class scores stay in the processor's cache.
 _TILE = 1024
+# Below any log likelihood. Kernels may assume that no number is infinite.
+_LOWEST_SCORE = -1e30
+# The series for exp holds down to here, where a probability is as good as 0.
+_MIN_EXPONENT = -24
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,19 @@ class Centroid(Classifier):
     compiled = True
 
     def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
-        return self._predict(patches, labels, n_classes, np.empty(0, np.int32))
+        no_target = np.empty(0, np.int32)
+        return self._predict(patches, labels, n_classes, no_target)
 
     def own_probability(self, patches: Patches, labels: Array, n_classes: int, target: Array) -> Array:
-        return self._predict(patches, labels, n_classes, target)[:, 0]
+        return self._predict(patches, labels, n_classes, target).squeeze(axis=1)
 
     def _predict(self, patches: Patches, labels: Array, n_classes: int, target: Array) -> Array:
-        out = np.zeros((len(patches), 1 if len(target) else n_classes, patches.values.shape[1]), np.float32)
-        values, features, cells = patches.values, patches.features, patches.cells
-        _fit_predict(values, features, cells, labels, n_classes, self.pooled_variance, target, out)
+        n_results = 1 if len(target) else n_classes
+        n_cells = patches.values.shape[1]
+        out = np.zeros((len(patches), n_results, n_cells), np.float32)
+        _fit_predict(
+            patches.values, patches.features, patches.cells, labels, n_classes, self.pooled_variance, target, out
+        )
         return out
 
 
@@ -43,7 +51,7 @@ class Centroid(Classifier):
 def _exp(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, as exp(x / 32) ** 32: unlike libm's, this runs on vector registers."""
     f = np.float32
-    u = max(x, f(-24)) * f(1 / 32)
+    u = max(x, f(_MIN_EXPONENT)) * f(1 / 32)
     e = f(1 / 24) + u * (f(1 / 120) + u * (f(1 / 720) + u * f(1 / 5040)))
     e = f(1) + u * (f(1) + u * (f(1 / 2) + u * (f(1 / 6) + u * e)))
     for _ in range(5):
@@ -55,6 +63,7 @@ def _exp(x: np.float32) -> np.float32:
 def _fit(
     values: Array, features: Array, cells: Array, labels: Array, sizes: Array, means: Array, variances: Array
 ) -> None:
+    """Fill in each class's size, means and variances in one patch."""
     m = len(features)
     block = np.empty((len(cells), m), np.float32)
     sizes[:] = 0
@@ -127,9 +136,10 @@ def _fit_predict(
                 bias[k] -= np.log(variance / pooled_variance) / (2 * TEMPERATURE)
                 slopes[k, j] = 1 / np.sqrt(2 * TEMPERATURE * variance)
                 shifts[k, j] = slopes[k, j] * means[k, j]
+        # A softmax over the classes, for a tile of cells at a time.
         for start in range(0, n_cells, _TILE):
             width = min(_TILE, n_cells - start)
-            top[:] = -1e30
+            top[:] = _LOWEST_SCORE
             total[:] = 0
             for k in present:
                 score = scores[k, :width]

@@ -15,15 +15,20 @@ from scloco._typing import Array, Matrix
 from scloco.learners.protocol import Clusterer
 
 N_NEIGHBOURS = 15  # the cell itself included
+_KMEANS_STARTS = 3
+# Keeps identical cells, and isolated ones, from dividing by zero.
+_TINY = 1e-12
 
 
 def _affinities(X: Matrix) -> sparse.csr_array:
     """Self-tuning Gaussian weights: each cell's bandwidth is the distance to its last neighbour."""
-    n = X.shape[0]
-    graph = kneighbors_graph(X, min(N_NEIGHBOURS, n) - 1, mode="distance")
-    distances, neighbours = graph.data.reshape(n, -1), graph.indices.reshape(n, -1)
-    bandwidth = np.maximum(distances.max(axis=1), 1e-12)
-    graph.data = np.exp(-(distances**2) / (bandwidth[:, None] * bandwidth[neighbours])).ravel()
+    n_cells = X.shape[0]
+    graph = kneighbors_graph(X, min(N_NEIGHBOURS, n_cells) - 1, mode="distance")
+    distances = graph.data.reshape(n_cells, -1)
+    neighbours = graph.indices.reshape(n_cells, -1)
+    bandwidth = np.maximum(distances.max(axis=1), _TINY)
+    pair_bandwidths = bandwidth[:, None] * bandwidth[neighbours]
+    graph.data = np.exp(-(distances**2) / pair_bandwidths).ravel()
     return sparse.csr_array(graph.maximum(graph.T))
 
 
@@ -35,11 +40,14 @@ class Spectral(Clusterer):
 
     def cluster(self, X: Matrix, seed: int) -> Array:
         weights = _affinities(X).toarray().astype(np.float32)
-        scale = 1 / np.sqrt(np.maximum(weights.sum(axis=1), 1e-12))
+        degrees = np.maximum(weights.sum(axis=1), _TINY)
+        scale = 1 / np.sqrt(degrees)
         weights *= scale * scale[:, None]
+        # The largest eigenvalues of these weights are the Laplacian's lowest.
+        largest = (len(weights) - self.n_clusters, len(weights) - 1)
         # Dense, because iterative solvers miss the repeated eigenvalues of a disconnected graph.
-        _, vectors = eigh(weights, subset_by_index=(len(weights) - self.n_clusters, len(weights) - 1))
-        return KMeans(self.n_clusters, n_init=3, random_state=seed).fit_predict(normalize(vectors))
+        _, vectors = eigh(weights, subset_by_index=largest)
+        return KMeans(self.n_clusters, n_init=_KMEANS_STARTS, random_state=seed).fit_predict(normalize(vectors))
 
 
 class Leiden(Clusterer):
@@ -47,7 +55,8 @@ class Leiden(Clusterer):
 
     def cluster(self, X: Matrix, seed: int) -> Array:
         edges = sparse.triu(_affinities(X), format="coo")
-        graph = igraph.Graph(n=X.shape[0], edges=np.column_stack([edges.row, edges.col]).tolist())
+        ends = np.column_stack([edges.row, edges.col])
+        graph = igraph.Graph(n=X.shape[0], edges=ends.tolist())
         partition = leidenalg.find_partition(
             graph, leidenalg.RBConfigurationVertexPartition, weights=edges.data.tolist(), seed=seed
         )

@@ -12,6 +12,10 @@ from scloco.learners.protocol import Clusterer, Patches
 # Run to convergence, a warm start forgets the rare clusters that it was meant to keep.
 WARM_STEPS = 1
 COLD_STEPS = 100
+# Starts for a clustering of all cells. A patch has one.
+_STARTS = 10
+# Farther than any centre. Kernels may assume that no number is infinite.
+_FAR = 1e30
 
 
 @dataclass(frozen=True)
@@ -23,20 +27,23 @@ class KMeans(Clusterer):
     compiled = True
 
     def cluster(self, X: Matrix, seed: int) -> Array:
-        return cluster.KMeans(self.n_clusters, n_init=10, random_state=seed).fit_predict(X)
+        return cluster.KMeans(self.n_clusters, n_init=_STARTS, random_state=seed).fit_predict(X)
 
     def cluster_patches(self, patches: Patches, given: Array) -> Array:
         if self.warm:
-            labels, steps = given.astype(np.int32), WARM_STEPS
+            labels = given.astype(np.int32)
+            steps = WARM_STEPS
         else:
-            chance = np.array([np.random.default_rng(s).random(self.n_clusters) for s in patches.seeds])
-            labels, steps = _plus_plus(patches.values, patches.features, patches.cells, chance), COLD_STEPS
+            uniform = np.array([np.random.default_rng(seed).random(self.n_clusters) for seed in patches.seeds])
+            labels = _plus_plus(patches.values, patches.features, patches.cells, uniform)
+            steps = COLD_STEPS
         _lloyd(patches.values, patches.features, patches.cells, labels, self.n_clusters, steps)
         return labels
 
 
 @kernel
 def _gather(values: Array, features: Array, cells: Array, block: Array) -> None:
+    """Fill `block` with a patch, as features x cells."""
     for j in range(len(features)):
         source, target = values[features[j]], block[j]
         for i in range(len(cells)):
@@ -57,19 +64,20 @@ def _claim_nearer(block: Array, centre: Array, label: int, labels: Array, best: 
 
 
 @kernel
-def _plus_plus(values: Array, features: Array, cells: Array, chance: Array) -> Array:
+def _plus_plus(values: Array, features: Array, cells: Array, uniform: Array) -> Array:
+    """Choose centres by k-means++, each from one `uniform` number, and label the cells by the nearest."""
     n = cells.shape[1]
     labels = np.zeros(cells.shape, np.int32)
     block = np.empty((features.shape[1], n), np.float32)
     best, work = np.empty(n, np.float32), np.empty(n, np.float32)
     for b in range(len(cells)):
         _gather(values, features[b], cells[b], block)
-        best[:] = 1e30
-        for k in range(chance.shape[1]):
+        best[:] = _FAR
+        for k in range(uniform.shape[1]):
             total = 0.0
             for i in range(n):
                 total += best[i]
-            pick, remaining = 0, chance[b, k] * total - best[0]
+            pick, remaining = 0, uniform[b, k] * total - best[0]
             while remaining > 0 and pick < n - 1:
                 pick += 1
                 remaining -= best[pick]
@@ -79,6 +87,7 @@ def _plus_plus(values: Array, features: Array, cells: Array, chance: Array) -> A
 
 @kernel
 def _lloyd(values: Array, features: Array, cells: Array, labels: Array, n_clusters: int, steps: int) -> None:
+    """Improve each patch's `labels` in place, for `steps` steps or until no cell moves."""
     m, n = features.shape[1], cells.shape[1]
     block = np.empty((m, n), np.float32)
     centres, sizes = np.empty((n_clusters, m), np.float32), np.empty(n_clusters, np.float32)
@@ -94,7 +103,7 @@ def _lloyd(values: Array, features: Array, cells: Array, labels: Array, n_cluste
                 sizes[k] += 1
                 for j in range(m):
                     centres[k, j] += block[j, i]
-            best[:] = 1e30
+            best[:] = _FAR
             for k in range(n_clusters):
                 if sizes[k] > 0:
                     for j in range(m):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,15 @@ class Patches:
 
     def block(self, patch: int) -> Array:
         """One patch, as cells x features."""
-        return np.ascontiguousarray(self.values[np.ix_(self.features[patch], self.cells[patch])].T)
+        features_by_cells = self.values[np.ix_(self.features[patch], self.cells[patch])]
+        return np.ascontiguousarray(features_by_cells.T)
+
+
+class LeaveOneOut(NamedTuple):
+    """What a classifier predicts from one patch, as classes x cells of probabilities."""
+
+    whole: Array  #: from all features
+    without: Callable[[int], Array]  #: from all but the patch's n-th
 
 
 class Clusterer(ABC):
@@ -45,14 +54,14 @@ class Clusterer(ABC):
 
     def cluster_patches(self, patches: Patches, given: Array) -> Array:
         """Label each patch's cells. `given` has the result's shape and may serve as a starting point."""
-        labels = [self.cluster(patches.block(b), int(seed)) for b, seed in enumerate(patches.seeds)]
+        labels = [self.cluster(patches.block(patch), int(seed)) for patch, seed in enumerate(patches.seeds)]
         return np.array(labels, dtype=np.int32)
 
 
 class Classifier(ABC):
     """Learns each patch's labels from the patch, then predicts every cell.
 
-    A class that a patch lacks gets probability 0. A patch of nothing but noise gives all classes the same.
+    A class that a patch lacks gets probability 0. A patch of unclustered cells alone gives all classes the same.
     """
 
     compiled = False
@@ -63,13 +72,15 @@ class Classifier(ABC):
 
     def own_probability(self, patches: Patches, labels: Array, n_classes: int, target: Array) -> Array:
         """Return the probability of each cell's `target` class alone: patches x cells."""
-        return self.probabilities(patches, labels, n_classes)[:, target, np.arange(len(target))]
+        probabilities = self.probabilities(patches, labels, n_classes)
+        return probabilities[:, target, np.arange(len(target))]
 
-    def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> tuple[Array, Callable[[int], Array]]:
-        """Learn one patch. Return classes x cells of probabilities, and what gives them without the n-th feature."""
-        return self.probabilities(patch, labels, n_classes)[0], partial(self._refit, patch, labels, n_classes)
+    def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> LeaveOneOut:
+        """Learn a bundle of one patch, and prepare to predict without each of its features."""
+        (whole,) = self.probabilities(patch, labels, n_classes)
+        return LeaveOneOut(whole, without=partial(self._refit, patch, labels, n_classes))
 
     def _refit(self, patch: Patches, labels: Array, n_classes: int, dropped: int) -> Array:
-        return self.probabilities(
-            replace(patch, features=np.delete(patch.features, dropped, axis=1)), labels, n_classes
-        )[0]
+        other_features = np.delete(patch.features, dropped, axis=1)
+        (probabilities,) = self.probabilities(replace(patch, features=other_features), labels, n_classes)
+        return probabilities

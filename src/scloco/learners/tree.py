@@ -4,19 +4,24 @@ A node is a range of rows in `keys`, a table whose column j lists the node's cel
 Scanning it row by row tries the splits of all features at once, on vector registers.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import defaultdict, deque
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from scloco._compile import kernel
 from scloco._typing import Array
-from scloco.learners.protocol import Classifier, Patches
+from scloco.learners.protocol import UNCLUSTERED, Classifier, LeaveOneOut, Patches
 
 _LEAF = -1
 # A key holds a cell's number in the patch in its low half, and the rank of its value, ties equal, in the high.
 _HALF = np.uint32(16)
 _LOW = np.uint32(0xFFFF)
+# The search for a split keeps this many rows with a number for each feature, and then one for each class.
+_WORK_ROWS = 7
+# Those rows are padded to a multiple of this, so that they fill whole vector registers.
+_ROW_PADDING = 64
 
 
 class Tree(Classifier):
@@ -25,42 +30,77 @@ class Tree(Classifier):
     compiled = True
 
     def probabilities(self, patches: Patches, labels: Array, n_classes: int) -> Array:
-        order = np.argsort(patches.values, axis=1).astype(np.uint32)  # once for the whole bundle
-        return _fit_predict(patches.values, order, patches.features, patches.cells, labels, n_classes)[0]
+        return _grow(patches, _sort_cells(patches), labels, n_classes).probabilities
 
-    def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> tuple[Array, Callable[[int], Array]]:
-        grown = _Grown(patch, labels, n_classes)
-        return grown.whole, grown.without
+    def leaving_out(self, patch: Patches, labels: Array, n_classes: int) -> LeaveOneOut:
+        tree = _FittedTree(patch, labels, n_classes)
+        return LeaveOneOut(tree.whole, tree.without)
 
 
-class _Grown:
-    """A fitted tree. Without a feature it grows the same, down to the nodes that split on it."""
+class _Grown(NamedTuple):
+    """A bundle's predictions, and the nodes of its last patch's tree."""
+
+    probabilities: Array  #: patches x classes x cells
+    rows: Array  #: the row of the values that each node splits on, or `_LEAF`
+    left_children: Array  #: the right child is the next node
+    thresholds: Array
+
+
+class _FittedTree:
+    """The tree of one patch. Without a feature it grows the same, down to the nodes that split on it."""
 
     def __init__(self, patch: Patches, labels: Array, n_classes: int) -> None:
-        self._patch, self._labels, self._order = patch, labels, np.argsort(patch.values, axis=1).astype(np.uint32)
-        out, row_of, child, threshold = _fit_predict(
-            patch.values, self._order, patch.features, patch.cells, labels, n_classes
-        )
-        self.whole = out[0]
-        #: For each row of the values, the cells that reach each of its topmost splits.
-        self._branches: dict[int, list[Array]] = defaultdict(list)
-        nodes = [(0, np.full(patch.values.shape[1], True), frozenset[int]())] if labels.max() >= 0 else []
-        for node, reaching, above in nodes:
-            if (row := int(row_of[node])) != _LEAF:
-                self._branches[row] += [reaching] * (row not in above)
-                right = patch.values[row] > threshold[node]
-                nodes += [(child[node] + side, reaching & (right == side), above | {row}) for side in (0, 1)]
+        self._patch = patch
+        self._labels = labels
+        self._n_classes = n_classes
+        self._order = _sort_cells(patch)
+        grown = _grow(patch, self._order, labels, n_classes)
+        (self.whole,) = grown.probabilities
+        has_nodes = (labels != UNCLUSTERED).any()
+        self._branches = _topmost_splits(grown, patch.values) if has_nodes else {}
 
     def without(self, dropped: int) -> Array:
         """Return classes x cells of probabilities, had the tree never been offered a feature."""
-        patch, out = self._patch, self.whole.copy()
-        for reaching in self._branches.get(patch.features[0, dropped], []):
-            inside, features = reaching[patch.cells[0]], np.delete(patch.features, dropped, axis=1)
-            cells, labels = (np.ascontiguousarray(each[:, inside]) for each in (patch.cells, self._labels))
-            out[:, reaching] = _fit_predict(patch.values, self._order, features, cells, labels, len(out))[0][0][
-                :, reaching
-            ]
-        return out
+        (features,) = self._patch.features
+        (cells,) = self._patch.cells
+        other_features = np.delete(self._patch.features, dropped, axis=1)
+        probabilities = self.whole.copy()
+        for reaching in self._branches.get(features[dropped], []):
+            learning = reaching[cells]
+            branch = replace(self._patch, features=other_features, cells=cells[learning][None])
+            labels = np.ascontiguousarray(self._labels[:, learning])
+            (regrown,) = _grow(branch, self._order, labels, self._n_classes).probabilities
+            probabilities[:, reaching] = regrown[:, reaching]
+        return probabilities
+
+
+def _sort_cells(patches: Patches) -> Array:
+    """Order all cells by each feature, once for a whole bundle."""
+    return np.argsort(patches.values, axis=1).astype(np.uint32)
+
+
+def _grow(patches: Patches, order: Array, labels: Array, n_classes: int) -> _Grown:
+    return _Grown(*_fit_predict(patches.values, order, patches.features, patches.cells, labels, n_classes))
+
+
+def _topmost_splits(tree: _Grown, values: Array) -> dict[int, list[Array]]:
+    """For each row of the values, mark the cells that reach each split on it that lies below no other."""
+    branches = defaultdict(list)
+    root = 0
+    all_cells = np.ones(values.shape[1], bool)
+    queue = deque([(root, all_cells, frozenset[int]())])
+    while queue:
+        node, reaching, rows_above = queue.popleft()
+        row = int(tree.rows[node])
+        if row == _LEAF:
+            continue
+        if row not in rows_above:
+            branches[row].append(reaching)
+        goes_right = values[row] > tree.thresholds[node]
+        left_child = tree.left_children[node]
+        queue.append((left_child, reaching & ~goes_right, rows_above | {row}))
+        queue.append((left_child + 1, reaching & goes_right, rows_above | {row}))
+    return branches
 
 
 @kernel
@@ -92,7 +132,7 @@ def _best_split(keys: Array, label_of: Array, counts: Array, work: Array) -> tup
     present = np.flatnonzero(counts)
     if len(present) == 1:
         return _LEAF, 0
-    work[: 7 + len(present)] = 0
+    work[: _WORK_ROWS + len(present)] = 0
     best, where, labels, left_squares, right_squares = work[0], work[1], work[2], work[3], work[4]
     same, totals = work[5], work[6]
     right_squares[:] = (counts * counts).sum()
@@ -101,7 +141,7 @@ def _best_split(keys: Array, label_of: Array, counts: Array, work: Array) -> tup
             labels[j] = label_of[keys[i, j] & _LOW]
             totals[j] = counts[np.uint32(labels[j])]
         for slot in range(len(present)):
-            label, left = f(present[slot]), work[7 + slot]
+            label, left = f(present[slot]), work[_WORK_ROWS + slot]
             for j in range(len(left)):
                 moved = f(labels[j] == label)
                 same[j] += moved * left[j]
@@ -138,12 +178,13 @@ def _partition(keys: Array, feature: int, n_left: int, goes_left: Array, out: Ar
 def _fit_predict(
     values: Array, order: Array, features: Array, cells: Array, labels: Array, n_classes: int
 ) -> tuple[Array, Array, Array, Array]:
-    """Return patches x classes x cells of probabilities, and the last tree's rows, left children and thresholds."""
+    """Grow each patch's tree and predict all cells. Returns the fields of `_Grown`."""
     n_cells, n, m = values.shape[1], cells.shape[1], features.shape[1]
     out = np.zeros((len(cells), n_classes, n_cells), np.float32)
     # A node's children are written to the other of two tables.
     tables, goes_left = np.empty((2, n, m), np.uint32), np.empty(n, np.uint8)
-    work, counts = (np.empty((7 + n_classes, -(-m // 64) * 64), np.float32), np.empty((2 * n, n_classes), np.int64))
+    work = np.empty((_WORK_ROWS + n_classes, m + -m % _ROW_PADDING), np.float32)
+    counts = np.empty((2 * n, n_classes), np.int64)
     table_of, starts, stops, row_of, child = np.zeros((5, 2 * n), np.int64)
     threshold = np.empty(2 * n)
     for b in range(len(cells)):
@@ -154,6 +195,7 @@ def _fit_predict(
         known, label_of = cells[b][usable], labels[b][usable].astype(np.float32)
         _sort_patch(values, order, features[b], known, tables[0])
 
+        # Grow the tree breadth first.
         stops[0], node, n_nodes = len(known), 0, 1
         while node < n_nodes:
             start, stop, table = starts[node], stops[node], table_of[node]
@@ -174,6 +216,7 @@ def _fit_predict(
                 n_nodes += 2
             node += 1
 
+        # Send every cell down to its leaf.
         for i in range(n_cells):
             node = 0
             while row_of[node] != _LEAF:

@@ -11,6 +11,7 @@ from scloco._compile import kernel
 from scloco._typing import Array, Matrix
 from scloco.learners.protocol import Clusterer, Patches
 
+# Farther than any cluster. Kernels may assume that no number is infinite.
 _FAR = np.float32(1e30)
 
 
@@ -22,8 +23,9 @@ class Ward(Clusterer):
     compiled = True
 
     def cluster(self, X: Matrix, seed: int) -> Array:
-        distances = squareform(euclidean_distances(X.astype(np.float64)), checks=False)
-        return hierarchy.fcluster(hierarchy.ward(distances), self.n_clusters, "maxclust") - 1
+        condensed = squareform(euclidean_distances(X.astype(np.float64)), checks=False)
+        linkage = hierarchy.ward(condensed)
+        return hierarchy.fcluster(linkage, self.n_clusters, "maxclust") - 1  # scipy counts from 1
 
     def cluster_patches(self, patches: Patches, given: Array) -> Array:
         return _ward_patches(patches.values, patches.features, patches.cells, self.n_clusters)
@@ -31,6 +33,7 @@ class Ward(Clusterer):
 
 @kernel
 def _squared_distances(values: Array, features: Array, cells: Array, block: Array, out: Array) -> None:
+    """Fill `out` with a patch's cells x cells. The diagonal is `_FAR`, so that no cell is its own neighbour."""
     n = len(cells)
     for j in range(len(features)):
         source, row, mean = values[features[j]], block[j], np.float32(0)
@@ -53,6 +56,7 @@ def _squared_distances(values: Array, features: Array, cells: Array, block: Arra
 
 @kernel
 def _nearest(row: Array) -> int:
+    """Return `row.argmin()`."""
     bits = row.view(np.int32)  # non-negative floats order as their bits, whose minimum vectorises
     least = bits[0]
     for i in range(len(bits)):
@@ -97,6 +101,7 @@ def _merge_all(distances: Array, pairs: Array, heights: Array) -> None:
 
 @kernel
 def _ward_patches(values: Array, features: Array, cells: Array, n_clusters: int) -> Array:
+    """Label each patch's cells by making the lowest merges, until `n_clusters` are left."""
     n = cells.shape[1]
     labels = np.empty(cells.shape, np.int32)
     block, distances = np.empty((features.shape[1], n), np.float32), np.empty((n, n), np.float32)

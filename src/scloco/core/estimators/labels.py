@@ -24,6 +24,7 @@ N_COMPONENTS = 50
 _VOTERS = 2_000
 _VOTING_NEIGHBOURS = 5
 _CELLS_AT_A_TIME = 20_000
+_KMEANS_STARTS = 10
 
 
 class _ClusteredPatches(NamedTuple):
@@ -83,7 +84,7 @@ def consensus_labels(
 
     vectors, singular_values, _ = randomized_svd(normalize(memberships), n_clusters, random_state=0)
     embedding = normalize(vectors * singular_values)
-    labels = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(embedding)
+    labels = KMeans(n_clusters, n_init=_KMEANS_STARTS, random_state=0).fit_predict(embedding)
     ever_clustered = np.diff(memberships.indptr) > 0
     return by_size(np.where(ever_clustered, labels, UNCLUSTERED))
 
