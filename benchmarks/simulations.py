@@ -99,3 +99,24 @@ def score_cell_cycle(adata):
     s = "MCM2 MCM4 MCM5 MCM6 PCNA TYMS FEN1 RRM1 RRM2 UNG GINS2 CDC6 CDC45 DTL UHRF1 HELLS CLSPN GMNN SLBP CCNE2"
     g2m = "CDK1 TOP2A MKI67 UBE2C BIRC5 TPX2 NUSAP1 CKS2 CENPF CENPE CENPA AURKA AURKB CDC20 CCNB2 HMMR DLGAP5 NDC80"
     sc.tl.score_genes_cell_cycle(adata, s_genes=s.split(), g2m_genes=g2m.split())
+
+
+def donors_acting_by_type(rng, n_donors=8, n_genes=2000, n_cells=80, n_markers=40):
+    """Each donor moves a tenth of the genes in each type, in its own way. "twin of a" is "a" in all else.
+
+    Returns the cells, and the planted pairs of a type and a gene.
+    """
+    kinds = ["a", "twin of a", "b", "c", "d", "e", "f"]
+    base = rng.lognormal(-1, 1, n_genes)
+    own_genes = dict(zip(kinds[1:], rng.permutation(n_genes).reshape(-1, n_markers), strict=False))
+    parts, labels, donors = [], [], []
+    for donor in range(n_donors):
+        for kind in kinds:
+            mean = base * np.where(rng.random(n_genes) < 0.1, rng.lognormal(0, 0.8, n_genes), 1)
+            genes = own_genes.get(kind, own_genes["twin of a"])
+            mean[genes] = 5 * mean[genes] + 1
+            parts.append(rng.poisson(np.outer(rng.lognormal(0, 0.3, n_cells), mean)))
+            labels += [kind] * n_cells
+            donors += [f"donor {donor}"] * n_cells
+    planted = {(kind, str(gene)) for kind in kinds[2:] for gene in own_genes[kind]}
+    return from_counts(np.vstack(parts), cell_type=labels, donor=donors), planted

@@ -48,7 +48,7 @@ def test_doublets_are_named_and_their_parents_stay_distinct(log):
     table = audited(from_counts(counts, cell_type=[*raw.obs["cell_type"], *["doublets"] * 50]))
     assert table["mixture_of"].dropna().to_dict() == {"doublets": "type 0 + type 2"}
     assert table["supported"].drop("doublets").all()
-    assert "like doublets: 'doublets'" in log.text
+    assert "like doublets: 'doublets' (of 'type 0' and 'type 2')" in log.text
 
 
 @pytest.mark.parametrize("by_donor", [False, True])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from scloco.data.batch_effects import batch_effects
 from scloco.data.batches import N_PARTS, Batches
 
 
@@ -13,7 +14,7 @@ def test_effects_are_shrunken_least_squares_on_the_other_parts(kind):
     batch, cluster = rng.integers(3, size=(2, 200))
     X = rng.normal(size=(200, 4)) + np.outer(batch, [0, 0.2, 1, 3]) + cluster[:, None]
     batches = Batches.of(batch)
-    effects = batches.effects_in(kind(X.T), np.arange(200), cluster)
+    effects = batch_effects(batches, kind(X.T), np.arange(200), cluster)
     for part in range(N_PARTS):
         others = batches.parts % N_PARTS != part
         plain, both = np.eye(3)[cluster[others]], np.hstack([np.eye(3)[cluster[others]], np.eye(3)[batch[others]]])
@@ -29,7 +30,7 @@ def test_effects_are_shrunken_least_squares_on_the_other_parts(kind):
 def test_a_cells_correction_does_not_depend_on_its_label():
     rng, batches = np.random.default_rng(0), Batches.of(np.arange(60) % 10)
     values, cluster = rng.normal(size=(5, 60)) + 3 * batches.codes, np.arange(60) // 20
-    before = batches.effects_in(values, np.arange(60), cluster)
-    after = batches.effects_in(values, np.arange(60), np.append(2, cluster[1:]))
+    before = batch_effects(batches, values, np.arange(60), cluster)
+    after = batch_effects(batches, values, np.arange(60), np.append(2, cluster[1:]))
     np.testing.assert_array_equal(before[:, batches.parts[0]], after[:, batches.parts[0]])
     assert not np.array_equal(before, after)

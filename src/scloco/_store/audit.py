@@ -24,6 +24,7 @@ _SLOTS = {
     "confused_with": "confused_with",
     "separation": "separation",
     "explained_by": "explained_by",
+    "split_from": "split_from",
     "closest": "closest",
     "verdict": "verdict",
     "borderline": "borderline",
@@ -33,6 +34,8 @@ _SLOTS = {
     "merge_into": "merge_into",
     "can_split": "can_split",
     "mixture_of": "mixture_of",
+    "n_batches": "n_batches",
+    "replication": "replication",
 }
 
 
@@ -45,8 +48,9 @@ class Audited:
 
 
 def audit_slots(audit: Any) -> dict[str, Array]:
-    """Return an audit's arrays by their stored names."""
-    return {slot: getattr(audit, field) for slot, field in _SLOTS.items()}
+    """Return an audit's arrays by their stored names. Those about batches are left out if there were none."""
+    slots = {slot: getattr(audit, field) for slot, field in _SLOTS.items()}
+    return {slot: values for slot, values in slots.items() if values is not None}
 
 
 def write_audits(adata: AnnData, key: str, audits: list[Audited], params: dict[str, Any]) -> list[str]:

@@ -31,6 +31,11 @@ RANKED: dict[str, tuple[str, Any]] = {
     "leading": ("leading", np.bool_),
     "highest_in": ("highest_in", np.int16),
 }
+#: Further columns of a result with batches.
+RANKED_BY_BATCH: dict[str, tuple[str, Any]] = {
+    "n_batches": ("n_batches", np.int32),
+    "batches_agreeing": ("batches_agreeing", np.int32),
+}
 VAR_SUFFIXES = {
     "importance": "",
     "se": "_se",
@@ -43,10 +48,12 @@ VAR_SUFFIXES = {
 class RankedTables:
     """Takes each group's genes in rank order, in the types that are stored."""
 
-    def __init__(self, groups: list[str], genes: pd.Index) -> None:
+    def __init__(self, groups: list[str], genes: pd.Index, *, by_batch: bool) -> None:
         self.genes = genes.to_numpy(object)
         self._groups = groups
-        self._tables = {column: np.empty((len(groups), len(genes)), dtype) for column, (_, dtype) in RANKED.items()}
+        self._slots = RANKED | RANKED_BY_BATCH if by_batch else RANKED
+        shape = (len(groups), len(genes))
+        self._tables = {column: np.empty(shape, dtype) for column, (_, dtype) in self._slots.items()}
 
     def put(self, position: int, ranking: Any) -> None:
         """Fill in one group from a `markers.Ranking`."""
@@ -56,7 +63,7 @@ class RankedTables:
     def records(self) -> dict[str, Array]:
         """Hand the arrays over by their stored names, freeing each table as it goes."""
         stored = {}
-        for column, (name, dtype) in RANKED.items():
+        for column, (name, dtype) in self._slots.items():
             stored[name] = records(self._tables.pop(column).T, self._groups, dtype)
         return stored
 
@@ -88,11 +95,12 @@ class OverallTable:
 
 @dataclass(frozen=True)
 class ConservationTable:
-    """The leading markers in each condition."""
+    """The leading markers in each condition, or in each batch."""
 
     rows: Any  #: a `markers.breakdown.Breakdown`
     judged: Array  #: of each row
     conditions: list[str]
+    composition: Array  #: groups x conditions of cell counts
 
     def slots(self) -> dict[str, Array]:
         """Return the columns by their stored names."""
@@ -106,6 +114,7 @@ class ConservationTable:
             "pct_group": self.rows.pct_group,
             "pct_reference": self.rows.pct_reference,
             "conditions": np.array(self.conditions, object),
+            "composition": self.composition,
         }
 
 
@@ -124,6 +133,7 @@ class Result:
     courses: list[dict[int, float]]  #: each group's stability by the patches spent; empty without patches
     audit: Any = None  #: an `audit.clusters.Audit`
     conservation: ConservationTable | None = None
+    batches: ConservationTable | None = None
     found: bool = False  #: whether the tool found the labels
     confidence: Array | None = None
     with_pts: bool = False  #: whether to store the fractions for scanpy's filter too
@@ -202,6 +212,8 @@ def _entry(adata: AnnData, result: Result, per_cell: dict[str, Any]) -> dict[str
         entry["clusters"] = audit_slots(result.audit)
     if result.conservation is not None:
         entry["conservation"] = result.conservation.slots()
+    if result.batches is not None:
+        entry["batches"] = result.batches.slots()
     if per_cell:
         entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
     if result.with_pts:

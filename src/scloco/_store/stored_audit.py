@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
+from scipy.sparse.csgraph import connected_components
 
 from scloco._messages import listing
 from scloco._store.audit import VERDICTS
@@ -53,11 +54,32 @@ class StoredAudit:
         """Name the clusters that a column points to."""
         return self.names.at(self.columns[link])
 
-    def merges(self, link: str) -> Array:
-        """Return, for every stored cluster, the position of the one that a column merges it into."""
-        heads = np.arange(len(self.names.stored))
-        heads[self.columns["cluster"]] = self.columns[link]
-        return heads
+    @property
+    def split_from(self) -> Array:
+        """The cluster that a covariate split each from, or -1. Format 2 only looked at the rival."""
+        of_format_2 = np.where(self.columns["explained_by"] >= 0, self.columns["confused_with"], -1)
+        return self.columns.get("split_from", of_format_2)
+
+    def merges(self, link: str, *, explained: bool = False) -> Array:
+        """Return, for every stored cluster, the position of the one that a column merges it into.
+
+        With `explained`, the groups that a covariate split are joined too, under the name of their largest cluster.
+        """
+        n_stored = len(self.names.stored)
+        clusters = self.columns["cluster"]
+        heads = np.arange(n_stored)
+        heads[clusters] = self.columns[link]
+        if not explained:
+            return heads
+
+        is_split = self.split_from >= 0
+        joined = np.zeros((n_stored, n_stored), bool)
+        joined[np.arange(n_stored), heads] = True
+        joined[clusters[is_split], self.split_from[is_split]] = True
+        _, groups = connected_components(joined, directed=False)
+        sizes = np.zeros(n_stored, int)
+        sizes[clusters] = self.columns["n_cells"]
+        return pd.Series(sizes).groupby(groups).transform("idxmax").to_numpy()
 
     def table(self) -> pd.DataFrame:
         """Return the audit, indexed by cluster."""
@@ -86,6 +108,9 @@ class StoredAudit:
                 "explained_by": covariates[stored["explained_by"]],
                 "mixture_of": parents,
             }
+        if "split_from" in stored:
+            columns["split_from"] = list(self.linked("split_from"))
+        columns |= {name: stored[name] for name in ("n_batches", "replication") if name in stored}
         return pd.DataFrame(columns, index=self.clusters)
 
 

@@ -12,7 +12,7 @@ from anndata import AnnData
 from scloco._messages import listing
 from scloco._store.labels import Names
 from scloco._store.loading import loaded
-from scloco._store.ranking import DEFAULT_KEY, RANKED, gene_table
+from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
 from scloco._store.slots import find, is_ours, kind_of
 
 #: A marker's adjusted p-value is below this.
@@ -86,7 +86,8 @@ class Stored:
     def ranking(self, group: str, *, scored_only: bool = False) -> pd.DataFrame:
         """Return one group's genes in rank order, without those that a filter has blanked."""
         rows = np.isfinite(self.column("importances", group)) if scored_only else slice(None)
-        stored = {column: name for column, (name, _) in RANKED.items() if name in self.entry and column != "score"}
+        slots = RANKED | RANKED_BY_BATCH
+        stored = {column: name for column, (name, _) in slots.items() if name in self.entry and column != "score"}
         table = pd.DataFrame({column: self.column(name, group)[rows] for column, name in stored.items()})
         if self.signed:
             table["marker"] = table["leading"] & ~(table["pval_adj"] >= SIGNIFICANCE)
@@ -110,12 +111,26 @@ class Stored:
         return course, pd.Series(stored["stability"], index=self.groups)
 
     def conservation(self) -> pd.DataFrame:
-        """Return a row for each group, leading gene and condition."""
-        if "conservation" not in self.entry:
+        """Return a row for each group, leading gene and condition; or for each batch, if there were no conditions."""
+        for slot in ("conservation", "batches"):
+            if slot in self.entry:
+                return self._broken_down(self.entry[slot])
+        raise ValueError(
+            f"The result {self.key!r} has no table of conditions or batches. "
+            "Run scloco.tl.cluster_loco with conserved_in= or batch_key=."
+        )
+
+    def by_batch(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return groups x batches of cell counts, and a row for each group, leading gene and batch."""
+        if "batches" not in self.entry:
             raise ValueError(
-                f"The result {self.key!r} was made without conditions. Run scloco.tl.cluster_loco with conserved_in=."
+                f"The result {self.key!r} has no table of batches. Run scloco.tl.cluster_loco with batch_key=."
             )
-        stored = self.entry["conservation"]
+        stored = self.entry["batches"]
+        composition = pd.DataFrame(stored["composition"], index=self.groups, columns=list(stored["conditions"]))
+        return composition, self._broken_down(stored)
+
+    def _broken_down(self, stored: Mapping[str, Any]) -> pd.DataFrame:
         columns = {
             "group": pd.Categorical.from_codes(stored["group"], self.groups),
             "gene": self.entry["genes"]["name"][stored["gene"]].tolist(),

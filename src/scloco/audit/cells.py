@@ -1,13 +1,17 @@
 """The cells that the audit looks at, and those that two groups are compared on."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from scloco._typing import Array
-from scloco.audit.discriminant import held_out_decisions
+from scloco.audit.composition import Overlap
+from scloco.audit.discriminant import TINY, held_out_decisions
 from scloco.data.embedding import Embedding
+from scloco.data.matrix import indicator, rank_within
 
 #: The most cells of a cluster that a comparison uses.
 PAIR_CELLS = 300
@@ -15,6 +19,8 @@ PAIR_CELLS = 300
 _MOST_OUTNUMBERED = 4
 # ...or this many, if that is more.
 _LEAST_CAP = 60
+# With fewer cells that can be matched by batch, two groups are compared as they are.
+_LEAST_MATCHED = 20
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -32,6 +38,11 @@ class Sides(NamedTuple):
         first = first[:cap]
         second = second[:cap]
         return cls(np.concatenate([first, second]), np.repeat([False, True], [len(first), len(second)]))
+
+    @property
+    def groups(self) -> tuple[Array, Array]:
+        """The first group's cells, and the second's."""
+        return self.chosen[~self.second], self.chosen[self.second]
 
     @property
     def n_smaller(self) -> int:
@@ -56,9 +67,12 @@ class Cells:
     components: Array  #: `values`, on those axes
     root_components: Array  #: `roots`, on the same axes
     depth: Array  #: the log of the number of genes detected
+    batches: Array | None = None
     effects: Array | None = None  #: genes x parts of the batches, already taken off `values`
     embedding: Array | None = None  #: the user's own, in which alone gaps are then judged
     covariates: dict[str, Array] = field(default_factory=dict)  #: floats, or codes with -1 for missing
+    #: For each covariate of codes, clusters x categories of the input's cell counts.
+    compositions: dict[str, sparse.csr_array] = field(default_factory=dict)
 
     @property
     def n_clusters(self) -> int:
@@ -70,6 +84,18 @@ class Cells:
         """Where neighbours are looked for."""
         return self.components if self.embedding is None else self.embedding
 
+    @cached_property
+    def centres(self) -> Array:
+        """The clusters' mean coordinates."""
+        members = indicator(self.labels, self.n_clusters)
+        return members.T @ self.coordinates / members.sum(axis=0)[:, None]
+
+    @cached_property
+    def spread(self) -> Array:
+        """Each coordinate's standard deviation within the clusters."""
+        least = 1e-3 * self.coordinates.std() + TINY  # for axes on which no cluster varies
+        return np.maximum((self.coordinates - self.centres[self.labels]).std(axis=0), least)
+
     def decisions(self, scores: Array) -> Array:
         """Return cells x clusters of held-out log likelihoods, in folds that no seed changes."""
         by_row = np.argsort(self.rows)
@@ -80,3 +106,20 @@ class Cells:
         """Return a cluster's cells, in a scrambled order that no seed changes."""
         members = np.flatnonzero(self.labels == cluster)
         return members[np.argsort(self.rows[members] * _GOLDEN_RATIO % 1)]
+
+    def sides(self, first: Array, second: Array) -> Sides:
+        """Choose the cells that two groups are compared on.
+
+        If the groups lean on different batches, each batch gives as many cells to one side as to the other, so that
+        only what differs within batches is left.
+        """
+        if self.batches is None:
+            return Sides.of(first, second)
+        n_batches = self.batches.max() + 1
+        first_counts = np.bincount(self.batches[first], minlength=n_batches)
+        second_counts = np.bincount(self.batches[second], minlength=n_batches)
+        quota = np.minimum(first_counts, second_counts)
+        if quota.sum() >= _LEAST_MATCHED and Overlap.of(first_counts, second_counts).differs:
+            first = first[rank_within(self.batches[first]) < quota[self.batches[first]]]
+            second = second[rank_within(self.batches[second]) < quota[self.batches[second]]]
+        return Sides.of(first, second)

@@ -1,6 +1,6 @@
 """A verdict on each cluster, from its comparisons with its neighbours."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -10,21 +10,21 @@ from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.comparisons import Comparisons
-from scloco.audit.covariates import best_covariate
-from scloco.audit.discriminant import TINY, confusion_of
+from scloco.audit.covariates import Explainer
+from scloco.audit.discriminant import confusion_of
 from scloco.audit.doublets import likely_parents, on_a_gradient
 from scloco.audit.halves import Halves
 from scloco.audit.merging import merge_noise, merge_populations
 from scloco.audit.pairs import DOUBT, Pair, Verdict
+from scloco.audit.replication import replication
 from scloco.audit.splitting import has_inner_gap
-from scloco.data.matrix import indicator
 
 #: Each cluster is compared with its rival, and with this many of its nearest.
 N_NEIGHBOURS = 3
 #: Too little can be shown with fewer cells, so they count against no larger cluster.
 FULL_WEIGHT_CELLS = 10
 # The fields of an audit that name other clusters, or none by -1.
-_LINKS = ("confused_with", "closest", "merge_into", "noise_group", "mixture_of")
+_LINKS = ("confused_with", "closest", "split_from", "merge_into", "noise_group", "mixture_of")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Audit:
     confusion: Array  #: clusters x clusters: the share of a row's cells that is taken for each column
     confused_with: Array  #: the rival
     separation: Array  #: d' from the rival
-    explained_by: Array  #: the covariate behind the split from the rival, or -1
+    explained_by: Array  #: the covariate that split it from another cluster, or -1
+    split_from: Array  #: that cluster
     closest: Array  #: the neighbour that decides the verdict
     verdict: Array
     borderline: Array
@@ -46,6 +47,8 @@ class Audit:
     merge_into: Array  #: the largest cluster of its population
     can_split: Array
     mixture_of: Array  #: clusters x 2
+    replication: Array | None  #: the AUROC against `closest` in a held-out batch; None without batches, like the next
+    n_batches: Array | None = None  #: those that hold enough of its cells
 
     def look_up(self, column: Array, clusters: Array) -> Array:
         """Return some clusters' entries in one of the arrays."""
@@ -59,7 +62,7 @@ class Audit:
             columns[name] = new_numbers[columns[name]]
         order = np.argsort(numbers)
         columns["confusion"] = self.confusion[:, order]
-        return Audit(**{name: values[order] for name, values in columns.items()})
+        return replace(self, **{name: values[order] for name, values in columns.items() if values is not None})
 
 
 def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
@@ -67,7 +70,7 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     clusters = range(len(sizes))
     can_split = executor.map(partial(has_inner_gap, cells), clusters)
     confusion = confusion_of(cells.labels, cells.decisions(cells.coordinates))
-    distances = _centre_distances(cells.coordinates, cells.labels)
+    distances = cdist(cells.centres / cells.spread, cells.centres / cells.spread)
     comparisons = Comparisons(cells, executor)
     weight = np.minimum(sizes, FULL_WEIGHT_CELLS)
 
@@ -82,7 +85,9 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     merge_into = merge_populations(comparisons, noise_group, sizes, weight)
 
     judged = [_judge(comparisons, cluster, weight) for cluster in clusters]
-    with_closest = [comparisons[cluster, judged[cluster].closest] for cluster in clusters]
+    closest = np.array([each.closest for each in judged])
+    explained_by, split_from = _explain(cells, comparisons, closest, rivals, distances)
+    with_closest = [comparisons[cluster, closest[cluster]] for cluster in clusters]
     with_rival = [comparisons[cluster, rivals[cluster]] for cluster in clusters]
     halves = executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.sides), with_closest)
     return Audit(
@@ -91,8 +96,9 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
         confusion=confusion.astype(np.float32),
         confused_with=rivals,
         separation=np.array([pair.separation.value for pair in with_rival]),
-        explained_by=np.array([best_covariate(cells, pair.sides, gap=pair.has_gap()) for pair in with_rival]),
-        closest=np.array([each.closest for each in judged]),
+        explained_by=explained_by,
+        split_from=split_from,
+        closest=closest,
         verdict=np.array([each.verdict for each in judged]),
         borderline=np.array([each.borderline for each in judged]),
         agreement=np.array([each.agreement.value for each in halves]),
@@ -101,7 +107,33 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
         merge_into=merge_into,
         can_split=np.array(list(can_split)),
         mixture_of=parents,
+        replication=None if cells.batches is None else _replicate(cells, closest, executor),
     )
+
+
+def _explain(
+    cells: Cells, comparisons: Comparisons, closest: Array, rivals: Array, distances: Array
+) -> tuple[Array, Array]:
+    """Return, for each cluster, a covariate that split it from another, and that other."""
+    explainer = Explainer(cells, comparisons)
+    covariates = np.full(cells.n_clusters, -1)
+    others = np.full(cells.n_clusters, -1)
+    for cluster in range(cells.n_clusters):
+        partners = comparisons.partners(cluster)
+        nearest_first = partners[np.argsort(distances[cluster, partners], kind="stable")]
+        hardest = [closest[cluster], rivals[cluster]]
+        covariates[cluster], others[cluster] = explainer.explain(cluster, hardest, list(nearest_first))
+    return covariates, others
+
+
+def _replicate(cells: Cells, closest: Array, executor: Executor) -> Array:
+    """Return each cluster's AUROC against its closest in held-out batches. Two that are each other's share one."""
+    pairs = [(min(pair), max(pair)) for pair in enumerate(closest)]
+    distinct_pairs = sorted(set(pairs))
+    aurocs = dict(
+        zip(distinct_pairs, executor.map(lambda pair: replication(cells, *pair), distinct_pairs), strict=True)
+    )
+    return np.array([aurocs[pair] for pair in pairs])
 
 
 @dataclass(frozen=True)
@@ -146,12 +178,3 @@ def _that_count(others: Array, cluster: int, weight: Array) -> Array:
     """Keep the others that weigh as much as a cluster, if there are any."""
     heavy_enough = others[weight[others] >= weight[cluster]]
     return heavy_enough if len(heavy_enough) else others
-
-
-def _centre_distances(scores: Array, labels: Array) -> Array:
-    """Return the distances between the clusters' centres, in deviations within the clusters."""
-    members = indicator(labels, labels.max() + 1)
-    centres = members.T @ scores / members.sum(axis=0)[:, None]
-    least_spread = 1e-3 * scores.std() + TINY  # for axes on which no cluster varies
-    spread = np.maximum((scores - centres[labels]).std(axis=0), least_spread)
-    return cdist(centres / spread, centres / spread)

@@ -6,7 +6,7 @@ import numpy as np
 
 from scloco._execution import Executor
 from scloco._typing import Array
-from scloco.audit.cells import Cells, Sides
+from scloco.audit.cells import Cells
 from scloco.audit.pairs import Pair, compare
 
 
@@ -42,7 +42,7 @@ class Comparisons:
 
     def _compare(self, clusters: tuple[int, int]) -> Pair:
         first, second = clusters
-        return compare(self._cells, Sides.of(self._cells.members(first), self._cells.members(second)))
+        return compare(self._cells, self._cells.sides(self._cells.members(first), self._cells.members(second)))
 
 
 def _key(clusters: tuple[int, int]) -> tuple[int, int]:

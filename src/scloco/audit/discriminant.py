@@ -87,16 +87,20 @@ def confusion_of(labels: Array, decisions: Array) -> Array:
     return taken / taken.sum(axis=1, keepdims=True)
 
 
-def _pair_folds(second: Array) -> tuple[Array, Array]:
-    """Return each cell's fold, and groups x folds x cells of the weights that average the cells outside a fold."""
-    folds = np.where(second, np.cumsum(second), np.cumsum(~second)) % N_FOLDS
+def _pair_folds(second: Array, folds: Array | None) -> tuple[Array, Array]:
+    """Return each cell's fold, and groups x folds x cells of the weights that average the cells outside a fold.
+
+    By default each group's cells go to the folds in turn. A cell of the fold -1 is only learned from.
+    """
+    if folds is None:
+        folds = np.where(second, np.cumsum(second), np.cumsum(~second)) % N_FOLDS
     outside_fold = folds != np.arange(N_FOLDS)[:, None]
     in_group = np.stack([~second, second])
     learning = outside_fold & in_group[:, None]
     return folds, learning / learning.sum(axis=2, keepdims=True)
 
 
-def linear_position(scores: Array, second: Array) -> Array:
+def linear_position(scores: Array, second: Array, folds: Array | None = None) -> Array:
     """Place cells x components along the discriminant of two groups. `second` marks the cells of one."""
     scores = scores - scores.mean(axis=0)
     if scores.shape[1] > _PAIR_COMPONENTS:
@@ -104,13 +108,14 @@ def linear_position(scores: Array, second: Array) -> Array:
         scores = scores[:, np.argsort(-squares, kind="stable")[:_PAIR_COMPONENTS]]
 
     # All folds are fitted at once, along the axis f. The axis g is the two groups.
-    folds, averaging = _pair_folds(second)
+    folds, averaging = _pair_folds(second, folds)
     means = averaging @ scores
     counts = np.count_nonzero(averaging, axis=2)
     by_fold = [scores[folds == fold] for fold in range(N_FOLDS)]
     products = np.stack([part.T @ part for part in by_fold])
-    scatter = products.sum(axis=0) - products - np.einsum("gf,gfi,gfj->fij", counts, means, means)
-    ridge = (np.einsum("fii->f", scatter) + _ROUNDING * np.einsum("fii->", products)) / counts.sum(axis=0) + TINY
+    all_products = scores.T @ scores
+    scatter = all_products - products - np.einsum("gf,gfi,gfj->fij", counts, means, means)
+    ridge = (np.einsum("fii->f", scatter) + _ROUNDING * all_products.trace()) / counts.sum(axis=0) + TINY
     scatter += ridge[:, None, None] * np.eye(scores.shape[1])
 
     first_mean, second_mean = means
@@ -126,6 +131,7 @@ def sparse_positions(
     n_kept: int,
     gene_sets: Sequence[Array | slice] = (slice(None),),
     nuisance: Array | None = None,
+    folds: Array | None = None,
 ) -> Array:
     """Place cells x genes along the genes that differ most between two groups: gene sets x cells.
 
@@ -134,7 +140,7 @@ def sparse_positions(
     """
     n_cells, n_genes = values.shape
     basis = np.zeros((n_cells, 0)) if nuisance is None else nuisance
-    folds, averaging = _pair_folds(second)
+    folds, averaging = _pair_folds(second, folds)
     averaging = averaging.reshape(-1, n_cells)
     shape = (2, N_FOLDS, n_genes)
 

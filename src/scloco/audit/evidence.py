@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.clusters import Audit, audit_clusters
 from scloco.audit.view import View
-from scloco.data.batches import Batches
+from scloco.data.batches import MIN_BATCH_CELLS, Batches
 from scloco.data.sample import Choice, Sample
 
 
@@ -38,21 +40,38 @@ class Evidence:
         return _view_of(sample, executor).cells(sample, self.batches, executor)
 
 
-def audit_sample(sample: Sample, batches: Batches | None, annotations: Annotations, executor: Executor) -> Evidence:
-    """Audit the clusters of a working sample."""
-    return audit_choice(_view_of(sample, executor), sample, batches, annotations, executor)
+def audit_sample(
+    sample: Sample, labels: Array, batches: Batches | None, annotations: Annotations, executor: Executor
+) -> Evidence:
+    """Audit the clusters of a working sample. `labels` are those of all input cells."""
+    return audit_choice(_view_of(sample, executor), sample, labels, batches, annotations, executor)
 
 
 def audit_choice(
-    view: View, choice: Choice, batches: Batches | None, annotations: Annotations, executor: Executor
+    view: View, choice: Choice, labels: Array, batches: Batches | None, annotations: Annotations, executor: Executor
 ) -> Evidence:
     """Audit the clusters of some cells of a view."""
-    cells = view.cells(choice, batches, executor)
-    if annotations.embedding is not None:
-        cells = replace(cells, embedding=annotations.embedding[choice.cells].astype(np.float64))
-    cells = replace(cells, covariates={name: values[choice.cells] for name, values in annotations.covariates.items()})
-    audit = audit_clusters(cells, choice.sizes, executor)
-    return Evidence(choice, cells, batches, annotations, audit.renumbered(choice.clusters))
+    cells = _annotated(view.cells(choice, batches, executor), choice, labels, annotations)
+    audit = audit_clusters(cells, choice.sizes, executor).renumbered(choice.clusters)
+    if batches is not None:
+        counts = batches.counts(labels, labels.max() + 1)[:, audit.clusters]
+        audit = replace(audit, n_batches=(counts >= MIN_BATCH_CELLS).sum(axis=0))
+    return Evidence(choice, cells, batches, annotations, audit)
+
+
+def _annotated(cells: Cells, choice: Choice, labels: Array, annotations: Annotations) -> Cells:
+    embedding = None if annotations.embedding is None else annotations.embedding[choice.cells].astype(np.float64)
+    covariates = {name: values[choice.cells] for name, values in annotations.covariates.items()}
+
+    # The sample evens the batches out, so who is in a cluster is counted on all cells.
+    cluster = pd.Index(choice.clusters).get_indexer(labels)
+    compositions = {}
+    for name, values in annotations.covariates.items():
+        if values.dtype.kind != "f":
+            known = (cluster >= 0) & (values >= 0)
+            shape = (len(choice.clusters), max(values.max() + 1, 1))
+            compositions[name] = sparse.csr_array((np.ones(known.sum(), int), (cluster[known], values[known])), shape)
+    return replace(cells, embedding=embedding, covariates=covariates, compositions=compositions)
 
 
 def _view_of(sample: Sample, executor: Executor) -> View:

@@ -47,13 +47,13 @@ class Estimate(NamedTuple):
         return self.se / max(self.value, self.se, _LEAST_DENSITY)
 
 
-def position_of(cells: Cells, sides: Sides) -> Array:
-    """Place two groups' cells along the direction that parts them, each by a fit that did not see it."""
-    linear = linear_position(cells.coordinates[sides.chosen], sides.second)
+def position_of(cells: Cells, sides: Sides, folds: Array | None = None) -> Array:
+    """Place two groups' cells along the direction that parts them, each by a fit that did not see its fold."""
+    linear = linear_position(cells.coordinates[sides.chosen], sides.second, folds)
     if cells.embedding is not None:
         return linear
     # Leading components miss a subtype that a few genes define.
-    sparse = sparse_positions(cells.values[sides.chosen], sides.second, _SPARSE_GENES)
+    sparse = sparse_positions(cells.values[sides.chosen], sides.second, _SPARSE_GENES, folds=folds)
     return blend(np.vstack([linear, sparse]), sides.second)
 
 
@@ -88,7 +88,7 @@ def border_density(cells: Cells, sides: Sides, position: Array) -> Estimate:
     overall = density_between(position, sides.second)
     if _BORDER_SHARE * sides.n_smaller < _LEAST_BORDER_CELLS:
         return overall
-    elongation = max(_elongation(cells, sides.chosen[~sides.second]), _elongation(cells, sides.chosen[sides.second]))
+    elongation = max(_elongation(cells, group) for group in sides.groups)
     weight = np.interp(elongation, _ELONGATIONS, _BORDER_WEIGHTS)
     if weight == 0:
         return overall

@@ -12,21 +12,22 @@ from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.discriminant import held_out_decisions
-from scloco.audit.statistics import Groups, Hypotheses
+from scloco.audit.statistics import Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME
 from scloco.data.matrix import spans
 from scloco.data.sample import Sample
 
 GENE_FOLDS = 5
+# The sums of so many genes and strata stay in cache while they are tested.
+_SUMS_AT_A_TIME = 60_000
 
 
 @dataclass(frozen=True)
 class _Fold:
-    """Some genes, and what the other genes say of each cell."""
+    """Some genes, and their tests."""
 
     genes: Array
-    depth: Array
-    predicted: Array | None  #: each cell's cluster
+    testers: list[Tester]
 
 
 def gene_pvalues(
@@ -49,24 +50,26 @@ def gene_pvalues(
     def prepare(number: int) -> _Fold:
         genes = gene_sets[number]
         depth = np.log1p(np.sum(n_detected, axis=0) - n_detected[number])
-        return _Fold(genes, depth, None if on_predictions is None else predict_without(cells, genes))
+        testers = []
+        if on_labels is not None:
+            testers.append(Tester(sample.labels, sample.batches, depth, on_labels))
+        if on_predictions is not None:
+            testers.append(Tester(predict_without(cells, genes), sample.batches, depth, on_predictions))
+        return _Fold(genes, testers)
 
     pvalues = np.ones(up.shape, order="F")
 
     def test(task: tuple[_Fold, slice]) -> None:
         fold, span = task
         genes = fold.genes[span]
-        tails = []
-        for labels, hypotheses in ((sample.labels, on_labels), (fold.predicted, on_predictions)):
-            if labels is not None and hypotheses is not None:
-                groups = Groups.measure(sample.columns, genes, labels, len(sample.clusters), fold.depth)
-                tails.append(groups.test(hypotheses, up[genes]))
+        tails = [tester.tails(sample.columns, genes, up[genes]) for tester in fold.testers]
         # Doubled, because the direction was read from the data.
         pvalues[genes] = np.minimum(2 * np.max(tails, axis=0), 1)
 
     tasks = []
     for fold in executor.map(prepare, range(len(gene_sets))):
-        tasks += [(fold, span) for span in spans(len(fold.genes), FEATURES_AT_A_TIME)]
+        n_genes = min(_SUMS_AT_A_TIME // fold.testers[0].n_strata, FEATURES_AT_A_TIME)
+        tasks += [(fold, span) for span in spans(len(fold.genes), n_genes)]
     list(executor.tracked(executor.map(test, tasks), len(tasks), share=0.5))
     return pvalues
 

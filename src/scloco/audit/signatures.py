@@ -8,7 +8,7 @@ from scipy import special
 
 from scloco._execution import Executor
 from scloco._typing import Array
-from scloco.audit.statistics import Groups, Hypotheses
+from scloco.audit.statistics import Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import spans
 
@@ -28,15 +28,12 @@ def find_signatures(columns: Columns, labels: Array, depth: Array, confusion: Ar
     """
     if confusion.diagonal().min() >= MISSED:
         return []
-    n_groups = len(confusion) + 1
     n_genes = columns.values.shape[0]
-    hypotheses = _against_look_alikes(confusion)
-    sizes = np.bincount(labels, minlength=n_groups)
-    n_smaller = np.minimum(hypotheses.targets @ sizes, hypotheses.references @ sizes)
-    least_t = -special.stdtrit(np.maximum(n_smaller, 2) - 1, _CHANCE / n_genes)
+    tester = Tester(labels, None, depth, _against_look_alikes(confusion))
+    least_t = -special.stdtrit(np.maximum(tester.n_smaller, 2) - 1, _CHANCE / n_genes)
 
     def passing(span: slice) -> tuple[Array, Array, Array]:
-        t = Groups.measure(columns, np.arange(span.start, span.stop), labels, n_groups, depth).t(hypotheses)
+        t = tester.t(columns, np.arange(span.start, span.stop))
         genes, clusters = np.nonzero(t > least_t)
         return genes + span.start, clusters, t[genes, clusters]
 

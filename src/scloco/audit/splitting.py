@@ -4,7 +4,7 @@ import numpy as np
 
 from scloco._typing import Array
 from scloco.audit.cells import PAIR_CELLS, Cells, Sides
-from scloco.audit.covariates import best_covariate
+from scloco.audit.covariates import explains_gap
 from scloco.audit.discriminant import d_prime
 from scloco.audit.gaps import SLICE_SEPARATION, border_density, density_between, position_of
 from scloco.data.embedding import leading_axes
@@ -37,7 +37,7 @@ def _is_unexplained_gap(cells: Cells, sides: Sides) -> bool:
     position = position_of(cells, sides)
     is_deep = border_density(cells, sides, position).value <= INNER_GAP_DENSITY
     is_wide = d_prime(position, sides.second) >= SLICE_SEPARATION
-    return is_deep and is_wide and best_covariate(cells, sides, gap=True) < 0
+    return is_deep and is_wide and not explains_gap(cells, sides)
 
 
 def _two_means(position: Array, least_cells: int) -> Array:

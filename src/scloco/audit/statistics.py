@@ -1,12 +1,17 @@
-"""The test of a gene between two sets of clusters: a t test at equal depth, or Fisher's for a few cells."""
+"""The test of a gene between two sets of clusters: a t test at equal depth, or Fisher's for a few cells.
 
-from dataclasses import dataclass
+With batches, both sides are weighed to the same mix of them, so that only differences within batches count.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special, stats
 
 from scloco._typing import Array
+from scloco.data.batches import SideSizes
 from scloco.data.columns import Columns
+from scloco.data.matrix import cross_counts
 
 #: Below this many cells, a gene that is on in one side and off in the other is tested exactly.
 EXACT_BELOW = 30
@@ -23,111 +28,154 @@ class Hypotheses:
 
     targets: Array
     references: Array
+    within_batches: Array | bool = False  #: for each contrast
 
     def merged(self, heads: Array) -> "Hypotheses":
         """Let each side stand for its whole groups. What belongs with the target is no reference."""
         same_group = (heads[:, None] == heads).astype(np.float32)
         targets = self.targets @ same_group > 0
         references = self.references @ same_group > 0
-        return Hypotheses(targets, references & ~targets)
+        return replace(self, targets=targets, references=references & ~targets)
 
 
 @dataclass(frozen=True)
 class _Side:
-    """One side of each contrast. Tables are genes x contrasts."""
+    """One side of each contrast."""
 
-    n_cells: Array  #: contrasts; 2 stands in for fewer
-    depth: Array  #: contrasts
-    mean: Array
-    mean_square: Array
+    shares: Array  #: strata x contrasts: what one cell counts for in the side's mean
+    n_cells: Array  #: the number of equally weighed cells that would give as precise a mean
+    depth: Array
 
-    @property
-    def variance(self) -> Array:
-        return np.maximum(self.mean_square - self.mean**2, 0) * self.n_cells / (self.n_cells - 1)
+    @classmethod
+    def of(cls, members: Array, batch: Array, in_batches: Array, mix: Array, depths: Array) -> "_Side":
+        """Take which strata are `members`, their batches, and batches x contrasts of the side's cells and its mix."""
+        per_cell = mix / np.where(in_batches > 0, in_batches, 1)
+        shares = members * per_cell[batch]
+        inverse_size = (mix * per_cell).sum(axis=0)
+        n_cells = np.divide(1, inverse_size, out=np.zeros(len(inverse_size)), where=inverse_size > 0)
+        return cls(shares, n_cells.round(6), depths @ shares)
 
 
 @dataclass(frozen=True)
-class Groups:
-    """Sums, for each group, of some genes after regressing out depth within the groups."""
+class _Adjusted:
+    """Sums of some genes over each stratum, as genes x strata, after regressing out depth within the strata."""
 
-    sizes: Array
-    depths: Array
-    sums: Array  #: genes x groups, like the next two
+    sums: Array
     squares: Array
     detections: Array
     slope_variance: Array  #: of each gene's slope on depth
 
-    @classmethod
-    def measure(cls, columns: Columns, genes: Array, labels: Array, n_groups: int, depth: Array) -> "Groups":
-        """Sum some genes over each group's cells."""
-        depth = depth - depth.mean()
-        sizes = np.bincount(labels, minlength=n_groups)
-        divisors = np.maximum(sizes, 1)
-        depths = np.bincount(labels, depth, n_groups)
-        depth_squares = np.bincount(labels, depth**2, n_groups)
-        depth_scatter = (depth_squares - depths**2 / divisors).sum()
-        if depth_scatter <= 1e-9:  # all cells are equally deep, so every slope is 0
-            depth_scatter = np.inf
 
-        raw = columns.moments(genes, labels, n_groups, depth)
-        slope = (raw.products - raw.sums * depths / divisors).sum(axis=1, keepdims=True) / depth_scatter
-        sums = raw.sums - slope * depths
-        squares = raw.squares - 2 * slope * raw.products + slope**2 * depth_squares
-        residual_variance = (squares - sums**2 / divisors).sum(axis=1) / max(len(labels) - n_groups - 1, 1)
-        slope_variance = np.maximum(residual_variance, 0) / depth_scatter
-        return cls(sizes, depths, sums, squares, np.ascontiguousarray(raw.detections), slope_variance)
+class Tester:
+    """Tests genes in some contrasts. A stratum is the cells of one cluster in one batch."""
 
-    def test(self, hypotheses: Hypotheses, up: Array) -> Array:
+    def __init__(self, labels: Array, batches: Array | None, depth: Array, hypotheses: Hypotheses) -> None:
+        batches = np.zeros(len(labels), int) if batches is None else batches
+        shape = (batches.max() + 1, hypotheses.targets.shape[1])
+        occupied, self._strata = np.unique(np.ravel_multi_index((batches, labels), shape), return_inverse=True)
+        batch, cluster = np.unravel_index(occupied, shape)
+
+        self._depth = depth - depth.mean()
+        self._sizes = np.bincount(self._strata)
+        self._depths = np.bincount(self._strata, self._depth)
+        self._depth_squares = np.bincount(self._strata, self._depth**2)
+
+        counts = cross_counts(batches, labels, shape).astype(float)
+        sizes = SideSizes(counts @ hypotheses.targets.T, counts @ hypotheses.references.T)
+        inside_mix, outside_mix = sizes.mixes(np.asarray(hypotheses.within_batches))
+        self._inside = _Side.of(hypotheses.targets.T[cluster], batch, sizes.inside, inside_mix, self._depths)
+        self._outside = _Side.of(hypotheses.references.T[cluster], batch, sizes.outside, outside_mix, self._depths)
+        #: For each contrast, the cells on its smaller side.
+        self.n_smaller = np.minimum(self._inside.n_cells, self._outside.n_cells)
+
+    @property
+    def n_strata(self) -> int:
+        """The number of strata that have cells."""
+        return len(self._sizes)
+
+    def t(self, columns: Columns, genes: Array) -> Array:
+        """Return genes x contrasts of t statistics."""
+        return self._t(self._adjusted(columns, genes))
+
+    def tails(self, columns: Columns, genes: Array, up: Array) -> Array:
         """Return genes x contrasts of one-sided p-values. Those above a half are given as 1."""
-        n_smaller = np.minimum(hypotheses.targets @ self.sizes, hypotheses.references @ self.sizes)
-        is_testable = n_smaller >= 2
-        t = self.t(hypotheses) * np.where(up, 1, -1)
+        adjusted = self._adjusted(columns, genes)
+        is_testable = self.n_smaller >= 2
+        t = self._t(adjusted) * np.where(up, 1, -1)
         is_as_reported = (t > 0) & is_testable
-        freedom = np.broadcast_to(n_smaller - 1, t.shape)
+        freedom = np.broadcast_to(self.n_smaller - 1, t.shape)
         tails = np.ones(t.shape)
         tails[is_as_reported] = special.stdtr(freedom[is_as_reported], -t[is_as_reported])
 
-        for contrast in np.flatnonzero(is_testable & (n_smaller < EXACT_BELOW)):
-            targets = hypotheses.targets[contrast]
-            reference = hypotheses.references[contrast]
-            self._test_exactly(targets, reference, up[:, contrast], tails[:, contrast])
-            self._test_exactly(reference, targets, ~up[:, contrast], tails[:, contrast])
+        small = np.flatnonzero(is_testable & (self.n_smaller < EXACT_BELOW))
+        if len(small):
+            detections = np.ascontiguousarray(adjusted.detections)
+            inside = _Detected.of(detections, self._inside, small)
+            outside = _Detected.of(detections, self._outside, small)
+            exact = np.where(up[:, small], _exact_tails(inside, outside), _exact_tails(outside, inside))
+            tails[:, small] = np.where(np.isnan(exact), tails[:, small], exact)
         return tails
 
-    def t(self, hypotheses: Hypotheses) -> Array:
-        """Return genes x contrasts of t statistics."""
-        inside = self._side(hypotheses.targets)
-        outside = self._side(hypotheses.references)
-        inside_variance = inside.variance
-        outside_variance = outside.variance
+    def _adjusted(self, columns: Columns, genes: Array) -> _Adjusted:
+        raw = columns.moments(genes, self._strata, self.n_strata, self._depth)
+        depth_scatter = (self._depth_squares - self._depths**2 / self._sizes).sum()
+        if depth_scatter <= 1e-9:  # all cells of a stratum are equally deep, so every slope is 0
+            depth_scatter = np.inf
+        covariation = raw.products.sum(axis=1) - np.einsum("gs,s->g", raw.sums, self._depths / self._sizes)
+        slope = (covariation / depth_scatter)[:, None]
+
+        sums = raw.sums - slope * self._depths
+        squares = raw.squares - slope * (2 * raw.products - slope * self._depth_squares)
+        scatter = squares.sum(axis=1) - sums**2 @ (1 / self._sizes)
+        residual_variance = np.maximum(scatter, 0) / max(len(self._strata) - self.n_strata - 1, 1)
+        return _Adjusted(sums, squares, raw.detections, residual_variance / depth_scatter)
+
+    def _t(self, genes: _Adjusted) -> Array:
+        n_inside = np.maximum(self._inside.n_cells, 2)
+        n_outside = np.maximum(self._outside.n_cells, 2)
+        inside_mean = genes.sums @ self._inside.shares
+        outside_mean = genes.sums @ self._outside.shares
+        inside_square = genes.squares @ self._inside.shares
+        outside_square = genes.squares @ self._outside.shares
+        inside_scatter = np.maximum(inside_square - inside_mean**2, 0) * n_inside
+        outside_scatter = np.maximum(outside_square - outside_mean**2, 0) * n_outside
 
         # On sparse genes Welch's variance fails when the small side is all zero, the pooled one when it is not.
-        welch = inside_variance / inside.n_cells + outside_variance / outside.n_cells
-        scatter = inside_variance * (inside.n_cells - 1) + outside_variance * (outside.n_cells - 1)
-        pooled = scatter / (inside.n_cells + outside.n_cells - 2) * (1 / inside.n_cells + 1 / outside.n_cells)
-        from_slope = self.slope_variance[:, None] * (inside.depth - outside.depth) ** 2
-        floor = _ROUNDING * (inside.mean_square + outside.mean_square) + np.finfo(float).tiny
-        return (inside.mean - outside.mean) / np.sqrt(np.maximum(welch, pooled) + from_slope + floor)
+        welch = inside_scatter / (n_inside * (n_inside - 1)) + outside_scatter / (n_outside * (n_outside - 1))
+        pooled = (inside_scatter + outside_scatter) * ((1 / n_inside + 1 / n_outside) / (n_inside + n_outside - 2))
+        from_slope = genes.slope_variance[:, None] * (self._inside.depth - self._outside.depth) ** 2
+        floor = _ROUNDING * (inside_square + outside_square) + np.finfo(float).tiny
+        return (inside_mean - outside_mean) / np.sqrt(np.maximum(welch, pooled) + from_slope + floor)
 
-    def _side(self, members: Array) -> _Side:
-        weights = members.T.astype(np.float64)
-        n_cells = np.maximum(self.sizes @ weights, 2)
-        shares = weights / n_cells
-        return _Side(n_cells, self.depths @ shares, self.sums @ shares, self.squares @ shares)
 
-    def _test_exactly(self, higher: Array, lower: Array, wanted: Array, tails: Array) -> None:
-        """Put Fisher's p in `tails`, for the wanted genes that are on in some groups and off in some others."""
-        n_higher = self.sizes @ higher
-        n_lower = self.sizes @ lower
-        on_in_higher = self.detections @ higher
-        on_in_lower = self.detections @ lower
-        genes = wanted & (on_in_higher >= _ON * n_higher) & (on_in_lower <= _OFF * n_lower)
-        if not genes.any():
-            return
-        on_in_higher = on_in_higher[genes]
-        on_in_lower = on_in_lower[genes]
+@dataclass(frozen=True)
+class _Detected:
+    """How many of one side's cells have each gene. All are genes x contrasts."""
 
-        # Shallower cells on the lower side count for less. Libraries grow about as the square of the genes detected.
-        shallower_by = max(self.depths @ higher / n_higher - self.depths @ lower / n_lower, 0)
-        n_counted = np.maximum(np.round(n_lower * np.exp(-2 * shallower_by)), on_in_lower)
-        tails[genes] = stats.hypergeom.sf(on_in_higher - 1, n_higher + n_counted, on_in_higher + on_in_lower, n_higher)
+    n_with_gene: Array
+    n_cells: Array
+    depth: Array
+
+    @classmethod
+    def of(cls, detections: Array, side: _Side, contrasts: Array) -> "_Detected":
+        n_cells = side.n_cells[contrasts].round()
+        n_with_gene = (detections @ side.shares[:, contrasts] * n_cells).round()
+        return cls(*np.broadcast_arrays(n_with_gene, n_cells, side.depth[contrasts]))
+
+
+def _exact_tails(higher: _Detected, lower: _Detected) -> Array:
+    """Return Fisher's p for the genes that are on in one side and off in the other, and NaN for the rest."""
+    is_switched = (higher.n_with_gene >= _ON * higher.n_cells) & (lower.n_with_gene <= _OFF * lower.n_cells)
+    on_in_higher = higher.n_with_gene[is_switched]
+    on_in_lower = lower.n_with_gene[is_switched]
+    n_higher = higher.n_cells[is_switched]
+
+    # Shallower cells on the lower side count for less. Libraries grow about as the square of the genes detected.
+    shallower_by = np.maximum(higher.depth[is_switched] - lower.depth[is_switched], 0)
+    n_lower = np.maximum(np.round(lower.n_cells[is_switched] * np.exp(-2 * shallower_by)), on_in_lower)
+    tails = np.full(is_switched.shape, np.nan)
+    if is_switched.any():
+        tails[is_switched] = stats.hypergeom.sf(
+            on_in_higher - 1, n_higher + n_lower, on_in_higher + on_in_lower, n_higher
+        )
+    return tails

@@ -10,6 +10,7 @@ from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.discriminant import confusion_of
 from scloco.audit.signatures import find_signatures
+from scloco.data.batch_effects import batch_effects
 from scloco.data.batches import Batches
 from scloco.data.columns import Columns
 from scloco.data.embedding import Embedding, embed
@@ -64,7 +65,7 @@ class View:
         """Take batch effects off the values, and place the cells on the axes."""
         effects = None
         if batches is not None:
-            effects = batches.effects_in(values.T, choice.cells, choice.labels)
+            effects = batch_effects(batches, values.T, choice.cells, choice.labels)
             values = values - effects.T[batches.parts[choice.cells]]
         # sinh(x / 2) ** 2 is a quarter of exp(x) for large x, and unlike a square root is smooth where x crosses 0.
         roots = np.sinh(values / 2) if self.logged else values
@@ -77,6 +78,7 @@ class View:
             components=axes.scores(values),
             root_components=axes.scores(roots),
             depth=depth,
+            batches=choice.batches,
             effects=effects,
         )
 

@@ -66,6 +66,7 @@ class Rounds:
             patch_cells=patch_cells,
             balanced=self.recipe.balanced,
             screening=screening,
+            batches=sample.batches[:n_cells] if sample.batches is not None and self.recipe.balanced else None,
         )
 
     def check_budget(self, sample: Sample, n_patches: int | None) -> None:

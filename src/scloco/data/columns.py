@@ -8,14 +8,11 @@ from scipy import sparse
 
 from scloco._compile import inlined, kernel
 from scloco._typing import Array, Matrix
-from scloco.data.matrix import spans
 
 #: The features of one task, where a pass over them is shared among threads.
 FEATURES_AT_A_TIME = 1_000
 #: A variance under this share of the mean square is rounding, and the feature is constant.
 CONSTANT_BELOW = 1e-11
-# Dense values handled at a time when summing: few enough to stay in cache.
-_CHUNK_VALUES = 500_000
 
 
 class Moments(NamedTuple):
@@ -24,7 +21,7 @@ class Moments(NamedTuple):
     sums: Array
     squares: Array
     products: Array  #: with a covariate
-    detections: Array  #: the number of values that were not zero, before batch correction
+    detections: Array  #: the number of values that are not zero
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Columns:
         return block
 
     def moments(self, features: Array, labels: Array, n_groups: int, covariate: Array | None = None) -> Moments:
-        """Sum some features over each group's cells."""
+        """Sum some features over each group's cells, with batch effects left in."""
         covariate = np.zeros(len(labels)) if covariate is None else covariate
         groups = labels.astype(np.uint32)
         values = self.values
@@ -63,18 +60,7 @@ class Columns:
             _group_sums(values.indptr, values.indices, values.data, features, groups, covariate, table)
         else:
             _dense_group_sums(values, features, groups, covariate, table)
-        moments = Moments(*np.moveaxis(table, 2, 0))
-        if self.offsets is None:
-            return moments
-
-        cells = np.arange(len(labels))
-        members = sparse.csr_array((np.ones(len(labels)), (labels, cells)), (n_groups, len(labels)))
-        for span in spans(len(features), _CHUNK_VALUES // len(labels)):
-            corrected = np.ascontiguousarray(self.dense(features[span]).T, np.float64)
-            moments.sums[span] = (members @ corrected).T
-            moments.squares[span] = (members @ corrected**2).T
-            moments.products[span] = ((members * covariate) @ corrected).T
-        return moments
+        return Moments(*np.moveaxis(table, 2, 0))
 
     def detected(self, features: Array | None = None) -> Array:
         """Count each cell's non-zero features, which follows library size after any normalisation."""

@@ -8,9 +8,10 @@ import numpy as np
 from scloco._execution import Executor
 from scloco._limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
 from scloco._typing import Array, Matrix
+from scloco.data.batch_effects import batch_effects
 from scloco.data.batches import Batches
 from scloco.data.columns import CONSTANT_BELOW, FEATURES_AT_A_TIME, Columns
-from scloco.data.matrix import rank_within, spans, take
+from scloco.data.matrix import cross_counts, rank_within, spans, take
 
 MAX_CELLS = 4_000
 #: However many clusters share the sample, each may bring this many cells.
@@ -28,6 +29,7 @@ class Choice:
     labels: Array  #: int32, numbering `clusters`
     clusters: Array  #: the input's label of each cluster
     sizes: Array  #: each cluster's size in the input
+    batches: Array | None  #: of the chosen cells
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Sample(Choice):
     """Chosen cells, with their values."""
 
     columns: Columns
-    means: Array  #: features x clusters
-    variances: Array  #: features x clusters
+    means: Array  #: features x clusters, without batch effects
+    variances: Array  #: features x clusters, with them
 
     @cached_property
     def varying(self) -> Array:
@@ -108,12 +110,15 @@ def scorable_clusters(labels: Array) -> Array:
     return found[large][np.argsort(first[large])]
 
 
-def choose_cells(labels: Array, max_cells: int | None, seed: int) -> Choice:
-    """Choose up to `max_cells` cells (None: all), evenly from the clusters."""
+def choose_cells(labels: Array, max_cells: int | None, seed: int, batches: Batches | None) -> Choice:
+    """Choose up to `max_cells` cells (None: all), evenly from the clusters, and within each from its batches."""
     clusters = scorable_clusters(labels)
     numbering = np.full(labels.max() + 2, -1, np.int32)  # the last entry serves the label -1
     numbering[clusters] = np.arange(len(clusters))
-    cells = np.random.default_rng(seed).permutation(np.flatnonzero(numbering[labels] >= 0))
+    rng = np.random.default_rng(seed)
+    cells = rng.permutation(np.flatnonzero(numbering[labels] >= 0))
+    if batches is not None:
+        cells = _from_batches_in_turn(cells, labels[cells], batches, rng)
     own = numbering[labels[cells]]
     sizes = np.bincount(own)
     ranks = rank_within(own)
@@ -122,7 +127,15 @@ def choose_cells(labels: Array, max_cells: int | None, seed: int) -> Choice:
     cure = "Use preset='markers', or lower the estimator's max_cells."
     check_limit("cells in the working sample", len(chosen), MAX_SAMPLE_CELLS, cure)
     chosen = chosen[np.lexsort([own[chosen], ranks[chosen]])]
-    return Choice(cells[chosen], own[chosen], clusters, sizes)
+    cells = cells[chosen]
+    return Choice(cells, own[chosen], clusters, sizes, None if batches is None else batches.codes[cells])
+
+
+def _from_batches_in_turn(cells: Array, labels: Array, batches: Batches, rng: np.random.Generator) -> Array:
+    """Reorder cells so that each cluster's come from one batch after another, in an order that the clusters share."""
+    turn = rng.permutation(batches.n_batches)[batches.codes[cells]]
+    place_in_batch = rank_within(labels * batches.n_batches + turn)
+    return cells[np.lexsort([turn, place_in_batch])]
 
 
 def load_columns(X: Matrix, cells: Array, features: Array) -> Columns:
@@ -141,13 +154,13 @@ def draw_sample(
     executor: Executor,
 ) -> Sample:
     """Choose cells and load them, with batch effects removed."""
-    choice = choose_cells(labels, max_cells, seed)
+    choice = choose_cells(labels, max_cells, seed, batches)
     columns = load_columns(X, choice.cells, features)
     if batches is not None:
-        offsets = batches.effects_in(columns.values, choice.cells, choice.labels)
+        offsets = batch_effects(batches, columns.values, choice.cells, choice.labels)
         columns = replace(columns, parts=batches.parts[choice.cells], offsets=offsets)
     means, variances = _cluster_moments(columns, choice.labels, executor)
-    return Sample(choice.cells, choice.labels, choice.clusters, choice.sizes, columns, means, variances)
+    return Sample(choice.cells, choice.labels, choice.clusters, choice.sizes, choice.batches, columns, means, variances)
 
 
 def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tuple[Array, Array]:
@@ -163,4 +176,7 @@ def _cluster_moments(columns: Columns, labels: Array, executor: Executor) -> tup
         variances[span] = np.maximum(moments.squares / counts - mean**2, 0)
 
     executor.run(fill, spans(len(means), FEATURES_AT_A_TIME))
+    if columns.offsets is not None and columns.parts is not None:
+        in_parts = cross_counts(columns.parts, labels, (columns.offsets.shape[1], len(counts)))
+        means -= columns.offsets @ (in_parts / counts).astype(np.float32)
     return means, variances

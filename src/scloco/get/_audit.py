@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.sparse.csgraph import connected_components
 from scipy.stats import entropy
 
 from scloco import _store
@@ -39,8 +38,8 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
     `closest`, `agreement`, `border_density`
         The neighbour that decides the verdict; how well two halves of the genes agree on which cells are on which
         side (noise below 0.35); and how dense cells are between the two, relative to their centres (a gap below 0.47).
-    `explained_by`
-        The covariate that accounts for its split from `confused_with`, if one does.
+    `explained_by`, `split_from`
+        The covariate that accounts for its split from a neighbour, if one does, and that neighbour.
     `mixture_of`
         The two clusters whose doublets it looks like, if it does.
     `can_split`
@@ -52,6 +51,9 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
     `confused_with`, `separation`
         Its rival, and the distance from it in standard deviations (d'). The rival is the cluster that its cells are
         most often taken for or, if none is mistaken, only the nearest.
+    `n_batches`, `replication`
+        With `batch_key`: the batches that hold at least three of its cells, and the AUROC with which it is told from
+        `closest` in a batch that the classifier did not see. That is missing if no batch holds both.
     `stability`
         After `cluster_loco`: the share of its top 10 genes that another seed is expected to give again.
 
@@ -72,6 +74,7 @@ def merged_labels(
     key: str | None = None,
     groupby: str | None = None,
     keep: Literal["continuous", "distinct"] = "continuous",
+    merge_explained: bool = False,
 ) -> pd.Series:
     """Return each cell's label after the audit's merges, ready for `.obs`.
 
@@ -85,6 +88,9 @@ def merged_labels(
     keep
         The weakest kind of split to keep. ``"continuous"`` undoes only the cuts through noise; ``"distinct"`` also
         joins clusters that run into each other.
+    merge_explained
+        Whether to also undo the splits that a covariate accounts for. Read `explained_by` and `split_from` in
+        :func:`clusters` first: a split by condition, or between two patients' tumours, may be your result.
 
     Returns
     -------
@@ -97,12 +103,12 @@ def merged_labels(
     """
     check_choice("keep", keep, ["continuous", "distinct"])
     audit = _store.load_audit(adata, key, groupby)
-    if keep == "continuous" and not audit.has_verdicts:
+    if (keep == "continuous" or merge_explained) and not audit.has_verdicts:
         raise ValueError(
             f"The result {audit.key!r} has format 1, which does not tell noise from gradients. "
             f"Run scloco.tl.audit_clusters(adata, {audit.groupby!r})."
         )
-    heads = audit.merges("noise_group" if keep == "continuous" else "merge_into")
+    heads = audit.merges("noise_group" if keep == "continuous" else "merge_into", explained=merge_explained)
     _check_same_clusters(audit, heads)
 
     labels = _store.read_labels(adata, audit.groupby).rename_categories(str)
@@ -186,7 +192,7 @@ def summarise_audits(audits: list[_store.StoredAudit]) -> pd.DataFrame:
 
 def _summarise(audit: _store.StoredAudit) -> dict[str, float]:
     table = audit.table()
-    populations = _populations(table)
+    populations = audit.merges("merge_into", explained=True)[audit.columns["cluster"]]
 
     def entropy_of(groups: Array) -> float:
         return entropy(table["n_cells"].groupby(groups).sum())
@@ -205,13 +211,3 @@ def _summarise(audit: _store.StoredAudit) -> dict[str, float]:
         "n_populations": len(set(populations)),
         "score": score,
     }
-
-
-def _populations(table: pd.DataFrame) -> Array:
-    """Number the populations, joining those whose split a covariate accounts for."""
-    clusters = np.arange(len(table))
-    explained = table["explained_by"].notna().to_numpy()
-    joined = np.zeros((len(table), len(table)), bool)
-    joined[clusters, table.index.get_indexer(table["merge_into"])] = True
-    joined[clusters[explained], table.index.get_indexer(table["confused_with"])[explained]] = True
-    return connected_components(joined, directed=False)[1]

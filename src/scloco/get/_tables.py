@@ -62,6 +62,9 @@ def markers(
         Higher or lower, the log2 fold change, and the fractions (0 to 1) of cells in which the gene is detected.
     `pval`, `pval_adj`
         Of the test that the call chose.
+    `n_batches`, `batches_agreeing`
+        With `batch_key`: the batches that hold at least three cells of the cluster and three of its reference, and
+        those of them in which the gene goes the same way.
     `marker`
         Whether the gene has a positive importance, belongs to this cluster, and has `pval_adj` < 0.05.
     `highest_in`, `reference`
@@ -164,7 +167,7 @@ def conservation(
     n_genes: int | None = None,
     gene_symbols: str | None = None,
 ) -> pd.DataFrame:
-    """Return how each conserved marker shows in each condition, after ``cluster_loco(conserved_in=...)``.
+    """Return how each marker shows in each condition of `conserved_in`, or else in each batch of `batch_key`.
 
     Parameters
     ----------
@@ -177,9 +180,9 @@ def conservation(
 
     Returns
     -------
-    A row for each `group`, `gene` (best first) and `condition`, with the cluster's `n_cells` there, whether those were
-    enough for the condition to be `judged`, the log2 `logfoldchange`, and the fractions `pct_group` and
-    `pct_reference`.
+    A row for each `group`, `gene` (best first) and `condition`, which names the batch after `batch_key`. It has the
+    cluster's `n_cells` there, whether both sides had enough cells to be `judged`, the log2 `logfoldchange`, and the
+    fractions `pct_group` and `pct_reference`.
 
     Examples
     --------

@@ -71,9 +71,14 @@ def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
     second_is_lower = np.argmin([first.importance, second.importance], axis=0) == 1
 
     same_direction = np.sign(first.difference) == np.sign(second.difference)
-    smaller = np.where(np.abs(second.difference) < np.abs(first.difference), second.difference, first.difference)
+    second_is_smaller = np.abs(second.difference) < np.abs(first.difference)
+    smaller = np.where(second_is_smaller, second.difference, first.difference)
     difference = np.where(same_direction, smaller, 0)
     higher_pvalue = np.max([scores.pvalue for scores in (first, second) if scores.pvalue is not None], axis=0)
+
+    within_batches = first.within_batches
+    if within_batches is not None and second.within_batches is not None:
+        within_batches = within_batches.replaced_by(second.within_batches, where=second_is_smaller)
 
     less_stable = second if second.stability < first.stability else first
     return ContrastScores(
@@ -84,4 +89,5 @@ def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
         pvalue=np.where(difference == 0, 1, higher_pvalue),
         stability=less_stable.stability,
         course=less_stable.course,
+        within_batches=within_batches,
     )

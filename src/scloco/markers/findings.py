@@ -8,6 +8,7 @@ import numpy as np
 from scloco._typing import Array
 from scloco.core.explanation import Explanation, rank_features
 from scloco.core.scoring.scores import OVERALL
+from scloco.markers.batches import WithinBatches
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class ContrastScores:
     pvalue: Array | None
     stability: float  #: the share of the top genes that another seed would give again
     course: dict[int, float]  #: the stability from the patches alone, by the patches spent
+    within_batches: WithinBatches | None = None
 
     @classmethod
     def of(cls, run: Explanation, target: int, difference: Array) -> "ContrastScores":

@@ -1,6 +1,6 @@
 """A contrast's table of genes, from the best marker to the best negative marker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import false_discovery_control
@@ -36,6 +36,8 @@ class Ranking:
     pval_adj: Array
     leading: Array  #: whether its importance placed it
     highest_in: Array
+    n_batches: Array | None  #: None without batches, like the next
+    batches_agreeing: Array | None
 
     def leading_markers(self) -> Array:
         """Return the genes that are higher in the targets and were placed by their importance, best first."""
@@ -60,13 +62,21 @@ class Ranker:
         inside = self._summary.side(contrast.targets)
         outside = self._summary.side(contrast.reference)
         rival = self._highest_in_reference(contrast)
+        own_mean = inside.mean
         rival_mean = self._means[rival, np.arange(len(rival))]
+        in_batches = scores.within_batches
+        if in_batches is not None:
+            inside = replace(inside, mean=in_batches.inside_mean.astype(float))
+            outside = replace(outside, mean=in_batches.outside_mean.astype(float))
+            if len(contrast.reference) == 1:
+                own_mean = inside.mean
+                rival_mean = outside.mean
         effect = scores.difference / self._unit * self._overall.varying
 
         # An error with no value for a single cell, such as ARI, only gives overall importances.
         importance = self._overall.importance if np.isnan(scores.importance).all() else scores.importance
         floor = self._floor
-        ordering = Ordering.of(importance, effect, inside.mean - floor, rival_mean - floor, outside.mean - floor)
+        ordering = Ordering.of(importance, effect, own_mean - floor, rival_mean - floor, outside.mean - floor)
         order = ordering.order
 
         untested = np.full(len(order), np.nan)
@@ -84,7 +94,9 @@ class Ranker:
             pval=pvalues,
             pval_adj=untested if scores.pvalue is None else false_discovery_control(pvalues),
             leading=ordering.leading[order],
-            highest_in=np.where(inside.mean >= rival_mean, contrast.targets[0], rival)[order],
+            highest_in=np.where(own_mean >= rival_mean, contrast.targets[0], rival)[order],
+            n_batches=None if in_batches is None else in_batches.n_batches[order],
+            batches_agreeing=None if in_batches is None else in_batches.n_agreeing[order],
         )
 
     def _highest_in_reference(self, contrast: Contrast) -> Array:

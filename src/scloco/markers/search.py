@@ -15,6 +15,7 @@ from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation
 from scloco.data.sample import MAX_CELLS, Sample, Source
 from scloco.data.summary import Summary
+from scloco.markers.batches import WithinBatches, compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
 from scloco.markers.significance import contrast_pvalues
@@ -44,13 +45,21 @@ class MarkerSearch:
             raise ValueError("Contrasts that are searched together must share their cells.")
         in_play = contrasts[0].in_play(self.labels)
         sample = self.sample if contrasts[0].cells is None else self.source.draw(in_play, MAX_CELLS, self.executor)
-        differences = self._differences(contrasts, sample)
+        matched = np.full(len(contrasts), False)
+        within_batches: Sequence[WithinBatches | None] = [None] * len(contrasts)
+        if self.source.batches is None:
+            differences = self._differences(contrasts, sample)
+        else:
+            sizes = side_sizes(self.source.batches, in_play, contrasts, len(self.summary.sizes))
+            matched = sizes.can_match
+            within_batches = compare_within_batches(self.source, in_play, contrasts, sizes, self.executor)
+            differences = [each.difference for each in within_batches]
 
         scored: dict[int, ContrastScores] = {}
         overall = []
         settings = []
         for positions in self._sharing_a_run(contrasts):
-            run = self._explain(contrasts[positions[0]])
+            run = self._explain(contrasts[positions[0]], matched=bool(matched[positions].all()))
             for position in positions:
                 scored[position] = ContrastScores.of(run, contrasts[position].targets[0], differences[position])
             overall.append(OverallScores.of(run))
@@ -59,9 +68,16 @@ class MarkerSearch:
 
         self.executor.stage("testing genes", until=95)
         is_up = np.column_stack([difference > 0 for difference in differences])
-        pvalues = contrast_pvalues(contrasts, is_up, sample, self.evidence.result(), self.test, self.executor)
+        hypotheses = replace(as_hypotheses(contrasts, sample.clusters), within_batches=matched)
+        pvalues = contrast_pvalues(hypotheses, is_up, sample, self.evidence.result(), self.test, self.executor)
+        by_contrast = []
+        for position, (pvalue, in_batches) in enumerate(zip(pvalues.T, within_batches, strict=True)):
+            if self.test == "donors" and in_batches is not None:
+                # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
+                np.maximum(pvalue, in_batches.pvalues(), out=pvalue)
+            by_contrast.append(replace(scored[position], pvalue=pvalue, within_batches=in_batches))
         return Findings(
-            by_contrast=[replace(scored[position], pvalue=column) for position, column in enumerate(pvalues.T)],
+            by_contrast=by_contrast,
             overall=reduce(OverallScores.best_with, overall),
             spread=self.sample.spread,
             settings=settings,
@@ -75,7 +91,7 @@ class MarkerSearch:
             by_classes[classes.tobytes()].append(position)
         return list(by_classes.values())
 
-    def _explain(self, contrast: Contrast) -> Explanation:
+    def _explain(self, contrast: Contrast, *, matched: bool) -> Explanation:
         """Run the estimator on a contrast's classes."""
         classes = np.append(contrast.classes(len(self.summary.sizes)), -1)  # the last serves the label -1
         labels = classes[contrast.in_play(self.labels)]
@@ -84,8 +100,8 @@ class MarkerSearch:
             return self.finished_run
 
         source = self.source
-        if source.batches is not None:
-            # Clusters outside a contrast may be the only ones that show the effects of its batches.
+        if source.batches is not None and not matched:
+            # No batch holds both sides, so only clusters outside the contrast can show the effects of its batches.
             source = replace(source, batches=replace(source.batches, effects=self.sample.columns.offsets))
         drawn = self.sample if covers_all and self.estimator.sample_size == MAX_CELLS else None
         self.executor.stage("scoring genes", until=80)
@@ -93,9 +109,9 @@ class MarkerSearch:
 
     def _differences(self, contrasts: Sequence[Contrast], sample: Sample) -> list[Array]:
         """Return each contrast's mean in its targets, less that in its reference."""
-        if self.source.batches is None and sample is self.sample:
+        if sample is self.sample:
             return [self.summary.difference(contrast.targets, contrast.reference) for contrast in contrasts]
-        # Only the sample is corrected for batches, or limited to the cells in play.
+        # Only the sample is limited to the cells in play.
         sides = as_hypotheses(contrasts, sample.clusters)
         weights = _shares(sides.targets, sample.sizes) - _shares(sides.references, sample.sizes)
         return list((sample.means @ weights.T.astype(np.float32)).T)

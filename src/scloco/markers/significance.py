@@ -1,6 +1,6 @@
-"""Which cells each of the three tests compares. docs/clusters.md says what their p-values mean."""
+"""Which cells each of the tests compares. docs/clusters.md says what their p-values mean."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from scloco._execution import Executor
 from scloco._typing import Array, GeneTest
@@ -8,18 +8,16 @@ from scloco.audit.evidence import Evidence
 from scloco.audit.gene_tests import gene_pvalues
 from scloco.audit.statistics import Hypotheses
 from scloco.data.sample import Sample
-from scloco.markers.contrasts import Contrast, as_hypotheses
 
 
 def contrast_pvalues(
-    contrasts: Sequence[Contrast], is_up: Array, sample: Sample, evidence: Evidence, test: GeneTest, executor: Executor
+    as_given: Hypotheses, is_up: Array, sample: Sample, evidence: Evidence, test: GeneTest, executor: Executor
 ) -> Array:
     """Return genes x contrasts of p-values, for the directions in `is_up`.
 
     Labels that were made from these genes differ in them even if they cut through noise. So unless they are
     "external", clusters that the audit cannot tell apart are joined, and cells are grouped by predicted labels.
     """
-    as_given = as_hypotheses(contrasts, sample.clusters)
     cells = evidence.cells_of(sample, executor)
     if test == "external":
         return gene_pvalues(sample, cells, is_up, executor, on_labels=as_given, on_predictions=None)
@@ -31,5 +29,5 @@ def contrast_pvalues(
 
     without_noise = as_given.merged(audit.look_up(audit.noise_group, sample.clusters))
     # The cluster's own cells have to show the difference too, and not only the group that it is merged into.
-    own_cells = Hypotheses(as_given.targets, as_given.references & ~without_noise.targets)
+    own_cells = replace(as_given, references=as_given.references & ~without_noise.targets)
     return gene_pvalues(sample, cells, is_up, executor, on_labels=own_cells, on_predictions=without_noise)

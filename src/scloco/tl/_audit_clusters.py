@@ -52,7 +52,8 @@ def audit_clusters(
     {audit}
     {matrix}
     batch_key
-        A column of `.obs`. What its batches do to all clusters alike is removed first.
+        A column of `.obs`. Clusters are then compared within its batches, and the table gains `n_batches` and
+        `replication`.
     key_added
         The name of the result.
     {n_jobs}
@@ -86,18 +87,18 @@ def audit_clusters(
     n_clusters = ", ".join(str(len(grouping.names)) for grouping in groupings)
     with request.running("the cluster audit", n_clusters, n_jobs) as job:
         # The columns share the loading of their cells, and the principal components.
-        choices = [choose_cells(grouping.labels, MAX_CELLS, request.seed) for grouping in groupings]
+        choices = [choose_cells(grouping.labels, MAX_CELLS, request.seed, request.batches) for grouping in groupings]
         rows = pd.unique(np.concatenate([choice.cells for choice in choices]))
         loaded = load_columns(expression.X, rows, expression.features)
         view = View.of(loaded, rows, max(len(choice.clusters) for choice in choices), job.executor)
         audits = []
         for number, (grouping, choice) in enumerate(zip(groupings, choices, strict=True), 1):
             job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * number / len(groupings))
-            evidence = audit_choice(view, choice, request.batches, options.annotations, job.executor)
+            evidence = audit_choice(view, choice, grouping.labels, request.batches, options.annotations, job.executor)
             audits.append(_store.Audited(grouping, evidence.audit))
 
     if len(groupings) == 1:
-        log_audit(evidence.audit, groupings[0])
+        log_audit(evidence.audit, groupings[0], list(options.annotations.covariates))
     params = expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
     return job.finish(adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy)
 

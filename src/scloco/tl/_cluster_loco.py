@@ -16,10 +16,12 @@ from scloco.audit.evidence import Annotations, audit_sample
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation, warn_about_small
 from scloco.core.scoring.stability import SETTLED
+from scloco.data.batches import Batches, SideSizes
 from scloco.data.matrix import cross_counts
 from scloco.data.sample import MAX_CELLS
 from scloco.data.summary import Summary
 from scloco.markers import Conservation, Findings, MarkerSearch
+from scloco.markers.batches import side_sizes
 from scloco.markers.breakdown import break_down
 from scloco.tl import _notices
 from scloco.tl._audit_options import AuditOptions
@@ -89,14 +91,16 @@ def cluster_loco(
         cells are most often taken for.
     {matrix}
     batch_key
-        A column of `.obs`. Differences between batches within a cluster are removed before scoring and testing.
+        A column of `.obs` with donors or other batches. A difference then counts only as far as it shows within
+        batches. See :func:`scloco.pl.batches`.
     conserved_in
         A column of `.obs` with conditions. Each is scored apart, and a gene gets its weakest showing in any, so
         that markers hold in all of them. See :func:`scloco.get.conservation`.
     test
         What the p-values compare: this ``"cluster"`` with its reference, allowing for clusters that were made from
-        the same genes; its whole ``"population"`` with those that a gap parts from it; or, for ``"external"``
-        labels that did not come from this matrix, the labels as they are.
+        the same genes; its whole ``"population"`` with the other populations; or, for ``"external"``
+        labels that did not come from this matrix, the labels as they are. ``"donors"`` is ``"cluster"`` with the
+        batches of `batch_key` as the replicates, and needs at least three.
     {audit}
     clusterer
         What re-clusters each patch: ``"kmeans"``, ``"ward"``, ``"spectral"``, ``"leiden"`` or a scikit-learn
@@ -152,6 +156,8 @@ def cluster_loco(
     check_choice("test", test, get_args(GeneTest))
     if test == "external" and groupby is None:
         raise ValueError("test='external' is for labels that did not come from this matrix, and these would.")
+    if test == "donors" and batch_key is None:
+        raise ValueError("test='donors' needs batch_key: the column of .obs that names three donors or more.")
     estimator = build_estimator(
         method,
         preset=preset,
@@ -225,8 +231,7 @@ class _Call:
         if selection.keyword == "nearest":
             audit = search.evidence.result().audit
             selection = selection.with_rivals(audit.look_up(audit.confused_with, selection.reported))
-        if self.job.request.batches is not None:
-            _notices.warn_about_confounding(selection, self.job.request.batches)
+        in_batches = self._check_batches(selection)
 
         conservation = self._plan_conservation(selection)
         findings = search.find(selection.contrasts()) if conservation is None else conservation.find(search)
@@ -236,19 +241,39 @@ class _Call:
         result, leading = rank_genes(self.job, selection, self.summary, findings, params)
         result = replace(result, audit=audit, confidence=confidence)
         if conservation is not None and self.conditions is not None:
-            source = self.job.request.source
-            rows = break_down(
-                source,
-                grouping.labels,
-                self.conditions.labels,
-                conservation.contrasts,
-                leading,
-                self.job.scale,
-                self.job.executor,
+            result = replace(
+                result, conservation=self._break_down(selection, leading, self.conditions, conservation.judged)
             )
-            judged = conservation.judged[rows.part, rows.contrast]
-            result = replace(result, conservation=_store.ConservationTable(rows, judged, self.conditions.names))
+        named_batches = self.job.request.named_batches
+        if in_batches is not None and named_batches is not None:
+            result = replace(result, batches=self._break_down(selection, leading, named_batches, in_batches.enough))
         return result
+
+    def _check_batches(self, selection: Selection) -> SideSizes | None:
+        """Count the two sides of each contrast in each batch, in the user's order, and say what they do not allow."""
+        batches = self.job.request.named_batches
+        if batches is None:
+            return None
+        grouping = selection.grouping
+        sizes = side_sizes(Batches.of(batches.labels), grouping.labels, selection.contrasts(), len(grouping.names))
+        if self.test == "donors":
+            _notices.check_replicates(selection, sizes)
+        _notices.warn_about_confounding(selection, sizes)
+        return sizes
+
+    def _break_down(
+        self, selection: Selection, genes: list[Array], parts: Grouping, judged: Array
+    ) -> _store.ConservationTable:
+        """Measure each cluster's genes in each condition or batch. `judged` is parts x contrasts."""
+        job = self.job
+        grouping = selection.grouping
+        rows = break_down(
+            job.request.source, grouping.labels, parts.labels, selection.contrasts(), genes, job.scale, job.executor
+        )
+        composition = cross_counts(grouping.labels, parts.labels, (len(grouping.names), len(parts.names)))
+        return _store.ConservationTable(
+            rows, judged[rows.part, rows.contrast], parts.names, composition[selection.reported]
+        )
 
     def _start_search(self, grouping: Grouping) -> MarkerSearch:
         """Draw the working sample, and start its audit. That is mostly Python, so it runs beside the patches."""
@@ -262,7 +287,7 @@ class _Call:
             sample = self.finished_run.sample
         else:
             sample = source.draw(grouping.labels, MAX_CELLS, executor)
-        evidence = executor.meanwhile(partial(audit_sample, sample, source.batches, self.annotations))
+        evidence = executor.meanwhile(partial(audit_sample, sample, grouping.labels, source.batches, self.annotations))
         return MarkerSearch(
             source,
             grouping.labels,
@@ -290,7 +315,7 @@ class _Call:
         """Report on the audit. Returns it with each cell's confidence, if that was asked for."""
         evidence = search.evidence.result()
         _notices.warn_if_unsettled(findings, evidence.audit, selection)
-        _notices.log_audit(evidence.audit, selection.grouping)
+        _notices.log_audit(evidence.audit, selection.grouping, list(self.annotations.covariates))
         if not self.confidence:
             return evidence.audit, None
         return evidence.audit, cell_confidence(evidence, search.source, search.labels, self.job.executor)

@@ -1,5 +1,7 @@
 """What the tools tell the user about a result, in warnings and in the log."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scanpy import logging as logg
 
@@ -8,16 +10,18 @@ from scloco._typing import Array
 from scloco.audit.clusters import Audit
 from scloco.audit.pairs import Verdict
 from scloco.core.explanation import warn_about_scores
-from scloco.data.batches import Batches
+from scloco.data.batches import MIN_BATCH_CELLS, SideSizes
 from scloco.markers import Conservation, Findings
+from scloco.markers.batches import MIN_REPLICATES
 from scloco.markers.conserved import MIN_CONDITION_CELLS
 from scloco.tl._grouping import Grouping, Selection
 
 _CLUSTERS_NAMED = 6
+_FEW_CELLS = 10
 
 
-def log_audit(audit: Audit, grouping: Grouping) -> None:
-    """Say in a line or two what needs the user's attention."""
+def log_audit(audit: Audit, grouping: Grouping, covariates: Sequence[str]) -> None:
+    """Say in a few lines what needs the user's attention."""
 
     def named(flagged: Array) -> str:
         return listing(grouping.named(audit.clusters[flagged]), _CLUSTERS_NAMED)
@@ -28,14 +32,27 @@ def log_audit(audit: Audit, grouping: Grouping) -> None:
             f"nothing reproducible tells {named(is_noise)} from a neighbour in {grouping.column!r}. "
             "Consider merging, unless the verdict is borderline: see scloco.get.clusters and get.merged_labels."
         )
-    flags = {
-        "split by a covariate": audit.explained_by >= 0,
-        "like doublets": audit.mixture_of[:, 0] >= 0,
-        "with a gap inside": audit.can_split,
-    }
-    notes = [f"{what}: {named(flagged)}" for what, flagged in flags.items() if flagged.any()]
-    if notes:
-        logg.warning(f"clusters {'; '.join(notes)}. See scloco.get.clusters.")
+    for position, covariate in enumerate(covariates):
+        is_explained = audit.explained_by == position
+        pairs = np.sort(np.column_stack([audit.clusters, audit.split_from])[is_explained], axis=1)
+        splits = [" from ".join(map(repr, grouping.named(pair))) for pair in np.unique(pairs, axis=0)]
+        if splits:
+            logg.warning(f"{covariate!r} accounts for the split of {_first_few(splits)}. See scloco.get.clusters.")
+
+    blends = []
+    for cluster, parents in zip(audit.clusters, audit.mixture_of, strict=True):
+        if parents[0] >= 0:
+            first, second = grouping.named(parents)
+            blends.append(f"{grouping.names[cluster]!r} (of {first!r} and {second!r})")
+    if blends:
+        logg.warning(f"clusters that look like doublets: {_first_few(blends)}. Check them with a doublet finder.")
+    if audit.can_split.any():
+        logg.warning(f"clusters with a gap inside: {named(audit.can_split)}. Cluster each again on its own.")
+
+
+def _first_few(phrases: list[str]) -> str:
+    n_left = len(phrases) - _CLUSTERS_NAMED
+    return ", ".join(phrases[:_CLUSTERS_NAMED]) + (f" and {n_left} more" if n_left > 0 else "")
 
 
 def warn_if_unsettled(findings: Findings, audit: Audit, selection: Selection) -> None:
@@ -85,18 +102,43 @@ def log_conservation(conservation: Conservation, selection: Selection, condition
         )
 
 
-def warn_about_confounding(selection: Selection, batches: Batches) -> None:
-    """Name the clusters whose markers cannot be told from batch effects."""
-    grouping = selection.grouping
-    n_batches, linked = batches.link(grouping.labels)
-    sizes = np.bincount(grouping.labels[grouping.labels >= 0])
-    lone, apart = [], []
-    for k, others in zip(selection.reported, selection.against(), strict=True):
-        if n_batches[k] == 1:
-            lone.append(grouping.names[k])
-        elif np.average(linked[others] != linked[k], weights=sizes[others]) >= 0.5:
-            apart.append(grouping.names[k])
-    if lone:
-        warn(f"All cells of {listing(lone)} are in one batch, so their markers may be that batch's.")
-    if apart:
-        warn(f"No batch links {listing(apart)} with most of the reference, so their markers may be batch effects.")
+def warn_about_confounding(selection: Selection, sizes: SideSizes) -> None:
+    """Name the clusters whose markers cannot be told from batch effects, or hardly."""
+    names = np.array(selection.names, object)
+    unmatched = ~sizes.can_match
+    in_one_batch = np.count_nonzero(sizes.inside, axis=0) == 1
+    if (unmatched & in_one_batch).any():
+        warn(
+            f"All cells of {listing(names[unmatched & in_one_batch])} are in one batch, without their reference. "
+            "Their markers are kept, but cannot be told from that batch's genes."
+        )
+    if (unmatched & ~in_one_batch).any():
+        warn(
+            f"No batch links {listing(names[unmatched & ~in_one_batch])} with the reference: none holds both. "
+            "Their markers are kept, but cannot be told from batch effects."
+        )
+    n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
+    on_few_cells = ~unmatched & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
+    if on_few_cells.any():
+        logg.warning(
+            f"the markers of {listing(names[on_few_cells])} rest on under {_FEW_CELLS} cells, since few batches hold "
+            "both the cluster and its reference. Real markers may miss significance."
+        )
+
+
+def check_replicates(selection: Selection, sizes: SideSizes) -> None:
+    """Refuse a test across batches if no cluster has enough of them, and name the clusters that lack them."""
+    n_replicates = sizes.enough.sum(axis=0)
+    needs = (
+        f"test='donors' needs {MIN_REPLICATES} batches that each hold {MIN_BATCH_CELLS} cells of a cluster and "
+        f"{MIN_BATCH_CELLS} of its reference"
+    )
+    if n_replicates.max() < MIN_REPLICATES:
+        raise ValueError(
+            f"{needs}, and no cluster has more than {n_replicates.max()}. Use test='cluster' instead."
+        )
+    lacking = np.array(selection.names, object)[n_replicates < MIN_REPLICATES]
+    if len(lacking):
+        warn(
+            f"{needs}. With fewer, {listing(lacking)} cannot be tested: their p-values are 1, so they have no markers."
+        )

@@ -24,7 +24,7 @@ from scloco.data.sample import Source
 from scloco.data.scale import Glimpse, Scale
 from scloco.data.summary import Summary, summarise
 from scloco.tl._expression import Expression
-from scloco.tl._grouping import read_partition
+from scloco.tl._grouping import Grouping, read_partition
 
 
 def tool(function: F) -> F:
@@ -50,6 +50,7 @@ class Request:
     expression: Expression
     labels: Array  #: -1 leaves a cell out. If the tool is to find the clusters, all cells are in one.
     batches: Batches | None
+    named_batches: Grouping | None  #: the same, in the user's order
     seed: int
 
     @classmethod
@@ -58,12 +59,12 @@ class Request:
     ) -> "Request":
         """Check them against the data."""
         labels = np.zeros(adata.n_obs, int) if labels is None else labels
-        batches = None
-        if batch_key is not None:
-            partition = read_partition(adata, batch_key, labels, "batch")
-            # Numbered by their first cells, so that their names change no result.
-            batches = Batches.of(pd.factorize(partition.labels)[0])
-        return cls(expression, labels, batches, resolve_seed(rng))
+        if batch_key is None:
+            return cls(expression, labels, None, None, resolve_seed(rng))
+        named_batches = read_partition(adata, batch_key, labels, "batch")
+        # Numbered by their first cells, so that their names change no result.
+        batches = Batches.of(pd.factorize(named_batches.labels)[0])
+        return cls(expression, labels, batches, named_batches, resolve_seed(rng))
 
     @property
     def source(self) -> Source:

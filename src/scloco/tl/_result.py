@@ -21,7 +21,7 @@ def rank_genes(
     expression = job.request.expression
     contrasts = selection.contrasts()
     ranker = Ranker(findings, summary, job.scale)
-    tables = _store.RankedTables(selection.names, expression.scored_genes)
+    tables = _store.RankedTables(selection.names, expression.scored_genes, by_batch=job.request.batches is not None)
 
     def rank(position: int) -> Array:
         ranking = ranker.rank(contrasts[position], findings.by_contrast[position])

@@ -50,7 +50,8 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
             The clusters to explain. Rows with a missing label, or with the number -1, are left out.
             Without `y`, the clusters are found first.
         batches
-            A batch for each row. Differences between batches within a cluster are removed.
+            A batch for each row. What a batch does to all clusters alike is removed and, with
+            ``preset="markers"``, a patch learns in some batches and is judged in others.
         """
         self.check_options(labelled=y is not None)
         X = validate_data(self, X, accept_sparse=["csr", "csc"], ensure_min_samples=2, ensure_min_features=2)

@@ -14,7 +14,7 @@ from scipy.cluster import hierarchy
 
 from scloco._typing import Array
 from scloco.core.fused.kernels import Runs, Workspace, run_patches, sum_by_fold
-from scloco.core.fused.layout import Layout, LayoutCache
+from scloco.core.fused.layout import Layout, LayoutCache, count_judging_cells
 from scloco.core.patches.engine import Engine, HeldOutErrors, PatchError
 from scloco.core.patches.plan import Bundle, Design, Windows
 from scloco.learners.centroid import TEMPERATURE
@@ -62,15 +62,14 @@ class FusedEngine(Engine):
         shape = (len(bundle), len(sizes), n_folds)
         sums = np.zeros(shape, np.float32)
         counts = np.zeros(shape, np.float32)
-        starts = windows.judging_starts % sizes
-        sum_by_fold(probabilities, groups.clusters, starts, layout.n_judging, sizes, sums, counts)
+        sum_by_fold(probabilities, groups.clusters, windows.judging_starts, layout.n_judging, sizes, sums, counts)
         # Up to a constant, the hinge error is minus the probability.
         return HeldOutErrors.from_sums(np.negative(sums, out=sums), counts)
 
     def plan(self, bundle: Bundle) -> tuple[Windows, ClusterGroups]:
         """Draw the patches' cells, and the clusters that meet in each."""
         rng = np.random.default_rng(bundle.seed)
-        windows = bundle.windows(rng)
+        windows = bundle.windows(rng).without_overlap(bundle.design.cyclic_orders, count_judging_cells(bundle.design))
         return windows, _draw_groups(self.cluster_order, len(bundle), rng)
 
     def _own_probabilities(self, bundle: Bundle, layout: Layout, windows: Windows, groups: ClusterGroups) -> Array:

@@ -1,7 +1,8 @@
 """Which features go into each patch, which cells it learns from, and which cells judge it.
 
 Cells are assigned in `Bundle`: `draw` gives the learning cells and `held_out` the judging cells. In a balanced
-design both follow from `Bundle.windows`, which the fused engine reads directly.
+design both follow from `Bundle.windows`, which the fused engine reads directly. With batches, each cluster's cells
+lie batch after batch, so a patch learns from neighbouring batches and is judged in others.
 """
 
 from dataclasses import dataclass, fields
@@ -14,7 +15,7 @@ import numpy as np
 
 from scloco._compile import kernel
 from scloco._typing import Array
-from scloco.data.matrix import BLOCK_VALUES, rank_within, spans
+from scloco.data.matrix import BLOCK_VALUES, cross_counts, rank_within, spans
 from scloco.data.sample import share_evenly
 
 #: Each cluster's cells are divided into this many folds, whose disagreement gives the cell standard error.
@@ -58,6 +59,13 @@ class Windows(NamedTuple):
     learning_starts: Array  #: patches x clusters
     judging_starts: Array  #: patches x clusters; may lie past a cluster's end, and then wraps around
 
+    def without_overlap(self, cyclic: CyclicOrders, n_judging: Array) -> "Windows":
+        """Move judging windows of some length back, as far as it takes to keep them clear of the learning cells."""
+        learning_ends = self.learning_starts + cyclic.n_learning
+        gaps = (self.judging_starts - learning_ends) % cyclic.sizes
+        gaps = np.minimum(gaps, cyclic.sizes - cyclic.n_learning - n_judging)
+        return self._replace(judging_starts=(learning_ends + gaps) % cyclic.sizes)
+
 
 @dataclass(frozen=True)
 class Design:
@@ -70,6 +78,7 @@ class Design:
     patch_cells: int
     balanced: bool  #: whether clusters and features are drawn equally often, rather than independently
     screening: bool = False  #: whether the round only chooses the features for the next
+    batches: Array | None = None  #: of its cells, in a balanced design
 
     def same_as(self, other: "Design") -> bool:
         """Compare by value, since each bundle that reaches a worker brings its own copy."""
@@ -85,7 +94,24 @@ class Design:
 
     @cached_property
     def _rank_in_cluster(self) -> Array:
-        return rank_within(self.labels)
+        ranks = np.empty(len(self.labels), np.int64)
+        ranks[self._by_cluster] = rank_within(self.labels[self._by_cluster])
+        return ranks
+
+    @cached_property
+    def _by_cluster(self) -> Array:
+        """The cells, cluster after cluster, and within each batch after batch."""
+        return np.lexsort([self._batch_or_zero, self.labels])
+
+    @property
+    def _batch_or_zero(self) -> Array:
+        return np.zeros(len(self.labels), int) if self.batches is None else self.batches
+
+    @cached_property
+    def batch_sizes(self) -> Array:
+        """Batches x clusters of cell counts."""
+        batches = self._batch_or_zero
+        return cross_counts(batches, self.labels, (batches.max() + 1, self.n_clusters))
 
     @cached_property
     def cyclic_orders(self) -> CyclicOrders:
@@ -95,15 +121,14 @@ class Design:
         available = halves if self.patch_cells <= halves.sum() else sizes - 1
         n_learning = share_evenly(self.patch_cells, available)
 
-        by_cluster = np.argsort(self.labels, kind="stable")
-        cells = np.tile(by_cluster, (self._n_orders(), 1))
-        # A cell only changes places with others of its fold, so a place tells the fold in every order.
-        folds = self.folds(CELL_FOLDS)[by_cluster]
-        by_fold = np.argsort(folds, kind="stable")
+        cells = np.tile(self._by_cluster, (self._n_orders(), 1))
+        # A cell only changes places with others of its fold and batch, so a place tells both in every order.
+        folds = self.folds(CELL_FOLDS)[self._by_cluster]
+        batches = self._batch_or_zero[self._by_cluster]
+        places = np.lexsort([batches, folds])
         rng = np.random.default_rng(0)
         for order in cells[1:]:
-            shuffled_within_folds = np.lexsort([rng.random(len(order)), folds])
-            order[by_fold] = order[shuffled_within_folds]
+            order[places] = order[np.lexsort([rng.random(len(order)), batches, folds])]
         return CyclicOrders(cells, sizes, n_learning)
 
     def _n_orders(self) -> int:
@@ -130,10 +155,17 @@ class Bundle:
         """Place a balanced design's patches. `rng` must be fresh from the bundle's seed."""
         cyclic = self.design.cyclic_orders
         uniform = rng.random((len(self), len(cyclic.sizes)))
-        learning_starts = (uniform * cyclic.sizes).astype(np.int64)
         orders = rng.integers(len(cyclic.cells), size=len(self))
-        # The held-out cells begin where the learning cells end.
-        return Windows(orders, learning_starts, judging_starts=learning_starts + cyclic.n_learning)
+        sizes = self.design.batch_sizes
+        if np.count_nonzero(sizes.sum(axis=1)) == 1:
+            learning_starts = (uniform * cyclic.sizes).astype(np.int64)
+            # The held-out cells begin where the learning cells end.
+            return Windows(orders, learning_starts, judging_starts=learning_starts + cyclic.n_learning)
+
+        learning_batch, judging_batch = _draw_two_batches(sizes.sum(axis=1), len(self), rng)
+        learning_starts = _starts_in(learning_batch, sizes, cyclic.n_learning, uniform)
+        judging_starts = _starts_in(judging_batch, sizes, cyclic.n_learning, rng.random(uniform.shape))
+        return Windows(orders, learning_starts, judging_starts)
 
     def draw(self) -> tuple[Array, Array]:
         """Return the cells that each patch learns from, and a seed for each patch's learners."""
@@ -149,10 +181,43 @@ class Bundle:
         return cells, seeds
 
     def held_out(self, learning_cells: Array) -> Array:
-        """Mark, as patches x cells, the cells that may judge each patch: all that it did not learn from."""
-        held_out = np.ones((len(self), len(self.design.labels)), bool)
+        """Mark, as patches x cells, the cells that may judge each patch: those that it did not learn from.
+
+        A cluster is judged in the batches in which it was not learned, if there are any.
+        """
+        design = self.design
+        held_out = np.ones((len(self), len(design.labels)), bool)
         np.put_along_axis(held_out, learning_cells, False, axis=1)
-        return held_out
+        if design.batches is None:
+            return held_out
+
+        unseen = np.tile(design.batch_sizes > 0, (len(self), 1, 1))
+        patches = np.arange(len(self))[:, None]
+        unseen[patches, design.batches[learning_cells], design.labels[learning_cells]] = False
+        may_judge = unseen | ~unseen.any(axis=1, keepdims=True)
+        return held_out & may_judge[:, design.batches, design.labels]
+
+
+def _draw_two_batches(sizes: Array, n_patches: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return, for each patch, the batch of a random cell, and that of a random cell of any other batch."""
+    ends = np.cumsum(sizes)
+    first = np.searchsorted(ends, rng.integers(ends[-1], size=n_patches), side="right")
+    other_cell = (ends[first] + rng.integers(ends[-1] - sizes[first])) % ends[-1]
+    return first, np.searchsorted(ends, other_cell, side="right")
+
+
+def _starts_in(batch: Array, sizes: Array, lengths: Array, uniform: Array) -> Array:
+    """Return patches x clusters of starts, for windows that lie in each patch's batch as far as they fit.
+
+    `sizes` is batches x clusters. The window of a cluster that the batch lacks may begin anywhere.
+    """
+    batch_starts = np.cumsum(sizes, axis=0) - sizes
+    cluster_sizes = sizes.sum(axis=0)
+    # Negative if the window is longer than the batch, which it then covers.
+    slack = sizes[batch] - lengths
+    in_batch = batch_starts[batch] + np.minimum(slack, 0) + uniform * (np.abs(slack) + 1)
+    starts = np.where(sizes[batch] > 0, in_batch, uniform * cluster_sizes)
+    return np.floor(starts).astype(np.int64) % cluster_sizes
 
 
 def as_count(size: float, total: int) -> int:
