@@ -129,12 +129,20 @@ def test_standard_errors_are_not_standard_deviations(preset):
     assert (fits[0].feature_importances_se_ > fits[0]._explanation.scores.patch_se[:, -1]).all()
 
 
-def test_cell_standard_error_matches_the_spread_over_data_sets():
-    fits = [scloco.MinipatchLOCO(n_patches=3000).fit(*blobs((60, 60, 60), seed=s)) for s in range(20)]
-    spread = np.std([np.diag(fit.cluster_importances_) for fit in fits], axis=0, ddof=1)
-    reported = np.mean([np.diag(fit.cluster_importances_se_) for fit in fits], axis=0)
-    # It leaves out that other cells would also have trained other models, so it may fall short.
-    assert 0.3 < np.median(reported / spread) < 1.3
+@pytest.mark.parametrize(("separation", "lowest"), [(1.5, 1 / 1.3), (8, 0.5)])
+def test_cell_standard_error_matches_the_spread_over_data_sets(separation, lowest):
+    """It leaves out that other cells would also have trained other models, so it falls short for distant clusters."""
+    z = np.repeat(np.arange(3), 60)
+    importances = []
+    standard_errors = []
+    for seed in range(30):
+        X = np.random.default_rng(seed).normal(size=(len(z), 10))
+        X[np.arange(len(z)), z] += separation
+        fitted = scloco.MinipatchLOCO(n_patches=1000, n_jobs=1).fit(X, z)
+        importances.append(np.diag(fitted.cluster_importances_))
+        standard_errors.append(np.diag(fitted.cluster_importances_se_))
+    ratios = np.mean(standard_errors, axis=0) / np.std(importances, axis=0, ddof=1)
+    assert lowest < np.median(ratios) < 1.3
 
 
 def test_split_is_the_papers_formula():

@@ -39,6 +39,19 @@ def best(fitted, n=3):
     return set(np.flatnonzero(fitted.ranking_ <= n))
 
 
+def three_needed_features():
+    """Four clusters. Each of the last three features is all that tells one of them from the first."""
+    X, y = blobs((30, 30, 30, 30))
+    return np.column_stack([X[:, 4:], X[:, 1:4]]), y
+
+
+def assert_last_three_stand_out(fitted):
+    assert best(fitted) == {7, 8, 9}
+    signal = fitted.feature_importances_[7:]
+    noise = fitted.feature_importances_[:7]
+    assert signal.min() > np.nanmax(noise, initial=0) + 0.02
+
+
 @pytest.mark.filterwarnings("ignore:Skipped clusters", "ignore:.*patches were too few", "ignore:Can't check dok")
 @parametrize_with_checks(
     [MinipatchLOCO(n_patches=20, n_clusters=2), RampartLOCO(n_patches=20, n_clusters=2), ESTIMATORS[-1]]
@@ -50,12 +63,13 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 class TestEveryEstimator:
     def test_finds_the_signal_under_the_users_names(self, estimator):
-        names = np.array(["c", "a", "b"])
+        X, y = three_needed_features()
+        names = np.array(["c", "a", "d", "b"])
         fitted = clone(estimator).fit(pd.DataFrame(X).add_prefix("f"), names[y])
-        assert best(fitted) & {0, 1, 2}
-        assert list(fitted.classes_) == ["a", "b", "c"]
+        assert_last_three_stand_out(fitted)
+        assert list(fitted.classes_) == ["a", "b", "c", "d"]
         assert list(fitted.feature_names_in_[:2]) == ["f0", "f1"]
-        assert fitted.cluster_importances_.shape == (10, 3)
+        assert fitted.cluster_importances_.shape == (10, 4)
 
     def test_renumbered_labels_change_nothing(self, estimator):
         first, second = (clone(estimator).fit(X, labels) for labels in (y, 2 - y))
@@ -182,10 +196,13 @@ def test_a_feature_in_no_patch_or_in_all_is_not_scored(preset):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_ari_is_global_and_says_so(estimator):
+    fitted = clone(estimator).set_params(error="ari")
+    if estimator.preset == "paper":  # its ensembles' ARI moves in steps, which takes more patches
+        fitted.set_params(n_patches=400)
     with pytest.warns(UserWarning, match="global importances only"):
-        fitted = clone(estimator).set_params(error="ari").fit(X, y)
+        fitted.fit(*three_needed_features())
     assert np.isnan(fitted.cluster_importances_).all()
-    assert best(fitted) & {0, 1, 2}
+    assert_last_three_stand_out(fitted)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS[:3], ids=repr)
