@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 from scloco._execution import Executor
 from scloco._typing import Array
@@ -42,8 +43,8 @@ def presence_effects(incidence: sparse.csr_array, outcomes: Array, executor: Exe
     n_patches, n_outcomes = outcomes.shape
     means = outcomes.mean(axis=0, dtype=np.float64)
     standardised = outcomes - means.astype(np.float32)
-    scales = np.sqrt(_column_products(standardised, standardised) / n_patches)
-    scales = np.maximum(scales, _TINY)
+    variances = np.einsum("ij,ij->j", standardised, standardised) / n_patches
+    scales = np.maximum(np.sqrt(variances), _TINY)
     standardised /= scales
 
     regression = _Regression.of(incidence, standardised)
@@ -126,39 +127,18 @@ class _Regression:
 
 
 def _least_squares(predictors: sparse.csr_array, outcomes: Array) -> Array:
-    """Regress centred outcomes by conjugate gradients, which converge fast on balanced patches.
-
-    CG_FIGURE
-    """
-    n_patches = len(outcomes)
+    """Regress centred outcomes by conjugate gradients, which converge fast on balanced patches."""
+    n_patches, n_predictors = predictors.shape
     transposed = predictors.T
     predictor_means = transposed @ np.full(n_patches, 1 / n_patches, np.float32)
 
-    def times_gram_matrix(vectors: Array) -> Array:
-        centring = n_patches * np.outer(predictor_means, predictor_means @ vectors)
-        product = transposed @ (predictors @ vectors) - centring
-        product += _RIDGE * vectors
-        return product
+    def times_gram_matrix(vector: Array) -> Array:
+        centring = n_patches * (predictor_means @ vector) * predictor_means
+        return transposed @ (predictors @ vector) - centring + _RIDGE * vector
 
-    residual = transposed @ outcomes
-    solution = np.zeros_like(residual)
-    direction = residual.copy()
-    squared_norm = _column_products(residual, residual)
-    small_enough = _TOLERANCE**2 * squared_norm
-    for _ in range(_MAX_ITERATIONS):
-        unconverged = squared_norm > small_enough
-        if not unconverged.any():
-            break
-        image = times_gram_matrix(direction)
-        curvature = np.maximum(_column_products(direction, image), _TINY)
-        step = unconverged * squared_norm / curvature
-        solution += step * direction
-        residual -= step * image
-        previous_norm = np.maximum(squared_norm, _TINY)
-        squared_norm = _column_products(residual, residual)
-        direction = residual + squared_norm / previous_norm * direction
-    return solution
-
-
-def _column_products(first: Array, second: Array) -> Array:
-    return np.einsum("ij,ij->j", first, second)
+    gram_matrix = LinearOperator((n_predictors, n_predictors), times_gram_matrix, dtype=np.float32)
+    right_sides = transposed @ outcomes
+    coefficients = np.empty_like(right_sides)
+    for column, right_side in enumerate(np.ascontiguousarray(right_sides.T)):
+        coefficients[:, column], _ = cg(gram_matrix, right_side, rtol=_TOLERANCE, maxiter=_MAX_ITERATIONS)
+    return coefficients
