@@ -134,7 +134,7 @@ def shortcuts(folder):
     """What the default's savings cost: beside it, runs in which all clusters meet, and all held-out cells judge too."""
     variants = {
         "default": ("scloco", nullcontext()),
-        "no heats": ("scloco", mock.patch.object(fused, "MAX_GROUP_SIZE", 10**6)),
+        "no groups": ("scloco", mock.patch.object(fused, "MAX_GROUP_SIZE", 10**6)),
         "no shortcuts": ("scloco", mock.patch.object(minipatch, "JIT_ENABLED", False)),
         "Wilcoxon": ("wilcoxon", nullcontext()),
     }
@@ -143,7 +143,7 @@ def shortcuts(folder):
     for name, adata, known in [*sets, ("taxonomy", *taxonomy((5, 6, 5), np.random.default_rng(0)))]:
         many = adata.obs["cell_type"].nunique() > fused.MAX_GROUP_SIZE
         for variant, (method, patched) in variants.items():
-            for seed in range(1 if many else N_SPLITS) if many or variant != "no heats" else []:
+            for seed in range(1 if many else N_SPLITS) if many or variant != "no groups" else []:
                 train, test = split(adata, 0.6, seed)
                 with patched:
                     tops = [top_genes(method, train, seed + 100 * n) for n in range(1 + (seed == 0))]
