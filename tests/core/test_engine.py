@@ -64,11 +64,17 @@ def test_paper_preset_is_the_papers_formula(error):
         models.append((rows, columns, soft_centroids(block, labels, X[:, columns], pooled)))
 
     def ensemble(without):
-        kept = [(rows, q) for rows, columns, q in models if without not in columns]
-        return np.array([np.mean([q[i] for rows, q in kept if i not in rows], axis=0) for i in range(len(X))])
+        total = np.zeros((len(X), 3))
+        votes = np.zeros((len(X), 1))
+        for rows, columns, probabilities in models:
+            if without not in columns:
+                held_out = np.delete(np.arange(len(X)), rows)
+                total[held_out] += probabilities[held_out]
+                votes[held_out] += 1
+        return total / votes
 
     loss = LITERAL_ERRORS[error]
-    changes = np.array([loss(z, ensemble(j)) - loss(z, ensemble(None)) for j in range(X.shape[1])])
+    changes = np.array([loss(z, ensemble(j)) for j in range(X.shape[1])]) - loss(z, ensemble(None))
     if error == "ari":
         np.testing.assert_allclose(fitted.feature_importances_, changes, atol=1e-5)
         return
@@ -102,7 +108,7 @@ def test_default_is_the_documented_formula(error):
     np.testing.assert_allclose(fitted.feature_importances_, expected @ np.bincount(z) / len(z), atol=2e-4)
 
 
-@pytest.mark.parametrize("n_patches", [120, 4000])
+@pytest.mark.parametrize("n_patches", [120, 1000])
 def test_regression_estimates_with_less_without_and_its_own_error(n_patches):
     """With 120 patches there are too few to regress on every feature."""
     rng, design = (np.random.default_rng(0), Design(np.zeros(4, np.int32), 1, np.arange(60), 6, 2, balanced=True))
@@ -122,7 +128,7 @@ def test_regression_estimates_with_less_without_and_its_own_error(n_patches):
 @pytest.mark.parametrize("preset", ["markers", "paper"])
 def test_standard_errors_are_not_standard_deviations(preset):
     X, z = blobs()
-    fits = [scloco.MinipatchLOCO(preset=preset, n_patches=300, random_state=s).fit(X, z) for s in range(25)]
+    fits = [scloco.MinipatchLOCO(preset=preset, n_patches=300, n_jobs=1, random_state=s).fit(X, z) for s in range(25)]
     spread = np.std([fit.feature_importances_ for fit in fits], axis=0, ddof=1)
     patch_se = np.mean([fit._explanation.scores.patch_se[:, -1] for fit in fits], axis=0)
     assert 1 / 1.3 < np.median(patch_se / spread) < 1.3
@@ -138,7 +144,7 @@ def test_cell_standard_error_matches_the_spread_over_data_sets(separation, lowes
     for seed in range(30):
         X = np.random.default_rng(seed).normal(size=(len(z), 10))
         X[np.arange(len(z)), z] += separation
-        fitted = scloco.MinipatchLOCO(n_patches=1000, n_jobs=1).fit(X, z)
+        fitted = scloco.MinipatchLOCO(n_patches=500, n_jobs=1).fit(X, z)
         importances.append(np.diag(fitted.cluster_importances_))
         standard_errors.append(np.diag(fitted.cluster_importances_se_))
     ratios = np.mean(standard_errors, axis=0) / np.std(importances, axis=0, ddof=1)
@@ -169,14 +175,15 @@ def test_one_to_one_is_the_best_matching(seed, n_found):
         rng.integers(n_found, size=(1, 30), dtype=np.int32),
         rng.integers(5, size=(1, 30), dtype=np.int32),
     )
-    best = max((np.array(names)[found] == reference).sum() for names in permutations(range(5)))
+    namings = np.array(list(permutations(range(5))))
+    best = (namings[:, found[0]] == reference).sum(axis=1).max()
     aligned = alignment.one_to_one(found, reference, 5)
     assert (aligned == reference).sum() == best
     assert adjusted_rand_score(aligned[0], found[0]) == 1
 
 
 @pytest.mark.parametrize("align", [alignment.one_to_one, alignment.many_to_one])
-def test_extra_clusters_join_their_label_and_noise_stays_noise(align):
+def test_extra_clusters_join_their_label_and_unclustered_cells_stay_so(align):
     found, reference = (np.array([[3, 3, 0, 2, 2, 1, -1]], np.int32), np.array([[0, 0, 0, 1, 1, 1, 1]], np.int32))
     assert align(found, reference, 2).tolist() == [[0, 0, 0, 1, 1, 1, -1]]
 

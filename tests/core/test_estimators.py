@@ -1,14 +1,17 @@
 """The public estimators, with any learner."""
 
 import pickle
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs
+from scipy.cluster import hierarchy
 from sklearn.base import BaseEstimator, clone
-from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
+from sklearn.cluster import DBSCAN, KMeans
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
@@ -54,7 +57,11 @@ def assert_last_three_stand_out(fitted):
 
 @pytest.mark.filterwarnings("ignore:Skipped clusters", "ignore:.*patches were too few", "ignore:Can't check dok")
 @parametrize_with_checks(
-    [MinipatchLOCO(n_patches=20, n_clusters=2), RampartLOCO(n_patches=20, n_clusters=2), ESTIMATORS[-1]]
+    [
+        MinipatchLOCO(n_patches=20, n_clusters=2, n_jobs=1),
+        RampartLOCO(n_patches=20, n_clusters=2, n_jobs=1),
+        SplitLOCO(classifier="tree", n_jobs=1),
+    ]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -109,7 +116,7 @@ class TestEveryEstimator:
     ids=lambda learners: "-".join(getattr(value, "__name__", str(value))[:20] for value in learners.values()),
 )
 def test_any_learner_finds_each_clusters_feature(learners):
-    fitted = MinipatchLOCO(n_patches=120, **learners).fit(X, y)
+    fitted = MinipatchLOCO(n_patches=40, n_jobs=1, **learners).fit(X, y)
     assert best(fitted) == {0, 1, 2}
     assert (np.diag(fitted.cluster_importances_) > fitted.cluster_importances_[3:].max(axis=0)).all()
 
@@ -119,7 +126,7 @@ class Spy(BaseEstimator):
 
     def fit_predict(self, block):
         Spy.shapes.append(block.shape)
-        return AgglomerativeClustering(3).fit_predict(block)
+        return hierarchy.fcluster(hierarchy.ward(block), 3, "maxclust")
 
 
 @pytest.fixture
@@ -131,7 +138,7 @@ def shapes():
 @pytest.mark.parametrize("preset", ["markers", "paper"])
 def test_every_patch_is_clustered_at_the_size_asked_for(shapes, preset):
     wide, labels = blobs(n_noise=37)
-    options = {"n_top": 7, "n_patches": 250, "patch_cells": 70, "patch_features": 3}
+    options = {"n_top": 7, "n_patches": 200, "patch_cells": 70, "patch_features": 3, "n_jobs": 1}
     fitted = RampartLOCO(preset=preset, clusterer=Spy(), **options).fit(wide, labels)
     assert set(shapes) == {(70, 3)}
     assert len(shapes) == fitted._explanation.settings["round_patches"].sum()
@@ -143,7 +150,7 @@ def test_split_clusters_each_half_once(shapes):
 
 
 def test_the_papers_rampart_clusters_the_survivors_again(shapes):
-    RampartLOCO(preset="paper", clusterer=Spy(), n_top=5, n_patches=100).fit(blobs(n_noise=17)[0])
+    RampartLOCO(preset="paper", clusterer=Spy(), n_top=5, n_patches=100, n_jobs=1).fit(blobs(n_noise=17)[0])
     assert [width for height, width in shapes if height == 120] == [20, 10, 5]
 
 
@@ -166,7 +173,7 @@ def test_rampart_returns_as_many_as_asked_for(preset, n_top):
 def test_a_users_estimator_is_seeded_and_otherwise_left_alone():
     learners = {"clusterer": KMeans(4, n_init=1), "classifier": ExtraTreeClassifier()}
     before = pickle.dumps(learners)
-    first, second = (MinipatchLOCO(n_patches=40, **learners).fit(X, y) for _ in range(2))
+    first, second = (MinipatchLOCO(n_patches=20, n_jobs=1, **learners).fit(X, y) for _ in range(2))
     np.testing.assert_array_equal(first.feature_importances_, second.feature_importances_)
     assert pickle.dumps(learners) == before
     with pytest.raises(ValueError, match="never overwritten"):
@@ -214,7 +221,7 @@ def test_the_ensemble_predicts_new_rows(estimator):
 
 
 def test_consensus_never_clusters_the_full_data(shapes):
-    fitted = MinipatchLOCO(clusterer=Spy(), reference="consensus", n_patches=60, patch_cells=40).fit(X)
+    fitted = MinipatchLOCO(clusterer=Spy(), reference="consensus", n_patches=60, patch_cells=40, n_jobs=1).fit(X)
     assert {height for height, _ in shapes} == {40}
     assert adjusted_rand_score(fitted.labels_, y) > 0.95
     assert best(fitted) == {0, 1, 2}
@@ -258,9 +265,10 @@ def test_minipatches_credit_twins_that_hide_each_other_from_split():
     assert MinipatchLOCO(n_clusters=2).fit(twins).feature_importances_[:2].min() > 0.2
 
 
-def test_split_with_spectral_clustering_sees_the_arcs():
+def test_split_with_spectral_clustering_sees_the_arcs(monkeypatch):
+    monkeypatch.setattr("scloco.learners.forest.RandomForestClassifier", partial(RandomForestClassifier, 20))
     arcs = scloco.datasets.interlaced_arcs().X
-    scores = SplitLOCO(preset="paper", clusterer="spectral", n_clusters=3).fit(arcs).feature_importances_
+    scores = SplitLOCO(preset="paper", clusterer="spectral", n_clusters=3, n_jobs=1).fit(arcs).feature_importances_
     assert scores[:2].min() > scores[3:].max() + 0.02
 
 

@@ -1,5 +1,7 @@
 """Compiled learners against scikit-learn and scipy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import blobs, random_patches
@@ -10,11 +12,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn import cluster
 from sklearn.datasets import make_moons
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import adjusted_rand_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from scloco.learners import UNCLUSTERED, make_classifier, make_clusterer, tree
+from scloco.learners.forest import Forest
 
 seeds = st.integers(0, 10_000)
 
@@ -116,12 +120,12 @@ def test_tree_takes_a_split_as_pure_as_scikit_learns(seed, n_classes):
 
 
 @pytest.mark.parametrize("name", ["centroid", "tree", "forest"])
-def test_absent_classes_get_nothing_and_pure_noise_has_no_opinion(name):
+def test_absent_classes_get_nothing_and_unclustered_cells_give_no_opinion(name):
     patches = random_patches(blobs()[0], 2, 30, 4)
     labels = np.array([[1] * 30, [UNCLUSTERED] * 30], np.int32)
-    one_class, noise = make_classifier(name, 1).probabilities(patches, labels, 4)
+    one_class, unclustered = make_classifier(name, 1).probabilities(patches, labels, 4)
     np.testing.assert_allclose(one_class.T, [[0, 1, 0, 0]] * 120, atol=1e-6)
-    np.testing.assert_allclose(noise, 0.25)
+    np.testing.assert_allclose(unclustered, 0.25)
 
 
 def test_spectral_follows_shapes():
@@ -147,15 +151,20 @@ def test_a_tree_without_a_feature_is_the_refitted_tree():
         np.testing.assert_array_equal(without(j), learner._refit(patch, labels, 3, j))
 
 
-def test_a_forest_regrown_without_a_feature_loses_what_a_refitted_one_does():
+def test_a_forest_regrown_without_a_feature_loses_what_a_refitted_one_does(monkeypatch):
+    small_forest = partial(RandomForestClassifier, n_estimators=40)
+    monkeypatch.setattr("scloco.learners.forest.RandomForestClassifier", small_forest)
+    forest = Forest(small_forest())
     X, y = blobs((60, 60, 60), n_noise=3)
-    patch, forest = random_patches(X[:, 1:], 1, 120, 5), make_classifier("forest", 1)
-    labels, own = y[patch.cells].astype(np.int32), (y, np.arange(180))
+    patch = random_patches(X[:, 1:], 1, 120, 5)
+    labels = y[patch.cells].astype(np.int32)
     whole, without = forest.leaving_out(patch, labels, 3)
     np.testing.assert_allclose(whole, forest.probabilities(patch, labels, 3)[0], atol=1e-6)
-    regrown, refitted = (
-        np.array([f(j)[own].mean() for j in range(5)]) for f in (without, lambda j: forest._refit(patch, labels, 3, j))
-    )
-    np.testing.assert_allclose(regrown, refitted, atol=0.03)
-    assert np.ptp(regrown) > 0.1
-    np.testing.assert_allclose(without(0).sum(axis=0), 1)
+
+    regrown = np.array([without(j) for j in range(5)])
+    refitted = np.array([forest._refit(patch, labels, 3, j) for j in range(5)])
+    np.testing.assert_allclose(regrown.sum(axis=1), 1)
+    cells = np.arange(len(y))
+    regrown_accuracy = regrown[:, y, cells].mean(axis=1)
+    np.testing.assert_allclose(regrown_accuracy, refitted[:, y, cells].mean(axis=1), atol=0.03)
+    assert np.ptp(regrown_accuracy) > 0.1
