@@ -20,13 +20,15 @@ def recall(X, labels, genes, temperature):
     sizes, means = np.bincount(labels), np.array([X[labels == k].mean(axis=0) for k in range(3)])
     covariance = np.average([np.cov(X[labels == k].T, bias=True) for k in range(3)], 0, np.minimum(sizes, 50))
     covariance += (forward.RIDGE * covariance.diagonal().mean() + 1e-4 * means.var()) * np.eye(8)
-    precision, right = np.linalg.inv(covariance[np.ix_(genes, genes)]), np.empty(len(X))
-    for cell, k in enumerate(labels):
-        centres = means.copy()
-        centres[k] = (means[k] * sizes[k] - X[cell]) / (sizes[k] - 1)
-        away = (X[cell] - centres)[:, genes]
-        right[cell] = softmax(-np.einsum("ki,ij,kj->k", away, precision, away) / 2 / temperature)[k]
-    return np.bincount(labels, right) / sizes
+    precision = np.linalg.inv(covariance[np.ix_(genes, genes)])
+    cells = np.arange(len(X))
+    own_sizes = sizes[labels, None]
+    centres = np.tile(means, (len(X), 1, 1))
+    centres[cells, labels] = (means[labels] * own_sizes - X) / (own_sizes - 1)
+    away = (X[:, None] - centres)[:, :, genes]
+    distances = np.einsum("cki,ij,ckj->ck", away, precision, away)
+    probabilities = softmax(-distances / 2 / temperature, axis=1)
+    return np.bincount(labels, probabilities[cells, labels]) / sizes
 
 
 @given(st.integers(0, 1000))

@@ -51,7 +51,10 @@ def crowded(request):
 @pytest.mark.parametrize("name", PLOTS)
 def test_labels_stay_text_and_neither_overlap_nor_clip(crowded, name, monkeypatch):
     before, boxes, draw = dict(mpl.rcParams), {}, Text.draw
-    getattr(scloco.pl, name)(crowded, show=False)
+    # Panels are slow to lay out. These two use the same grid as ranking, which draws all clusters.
+    few_clusters = {"groups": list(crowded.obs["cell_type"].cat.categories[-9:])}
+    options = few_clusters if name in ("compare", "rank_scatter") else {}
+    getattr(scloco.pl, name)(crowded, show=False, **options)
     assert dict(mpl.rcParams) == before
 
     def record(text, renderer):

@@ -1,14 +1,18 @@
 """Input that is not in memory, and patches on other processes."""
 
+import multiprocessing
 import os
+import sys
 
 import anndata as ad
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import zarr
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 from helpers import KEY, assert_same_result, planted, run, top, truth
 from scipy import sparse
 from sklearn.base import clone
@@ -89,8 +93,13 @@ def test_the_working_sample_is_bounded_and_fractions_use_every_cell():
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(processes=True, n_workers=2, **LOCAL) as cluster, Client(cluster) as client:
-        yield client
+    # Importing scloco takes seconds. Workers that are forked from a server, restarted ones too, need not do it.
+    method = "forkserver" if sys.platform == "linux" else "spawn"
+    with dask.config.set({"distributed.worker.multiprocessing-method": method}):
+        get_mp_context()  # its first call sets dask's own preloads, which would replace ours
+        multiprocessing.set_forkserver_preload(["distributed", "scloco"])
+        with LocalCluster(processes=True, n_workers=2, **LOCAL) as cluster, Client(cluster) as client:
+            yield client
 
 
 @pytest.mark.parametrize("options", [{"n_top": 10}, {"preset": "paper"}, {"method": "split", "classifier": "tree"}])
