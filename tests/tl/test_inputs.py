@@ -101,7 +101,7 @@ class TestMatrices:
         X = sparse.hstack([adata.X, sparse.random(2000, 60_000, 0.001, rng=np.random.default_rng(0))], "csr")
         adata = ad.AnnData(X, adata.obs)
         tracemalloc.start()
-        run(adata, n_patches=None, n_jobs=1)
+        run(adata, n_patches=8000, n_jobs=1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 4 * adata.n_obs * adata.n_vars / 3
