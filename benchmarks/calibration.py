@@ -11,12 +11,10 @@ from simulations import (
     leiden,
     negative_binomial,
     path,
-    score_cell_cycle,
     shuffled,
     taxonomy,
     with_doublets,
 )
-from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import scloco
@@ -172,26 +170,7 @@ def known_genes(folder):
 
 
 def causes(folder):
-    hek = normalised(sc.read_h5ad(folder / "hek293t.h5ad"))
-    score_cell_cycle(hek)
-    leiden(hek, scale=False)
-    hek.obs["kmeans"] = KMeans(5, n_init=10, random_state=0).fit_predict(hek.obsm["X_pca"]).astype(str)
-    columns = ["n_cells", "verdict", "confused_with", "explained_by"]
-    show(audit(hek, "kmeans", covariates=["S_score", "G2M_score", "phase"])[columns])
-    for name in ("cellbench_rnamix", "baron_human"):
-        leiden(adata := load(folder, name))
-        kind = pd.crosstab(adata.obs["leiden"], adata.obs["cell_type"]).idxmax(axis=1)
-        for options in ({"covariates": ["batch"]}, {"batch_key": "batch"}):
-            table = audit(adata, "leiden", **options)
-            split = kind[table.index] == kind[table["confused_with"]].to_numpy()
-            explained = table["explained_by"].notna()
-            pieces = explained[split].groupby(kind.astype(str)).agg(lambda flags: f"{flags.sum()} of {len(flags)}")
-            print(
-                name,
-                options,
-                f"explained: {pieces.to_dict()}, and {explained[~split].sum()} of {(~split).sum()} others",
-            )
-
+    """Doublets, gaps inside a cluster, and false flags. donors.py measures what covariates explain."""
     raw, rng = counts(folder, "pbmc3k"), np.random.default_rng(0)
     couples = [("B cells", "CD4 T cells"), ("CD14+ Monocytes", "CD4 T cells"), ("B cells", "NK cells")]
     for couple in [*couples, ("CD4 T cells", "NK cells"), ("CD14+ Monocytes", "FCGR3A+ Monocytes")]:

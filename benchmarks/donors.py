@@ -1,7 +1,5 @@
 """Markers and verdicts with batch_key, beside scranpy's blocked markers and Wilcoxon."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import scanpy as sc
@@ -15,7 +13,7 @@ import scloco
 #: Data sets with their column of batches. The rules were chosen on the first, and the others were run last.
 TUNED_ON = [("kang_8donors", "donor"), ("kang_8donors", "batch"), ("baron_human", "batch")]
 SET_ASIDE = [("airway_pig", "donor"), ("cellbench_5cl", "batch"), ("mop_500genes", "batch")]
-SETS = TUNED_ON if os.environ.get("TUNING") else TUNED_ON + SET_ASIDE
+SETS = TUNED_ON + SET_ASIDE
 N_DRAWS = 10
 
 
@@ -80,7 +78,9 @@ def simulated(_):
             scloco.tl.cluster_loco(adata, "cell_type", batch_key="donor", test=test, groups="a", reference="twin of a")
             n_false = scloco.get.markers(adata, direction="both")["marker"].sum()
             scloco.tl.cluster_loco(adata, "cell_type", batch_key="donor", test=test)
-            rows.append({"test": test, "false markers": n_false, "planted found": len(planted & markers(adata)) / len(planted)})
+            rows.append(
+                {"test": test, "false markers": n_false, "planted found": len(planted & markers(adata)) / len(planted)}
+            )
     show(pd.DataFrame(rows).groupby("test").mean())
 
 
@@ -94,7 +94,10 @@ def real_types(folder):
         plain_top = top_genes(adata, 10)
         plain_verdicts = scloco.get.clusters(adata)["verdict"]
         scloco.tl.cluster_loco(adata, "cell_type", rng=1)
-        row = {"markers": len(plain_markers), "kept by another seed": len(plain_markers & markers(adata)) / len(plain_markers)}
+        row = {
+            "markers": len(plain_markers),
+            "kept by another seed": len(plain_markers & markers(adata)) / len(plain_markers),
+        }
         row["top 10, another seed"] = overlap(plain_top, top_genes(adata, 10))
 
         scloco.tl.cluster_loco(adata, "cell_type", batch_key=batch_key)
@@ -141,7 +144,9 @@ def new_donors(folder):
     for name, batch_key in SETS:
         adata = load(folder, name)
         batches = np.array(adata.obs[batch_key].unique())
-        halvings = {frozenset(np.random.default_rng(seed).permutation(batches[1:])[: len(batches) // 2]) for seed in range(4)}
+        halvings = {
+            frozenset(np.random.default_rng(seed).permutation(batches[1:])[: len(batches) // 2]) for seed in range(4)
+        }
         for half in sorted(halvings, key=sorted):
             in_half = adata.obs[batch_key].isin(half)
             sizes = pd.crosstab(adata.obs["cell_type"], in_half).min(axis=1)
@@ -166,13 +171,17 @@ def audit(adata, groupby, **options):
 def explained(folder):
     adata = load(folder, "baron_human")
     for scale in (True, False):
-        leiden(adata, scale=scale)
+        leiden(adata, scale=scale, n_components=30)
         kind = pd.crosstab(adata.obs["leiden"], adata.obs["cell_type"]).idxmax(axis=1)
         for options in ({"covariates": "batch"}, {"batch_key": "batch"}):
             audit(adata, "leiden", **options)
             merged = scloco.get.merged_labels(adata, merge_explained=True)
-            kinds = kind[adata.obs["leiden"]].groupby(merged.to_numpy()).agg(lambda kinds: " + ".join(sorted(set(kinds))))
-            print(f"baron_human, scaled: {scale}, {options}, {len(kind)} clusters become", kinds.value_counts().to_dict())
+            kinds = (
+                kind[adata.obs["leiden"]].groupby(merged.to_numpy()).agg(lambda kinds: " + ".join(sorted(set(kinds))))
+            )
+            print(
+                f"baron_human, scaled: {scale}, {options}, {len(kind)} clusters become", kinds.value_counts().to_dict()
+            )
 
     adata = counts(folder, "kang_8donors")
     adata.obs["depth"] = np.ravel(adata.X.sum(axis=1))
@@ -203,13 +212,31 @@ def explained(folder):
         print(f"cellbench_rnamix, {options}: {same} of {n_pieces} pieces, and {len(partners) - same} others")
 
 
+def one_patient(folder):
+    """Each malignant group is one patient's, and two patients have no other cells."""
+    adata = load(folder, "oligodendroglioma")
+    rows = {}
+    for batch_key in (None, "donor"):
+        scloco.tl.cluster_loco(adata, "cell_type", batch_key=batch_key)
+        table = scloco.get.markers(adata).groupby("group", observed=False)
+        rows[f"markers, batch_key={batch_key}"] = table["marker"].sum()
+    rows["batches with both sides"] = table["n_batches"].max()
+    rows["top 5"] = {group: " ".join(genes) for group, genes in top_genes(adata, 5).items()}
+    show(pd.DataFrame(rows))
+
+
 def cost(folder):
     rows = {}
     for name in ("kang_8donors", "baron_human"):
         adata = load(folder, name)
         for n_donors in (8, 200):
             adata.obs[f"{n_donors} donors"] = np.random.default_rng(0).integers(n_donors, size=adata.n_obs)
-        calls = {"none": None, "own": "donor" if "donor" in adata.obs else "batch", "8": "8 donors", "200": "200 donors"}
+        calls = {
+            "none": None,
+            "own": "donor" if "donor" in adata.obs else "batch",
+            "8": "8 donors",
+            "200": "200 donors",
+        }
         times = {call: [] for call in calls}
         for seed in range(4):
             for call, batch_key in calls.items():
@@ -220,5 +247,5 @@ def cost(folder):
 
 
 if __name__ == "__main__":
-    parts = (relabelling, simulated, real_types, new_donors, explained, cost)
+    parts = (relabelling, simulated, real_types, new_donors, explained, one_patient, cost)
     run(__doc__, **{part.__name__: part for part in parts})

@@ -24,14 +24,14 @@ def copula(real, rng):
     return np.take_along_axis(np.sort(real, axis=0), drawn.argsort(axis=0).argsort(axis=0), axis=0)
 
 
-def leiden(adata, resolution=1.0, *, scale=True):
+def leiden(adata, resolution=1.0, *, scale=True, n_components=40):
     """scanpy's pipeline. Its older tutorial scales the genes and its newer one does not."""
     sc.pp.highly_variable_genes(adata, n_top_genes=2000)
     variable = adata[:, adata.var["highly_variable"]].copy()
     if scale:
         sc.pp.scale(variable, max_value=10)
-    sc.pp.pca(variable, 40)
-    sc.pp.neighbors(variable)
+    sc.pp.pca(variable, n_components)
+    sc.pp.neighbors(variable, transformer="sklearn")
     sc.tl.leiden(variable, resolution=resolution, flavor="igraph", n_iterations=2)
     adata.obs["leiden"], adata.obsm["X_pca"] = variable.obs["leiden"], variable.obsm["X_pca"]
     return variable

@@ -31,8 +31,10 @@ def with_other_results(adata, groupby):
 
 
 @pytest.fixture(scope="module")
-def complete(_clean):
-    adata = with_other_results(_clean.copy(), "cell_type")
+def complete():
+    adata = planted()
+    adata.obs["donor"] = np.arange(adata.n_obs) % 3
+    with_other_results(run(adata, batch_key="donor"), "cell_type")
     sc.tl.rank_genes_groups(adata, "cell_type")
     return adata
 
@@ -44,7 +46,8 @@ def crowded(request):
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(names)
     adata.var_names = [f"ENSG{k:011}$_^$" for k in range(300)]
     sc.tl.rank_genes_groups(adata, "cell_type", method="wilcoxon")
-    return with_other_results(run(adata, n_patches=4000), "cell_type")
+    adata.obs["donor"] = np.resize(["$donor$ 1", "a/b", "the third donor"], adata.n_obs)
+    return with_other_results(run(adata, n_patches=4000, batch_key="donor"), "cell_type")
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")

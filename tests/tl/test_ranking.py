@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import scloco
+from scloco.markers.criteria import Levels
 from scloco.markers.ordering import Ordering
 
 
@@ -28,7 +29,8 @@ def test_scores_fall_and_have_the_sign_of_their_gene(seed):
     own, reference = rng.exponential(size=(2, 40)) * (rng.random(40) < 0.9)
     importance = np.where(rng.random(40) < 0.7, rng.normal(size=40), np.nan)
     highest = reference * rng.uniform(1, 3, 40)
-    found = Ordering.of(importance, own - reference, own, highest, reference)
+    unknown = np.full(40, np.nan)
+    found = Ordering.of(importance, Levels(own - reference, own, highest, own, reference, unknown, unknown, unknown))
     assert sorted(found.order) == list(range(40))
     assert (np.diff(found.scores) <= 0).all()
     np.testing.assert_array_equal(np.sign(found.scores), np.sign(own - reference)[found.order])

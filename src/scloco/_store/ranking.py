@@ -29,6 +29,7 @@ RANKED: dict[str, tuple[str, Any]] = {
     "pval_adj": ("pvals_adj", np.float64),
     "score": ("scores", np.float32),
     "leading": ("leading", np.bool_),
+    "marker": ("marker", np.bool_),
     "highest_in": ("highest_in", np.int16),
 }
 #: Further columns of a result with batches.

@@ -84,16 +84,25 @@ class Stored:
         return gene_table(self.entry["genes"], self.groups)
 
     def ranking(self, group: str, *, scored_only: bool = False) -> pd.DataFrame:
-        """Return one group's genes in rank order, without those that a filter has blanked."""
-        rows = np.isfinite(self.column("importances", group)) if scored_only else slice(None)
+        """Return one group's genes in rank order, without those that a filter has blanked.
+
+        `scored_only` keeps the genes that have an importance or are markers.
+        """
+        rows = self._is_scored_or_marker(group) if scored_only else slice(None)
         slots = RANKED | RANKED_BY_BATCH
         stored = {column: name for column, (name, _) in slots.items() if name in self.entry and column != "score"}
         table = pd.DataFrame({column: self.column(name, group)[rows] for column, name in stored.items()})
         if self.signed:
-            table["marker"] = table["leading"] & ~(table["pval_adj"] >= SIGNIFICANCE)
+            # Format 2 did not store which genes are markers.
+            as_in_format_2 = table["leading"] & ~(table["pval_adj"] >= SIGNIFICANCE)
+            table["marker"] = table.pop("marker") if "marker" in table else as_in_format_2
             table["highest_in"] = self.names.at(table.pop("highest_in").to_numpy())
             table["reference"] = self.reference(group)
         return table[table["gene"].notna()]
+
+    def _is_scored_or_marker(self, group: str) -> Any:
+        is_scored = np.isfinite(self.column("importances", group))
+        return is_scored | self.column("marker", group) if "marker" in self.entry else is_scored
 
     def fold_changes(self, group: str) -> pd.Series:
         """Return one group's log fold changes by gene, in rank order. Some of scanpy's methods have none."""

@@ -2,5 +2,6 @@
 
 `view` gives the cells coordinates. `pairs` judges two clusters, by `gaps` and `halves`. `clusters` gives each cluster
 the verdict of its hardest neighbour, and collects what `merging`, `covariates`, `doublets` and `splitting` find.
-`evidence` is the entry. docs/audit.md describes the method.
+`evidence` is the entry. `gene_tests` has the p-values, and `statistics` the test behind them.
+docs/audit.md describes the method.
 """

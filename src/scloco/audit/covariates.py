@@ -24,7 +24,7 @@ _DECISIVE_SEPARATION = 6
 _LEAST_SEPARATION = 1
 # ...and its slopes must have this cosine with the groups' difference, over the genes in which they differ most.
 _LEAST_ALIGNMENT = 0.8
-_N_GENES = 10
+_N_GENES = 20
 # Fewer cells say nothing about a group.
 _LEAST_CELLS = 5
 

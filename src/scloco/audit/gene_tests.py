@@ -75,7 +75,7 @@ def gene_pvalues(
 
 
 def _gene_folds(sample: Sample) -> list[Array]:
-    """Share the genes out in turn by variance, so that each fold takes an equal part of what defines the clusters."""
+    """Share the genes out by their variance between clusters, so that each fold takes an equal part of it."""
     between_clusters = sample.means[sample.varying].var(axis=1)
     by_variance = sample.varying[np.argsort(-between_clusters, kind="stable")]
     n_folds = min(GENE_FOLDS, len(by_variance))

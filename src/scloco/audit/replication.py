@@ -17,7 +17,8 @@ _LEAST_LEARNING_CELLS = 2
 def replication(cells: Cells, first: int, second: int) -> float:
     """Return the AUROC between two clusters within a held-out batch, averaged over the batches that hold both.
 
-    It is NaN if none does, or if the other batches then lack one of the clusters.
+    A batch weighs by its precision, so one with a cell or two hardly counts. The result is NaN if no batch holds both,
+    or if the other batches then lack one of the clusters.
     """
     assert cells.batches is not None
     chosen = np.flatnonzero((cells.labels == first) | (cells.labels == second))
@@ -36,7 +37,8 @@ def replication(cells: Cells, first: int, second: int) -> float:
     folds = np.where(can_hold_out[fold_of_batch], fold_of_batch, -1)[batch]
     position = position_of(cells, Sides(chosen, is_second), folds)
     aurocs = _aurocs(position, is_second, batch, counts)[is_judged]
-    shares, _ = SideSizes(*counts[is_judged].T[:, :, None]).mixes(matched=np.array([True]))
+    sizes = SideSizes(inside=counts[is_judged, :1], outside=counts[is_judged, 1:])
+    shares, _ = sizes.mixes(matched=np.array([True]))
     return float(aurocs @ shares[:, 0])
 
 

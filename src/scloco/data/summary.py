@@ -1,4 +1,4 @@
-"""The one pass over every cell: each cluster's means, and its fractions of cells that express a feature."""
+"""A pass over every cell: each cluster's means, and its fractions of cells that express a feature."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -195,7 +195,7 @@ def _ranking(stored: _store.Stored, group: str) -> pd.DataFrame:
     if group not in stored.groups:
         return _with_ranks([], [])
     if stored.ours:
-        table = ranked_markers(stored, group, "up")
+        table = ranked_markers(stored, group, "up").dropna(subset="importance")
         return _with_ranks(table["gene"], table["importance"])
     genes = stored.column("names", group)
     scores = stored.column("scores", group)

@@ -28,10 +28,11 @@ def markers(
     min_logfoldchange: float | None = None,
     gene_symbols: str | None = None,
 ) -> pd.DataFrame:
-    """Return each cluster's scored genes, best first, in one long table. The column `marker` says which are markers.
+    """Return each cluster's genes, best first, in one long table. The column `marker` says which are markers.
 
-    A cluster has no rows if no gene in that direction has a positive importance. Filters drop rows before `n_genes`
-    counts them, and the other rows keep their ranks.
+    The genes that have an importance come first, and then the markers that have none. A cluster has no rows if it has
+    no marker and no gene with a positive importance. Filters drop rows before `n_genes` counts them, and the other
+    rows keep their ranks.
 
     Parameters
     ----------
@@ -39,7 +40,7 @@ def markers(
     {groups}
     {key}
     n_genes
-        The most rows for a cluster; by default all scored genes.
+        The most rows for a cluster; by default all.
     direction
         Genes that are higher in the cluster (``"up"``), lower (``"down"``), or ``"both"``.
     pval_cutoff
@@ -66,7 +67,7 @@ def markers(
         With `batch_key`: the batches that hold at least three cells of the cluster and three of its reference, and
         those of them in which the gene goes the same way.
     `marker`
-        Whether the gene has a positive importance, belongs to this cluster, and has `pval_adj` < 0.05.
+        Whether the gene has `pval_adj` < 0.05, belongs to this cluster, and differs enough to stain for.
     `highest_in`, `reference`
         The cluster with the gene's highest mean, among this one and its reference, and that reference.
 
@@ -136,13 +137,14 @@ def _require_values(column: pd.Series) -> pd.Series:
 
 
 def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.DataFrame:
-    """Rank one group's scored genes of a direction. A global result lends each group its importances."""
+    """Rank one group's scored genes and markers of a direction. A global result lends each group its importances."""
     table = stored.ranking(group, scored_only=stored.per_cluster)
     if not stored.per_cluster:
         global_importance = stored.genes()["importance"].loc[table["gene"]]
         table = table.assign(importance=global_importance.to_numpy())
     in_direction = table["direction"].isin(_DIRECTIONS[direction])
-    table = table[in_direction & table["importance"].notna()]
+    is_marker = table.get("marker", False)
+    table = table[in_direction & (table["importance"].notna() | is_marker)]
 
     if stored.signed:
         # The stored order runs from the best higher gene to the best lower one.
@@ -151,11 +153,12 @@ def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.Data
         elif direction == "down":
             table = table.iloc[::-1]
         table = table.drop(columns="leading")
+        table = table.sort_values("importance", key=pd.isna, kind="stable")
     else:
         table = table.sort_values("importance", ascending=False, kind="stable")
     table.insert(1, "rank", np.arange(1, len(table) + 1))
     any_gene_helps = (table["importance"] > 0).any()
-    return table if any_gene_helps else table.iloc[:0]
+    return table if any_gene_helps or np.any(table.get("marker", False)) else table.iloc[:0]
 
 
 @shared_docs

@@ -19,7 +19,7 @@ MIN_REPLICATES = 3
 
 @dataclass(frozen=True)
 class WithinBatches:
-    """Arrays over the genes, for one contrast. Its two means are over the same mix of batches, if any holds both."""
+    """Arrays over the genes, for one contrast. Its two means are over the same mix of batches, if they share any."""
 
     inside_mean: Array
     outside_mean: Array

@@ -8,6 +8,8 @@ import numpy as np
 
 from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._typing import Array
+from scloco.data.batches import Batches, SideSizes
+from scloco.markers.batches import side_sizes
 from scloco.markers.contrasts import Contrast
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
 from scloco.markers.search import MarkerSearch
@@ -54,6 +56,20 @@ class Conservation:
         by_contrast = [weakest[position] for position in range(len(self.contrasts))]
         return Findings(by_contrast, reduce(OverallScores.worst_with, overall), search.sample.spread, settings)
 
+    def scarcest_in_batches(self, batches: Batches, labels: Array, n_clusters: int) -> SideSizes:
+        """Count each contrast's sides in each batch, within the condition in which the fewest batches hold both."""
+        shape = (batches.n_batches, len(self.contrasts))
+        scarcest = SideSizes(np.zeros(shape, int), np.zeros(shape, int))
+        fewest = np.full(len(self.contrasts), np.inf)
+        for cells, positions in self._searches():
+            sizes = side_sizes(batches, np.where(cells, labels, -1), self.contrasts, n_clusters)
+            n_replicates = np.where(sizes.can_match, sizes.enough.sum(axis=0), -1)
+            scarcer = positions[n_replicates[positions] < fewest[positions]]
+            fewest[scarcer] = n_replicates[scarcer]
+            scarcest.inside[:, scarcer] = sizes.inside[:, scarcer]
+            scarcest.outside[:, scarcer] = sizes.outside[:, scarcer]
+        return scarcest
+
     def _searches(self) -> list[tuple[Array, Array]]:
         """List the cells in play for each search, with the positions of the contrasts that it judges."""
         searches = []
@@ -67,7 +83,7 @@ class Conservation:
 
 def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
     """Give each gene its lower importance, its smaller difference and its higher p-value in two conditions."""
-    # A gene that a condition dropped has no importance there, which counts as the lowest.
+    # A gene that a condition dropped has no importance there, which counts as the lowest: argmin picks NaN.
     second_is_lower = np.argmin([first.importance, second.importance], axis=0) == 1
 
     same_direction = np.sign(first.difference) == np.sign(second.difference)

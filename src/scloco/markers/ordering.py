@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scloco._typing import Array
-from scloco.core.scoring.stability import MISPLACED
+from scloco.markers.criteria import Levels
 
 # A gene that belongs to another cluster keeps this power of the ratio of the means, as a share of its effect.
 _MISPLACED_DISCOUNT = 3
@@ -22,19 +22,15 @@ class Ordering:
     leading: Array  #: by gene: whether its importance placed it, at either end
 
     @classmethod
-    def of(cls, importance: Array, effect: Array, own: Array, highest: Array, reference: Array) -> "Ordering":
-        """Order genes, given signed effects and three means: the cluster's, the highest other's, the reference's."""
-        is_up = effect > 0
-        is_misplaced = is_up & (highest > MISPLACED * own)
-        # The mirror image of a misplaced marker is a gene that is a little lower, and not low.
-        is_low = (effect < 0) & (reference > MISPLACED * own)
-        markers = (importance > 0) & is_up & ~is_misplaced
-        negative_markers = (importance > 0) & is_low
+    def of(cls, importance: Array, levels: Levels) -> "Ordering":
+        """Put the genes that help at the two ends, by their importance, and the others between, by their effect."""
+        markers = (importance > 0) & levels.is_high
+        negative_markers = (importance > 0) & levels.is_low
         leading = markers | negative_markers
 
         with np.errstate(invalid="ignore", divide="ignore"):
-            ratio = np.where(is_misplaced, own / highest, 1)
-        strength = effect * np.maximum(ratio, _LEAST_RATIO) ** _MISPLACED_DISCOUNT
+            ratio = np.where(levels.is_misplaced, levels.own / levels.highest, 1)
+        strength = levels.effect * np.maximum(ratio, _LEAST_RATIO) ** _MISPLACED_DISCOUNT
         by_strength = np.argsort(-strength, kind="stable")
 
         def by_importance(chosen: Array) -> Array:

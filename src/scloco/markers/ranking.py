@@ -9,6 +9,7 @@ from scloco._typing import Array
 from scloco.data.scale import Scale
 from scloco.data.summary import Summary
 from scloco.markers.contrasts import Contrast
+from scloco.markers.criteria import SIGNIFICANCE, Levels
 from scloco.markers.effects import fraction_expressing, log_fold_change
 from scloco.markers.findings import ContrastScores, Findings
 from scloco.markers.ordering import Ordering
@@ -35,6 +36,7 @@ class Ranking:
     pval: Array
     pval_adj: Array
     leading: Array  #: whether its importance placed it
+    marker: Array
     highest_in: Array
     n_batches: Array | None  #: None without batches, like the next
     batches_agreeing: Array | None
@@ -59,9 +61,44 @@ class Ranker:
 
     def rank(self, contrast: Contrast, scores: ContrastScores) -> Ranking:
         """Put one contrast's genes in order."""
+        rival = self._highest_in_reference(contrast)
+        levels = self._levels(contrast, scores, rival)
+        # An error with no value for a single cell, such as ARI, only gives overall importances.
+        importance = self._overall.importance if np.isnan(scores.importance).all() else scores.importance
+        ordering = Ordering.of(importance, levels)
+        order = ordering.order
+
+        if scores.pvalue is None:
+            pvalues = adjusted = np.full(len(order), np.nan)
+            has_evidence = ordering.leading
+        else:
+            pvalues = scores.pvalue
+            adjusted = false_discovery_control(pvalues)
+            has_evidence = adjusted < SIGNIFICANCE
+        in_batches = scores.within_batches
+        return Ranking(
+            gene=order,
+            score=ordering.scores,
+            importance=scores.importance[order],
+            se=scores.se[order],
+            patch_se=scores.patch_se[order],
+            direction=np.sign(levels.effect)[order],
+            logfoldchange=levels.logfoldchange[order],
+            pct_group=levels.pct_group[order],
+            pct_reference=levels.pct_reference[order],
+            pval=pvalues[order],
+            pval_adj=adjusted[order],
+            leading=ordering.leading[order],
+            marker=levels.markers(has_evidence)[order],
+            highest_in=np.where(levels.own >= levels.highest, contrast.targets[0], rival)[order],
+            n_batches=None if in_batches is None else in_batches.n_batches[order],
+            batches_agreeing=None if in_batches is None else in_batches.n_agreeing[order],
+        )
+
+    def _levels(self, contrast: Contrast, scores: ContrastScores, rival: Array) -> Levels:
+        """Measure the genes on all cells. `rival` is each one's highest cluster in the reference."""
         inside = self._summary.side(contrast.targets)
         outside = self._summary.side(contrast.reference)
-        rival = self._highest_in_reference(contrast)
         own_mean = inside.mean
         rival_mean = self._means[rival, np.arange(len(rival))]
         in_batches = scores.within_batches
@@ -71,32 +108,15 @@ class Ranker:
             if len(contrast.reference) == 1:
                 own_mean = inside.mean
                 rival_mean = outside.mean
-        effect = scores.difference / self._unit * self._overall.varying
-
-        # An error with no value for a single cell, such as ARI, only gives overall importances.
-        importance = self._overall.importance if np.isnan(scores.importance).all() else scores.importance
-        floor = self._floor
-        ordering = Ordering.of(importance, effect, own_mean - floor, rival_mean - floor, outside.mean - floor)
-        order = ordering.order
-
-        untested = np.full(len(order), np.nan)
-        pvalues = untested if scores.pvalue is None else scores.pvalue[order]
-        return Ranking(
-            gene=order,
-            score=ordering.scores,
-            importance=scores.importance[order],
-            se=scores.se[order],
-            patch_se=scores.patch_se[order],
-            direction=np.sign(effect)[order],
-            logfoldchange=log_fold_change(inside, outside, self._scale)[order],
-            pct_group=fraction_expressing(inside, self._scale)[order],
-            pct_reference=fraction_expressing(outside, self._scale)[order],
-            pval=pvalues,
-            pval_adj=untested if scores.pvalue is None else false_discovery_control(pvalues),
-            leading=ordering.leading[order],
-            highest_in=np.where(own_mean >= rival_mean, contrast.targets[0], rival)[order],
-            n_batches=None if in_batches is None else in_batches.n_batches[order],
-            batches_agreeing=None if in_batches is None else in_batches.n_agreeing[order],
+        return Levels(
+            effect=scores.difference / self._unit * self._overall.varying,
+            own=own_mean - self._floor,
+            highest=rival_mean - self._floor,
+            matched_own=inside.mean - self._floor,
+            reference=outside.mean - self._floor,
+            logfoldchange=log_fold_change(inside, outside, self._scale),
+            pct_group=fraction_expressing(inside, self._scale),
+            pct_reference=fraction_expressing(outside, self._scale),
         )
 
     def _highest_in_reference(self, contrast: Contrast) -> Array:
@@ -104,7 +124,8 @@ class Ranker:
         sizes = self._summary.sizes
         least_cells = min(_CLAIMING_CELLS, sizes[contrast.targets].sum(), sizes[contrast.reference].max())
         if len(contrast.reference) < len(sizes) - 1:
-            return contrast.reference[self._means[contrast.reference].argmax(axis=0)]
+            claimants = contrast.reference[sizes[contrast.reference] >= least_cells]
+            return claimants[self._means[claimants].argmax(axis=0)]
         # Against the rest it is the highest cluster of all, or the second highest where that is the target.
         if least_cells not in self._two_highest:
             self._two_highest[least_cells] = self._find_two_highest(np.flatnonzero(sizes >= least_cells))

@@ -13,7 +13,8 @@ from scloco._typing import Array, GeneTest
 from scloco.audit.evidence import Evidence
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation
-from scloco.data.sample import MAX_CELLS, Sample, Source
+from scloco.data.batches import Batches, SideSizes
+from scloco.data.sample import MAX_CELLS, Sample, Source, scorable_clusters
 from scloco.data.summary import Summary
 from scloco.markers.batches import WithinBatches, compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
@@ -59,7 +60,7 @@ class MarkerSearch:
         overall = []
         settings = []
         for positions in self._sharing_a_run(contrasts):
-            run = self._explain(contrasts[positions[0]], matched=bool(matched[positions].all()))
+            run = self._explain(contrasts[positions[0]])
             for position in positions:
                 scored[position] = ContrastScores.of(run, contrasts[position].targets[0], differences[position])
             overall.append(OverallScores.of(run))
@@ -91,7 +92,7 @@ class MarkerSearch:
             by_classes[classes.tobytes()].append(position)
         return list(by_classes.values())
 
-    def _explain(self, contrast: Contrast, *, matched: bool) -> Explanation:
+    def _explain(self, contrast: Contrast) -> Explanation:
         """Run the estimator on a contrast's classes."""
         classes = np.append(contrast.classes(len(self.summary.sizes)), -1)  # the last serves the label -1
         labels = classes[contrast.in_play(self.labels)]
@@ -100,8 +101,8 @@ class MarkerSearch:
             return self.finished_run
 
         source = self.source
-        if source.batches is not None and not matched:
-            # No batch holds both sides, so only clusters outside the contrast can show the effects of its batches.
+        if source.batches is not None and not _classes_share_batches(source.batches, labels):
+            # Only clusters outside the contrast can show the effects of such batches.
             source = replace(source, batches=replace(source.batches, effects=self.sample.columns.offsets))
         drawn = self.sample if covers_all and self.estimator.sample_size == MAX_CELLS else None
         self.executor.stage("scoring genes", until=80)
@@ -115,6 +116,12 @@ class MarkerSearch:
         sides = as_hypotheses(contrasts, sample.clusters)
         weights = _shares(sides.targets, sample.sizes) - _shares(sides.references, sample.sizes)
         return list((sample.means @ weights.T.astype(np.float32)).T)
+
+
+def _classes_share_batches(batches: Batches, labels: Array) -> bool:
+    """Whether each class can be compared with the others within batches."""
+    counts = batches.counts(labels, labels.max() + 1)[:, scorable_clusters(labels)]
+    return bool(SideSizes(counts, counts.sum(axis=1, keepdims=True) - counts).can_match.all())
 
 
 def _shares(members: Array, sizes: Array) -> Array:

@@ -1,5 +1,6 @@
 """Plots of stored results. Each returns its axes unless it shows them."""
 
+from scloco.pl._batches import batches
 from scloco.pl._clusters import clusters
 from scloco.pl._compare import compare
 from scloco.pl._convergence import convergence
@@ -10,6 +11,7 @@ from scloco.pl._ranking import importance, ranking
 from scloco.pl._resolutions import resolutions
 
 __all__ = [
+    "batches",
     "clusters",
     "compare",
     "convergence",

@@ -66,6 +66,7 @@ def heatmap(
     stored = _store.load(adata, key)
     _canvas.readable_groups(groups, stored.groups, _canvas.MAX_ROWS)
     top = get.markers(adata, groups, key=key, n_genes=n_genes, gene_symbols=gene_symbols)
+    top = top.dropna(subset="importance")
     if top.empty:
         raise ValueError("These clusters have no markers to draw.")
     gene_ids = top.get("gene_id", top["gene"])

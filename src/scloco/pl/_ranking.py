@@ -72,6 +72,7 @@ def ranking(
     names = _canvas.readable_groups(groups, stored.groups, _canvas.MAX_PANELS)
     titles = [stored.title(name) for name in names]
     table = get.markers(adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols)
+    table = table.dropna(subset="importance")
     table["not_significant"] = table["pval_adj"] >= _store.SIGNIFICANCE
     colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
     n_rows = max(table["group"].value_counts().max(), 1)

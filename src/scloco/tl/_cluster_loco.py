@@ -95,7 +95,8 @@ def cluster_loco(
         batches. See :func:`scloco.pl.batches`.
     conserved_in
         A column of `.obs` with conditions. Each is scored apart, and a gene gets its weakest showing in any, so
-        that markers hold in all of them. See :func:`scloco.get.conservation`.
+        that markers hold in every condition that has ten cells of both sides.
+        See :func:`scloco.get.conservation`.
     test
         What the p-values compare: this ``"cluster"`` with its reference, allowing for clusters that were made from
         the same genes; its whole ``"population"`` with the other populations; or, for ``"external"``
@@ -231,9 +232,9 @@ class _Call:
         if selection.keyword == "nearest":
             audit = search.evidence.result().audit
             selection = selection.with_rivals(audit.look_up(audit.confused_with, selection.reported))
-        in_batches = self._check_batches(selection)
-
         conservation = self._plan_conservation(selection)
+        in_batches = self._check_batches(selection, conservation)
+
         findings = search.find(selection.contrasts()) if conservation is None else conservation.find(search)
         audit, confidence = self._finish_audit(search, selection, findings)
         del search  # which frees the working sample before the far larger tables of ranks are made
@@ -249,16 +250,20 @@ class _Call:
             result = replace(result, batches=self._break_down(selection, leading, named_batches, in_batches.enough))
         return result
 
-    def _check_batches(self, selection: Selection) -> SideSizes | None:
+    def _check_batches(self, selection: Selection, conservation: Conservation | None) -> SideSizes | None:
         """Count the two sides of each contrast in each batch, in the user's order, and say what they do not allow."""
         batches = self.job.request.named_batches
         if batches is None:
             return None
         grouping = selection.grouping
-        sizes = side_sizes(Batches.of(batches.labels), grouping.labels, selection.contrasts(), len(grouping.names))
+        in_order = Batches.of(batches.labels)
+        sizes = side_sizes(in_order, grouping.labels, selection.contrasts(), len(grouping.names))
+        as_compared = sizes
+        if conservation is not None:
+            as_compared = conservation.scarcest_in_batches(in_order, grouping.labels, len(grouping.names))
         if self.test == "donors":
-            _notices.check_replicates(selection, sizes)
-        _notices.warn_about_confounding(selection, sizes)
+            _notices.check_replicates(selection, as_compared, by_condition=conservation is not None)
+        _notices.warn_about_confounding(selection, as_compared)
         return sizes
 
     def _break_down(

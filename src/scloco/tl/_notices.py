@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scanpy import logging as logg
 
+from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._messages import listing, warn
 from scloco._typing import Array
 from scloco.audit.clusters import Audit
@@ -109,13 +110,13 @@ def warn_about_confounding(selection: Selection, sizes: SideSizes) -> None:
     in_one_batch = np.count_nonzero(sizes.inside, axis=0) == 1
     if (unmatched & in_one_batch).any():
         warn(
-            f"All cells of {listing(names[unmatched & in_one_batch])} are in one batch, without their reference. "
-            "Their markers are kept, but cannot be told from that batch's genes."
+            f"All cells of {listing(names[unmatched & in_one_batch])} are in one batch, which hardly holds their "
+            "reference. Their markers are kept, but cannot be told from that batch's genes."
         )
     if (unmatched & ~in_one_batch).any():
         warn(
-            f"No batch links {listing(names[unmatched & ~in_one_batch])} with the reference: none holds both. "
-            "Their markers are kept, but cannot be told from batch effects."
+            f"No batch links {listing(names[unmatched & ~in_one_batch])} with the reference by {MIN_CLUSTER_SIZE} "
+            "cells of each. Their markers are kept, but cannot be told from batch effects."
         )
     n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
     on_few_cells = ~unmatched & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
@@ -126,17 +127,17 @@ def warn_about_confounding(selection: Selection, sizes: SideSizes) -> None:
         )
 
 
-def check_replicates(selection: Selection, sizes: SideSizes) -> None:
+def check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:
     """Refuse a test across batches if no cluster has enough of them, and name the clusters that lack them."""
     n_replicates = sizes.enough.sum(axis=0)
     needs = (
         f"test='donors' needs {MIN_REPLICATES} batches that each hold {MIN_BATCH_CELLS} cells of a cluster and "
         f"{MIN_BATCH_CELLS} of its reference"
     )
+    if by_condition:
+        needs += ", in each condition"
     if n_replicates.max() < MIN_REPLICATES:
-        raise ValueError(
-            f"{needs}, and no cluster has more than {n_replicates.max()}. Use test='cluster' instead."
-        )
+        raise ValueError(f"{needs}, and no cluster has more than {n_replicates.max()}. Use test='cluster' instead.")
     lacking = np.array(selection.names, object)[n_replicates < MIN_REPLICATES]
     if len(lacking):
         warn(

@@ -2,7 +2,7 @@
 
 Cells are assigned in `Bundle`: `draw` gives the learning cells and `held_out` the judging cells. In a balanced
 design both follow from `Bundle.windows`, which the fused engine reads directly. With batches, each cluster's cells
-lie batch after batch, so a patch learns from neighbouring batches and is judged in others.
+lie batch after batch, so a patch learns from neighbouring batches and is judged in others, as far as its windows fit.
 """
 
 from dataclasses import dataclass, fields

@@ -1,0 +1,132 @@
+"""Who is in each cluster, and its top markers batch by batch."""
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from scloco import _store
+from scloco._docs import shared_docs
+from scloco.get._options import Groups, check_n_genes, with_symbols
+from scloco.pl import _canvas, _colours, _text
+
+# With more batches than this, their names would not fit.
+_MAX_NAMED_BATCHES = 60
+_COLUMN_WIDTH = 0.24
+_MIN_AXES_WIDTH = 2.0
+_COLOURBAR_WIDTH = 1.4  # with its labels
+_MIN_ROWS = 7  # for a colour bar's label to fit
+_EXTRA_HEIGHT = 1.4
+# Larger log2 fold changes all mean "on against off".
+_LARGEST_CHANGE = 5
+
+
+@shared_docs
+def batches(
+    adata: AnnData,
+    groups: Groups = None,
+    *,
+    key: str = "cluster_loco",
+    n_genes: int = 3,
+    gene_symbols: str | None = None,
+    figsize: _canvas.Size = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> list[Axes] | Figure | None:
+    """Draw which batches each cluster's cells come from, and its top markers in each batch.
+
+    It needs a result with `batch_key`. A marker that holds in every donor makes an unbroken orange row. Grey is a
+    batch with too few cells of the cluster or of its reference. The right margin counts the batches in which the gene
+    is higher, out of those that have the cells.
+
+    Parameters
+    ----------
+    {result}
+    {groups}
+    {key}
+    {n_genes}
+    {gene_symbols}
+    {figure}
+
+    Returns
+    -------
+    The axes of the cells and of the markers, unless the figure is shown.
+
+    Examples
+    --------
+    {example_data}
+    >>> scloco.tl.cluster_loco(adata, "louvain", batch_key="phase")
+    >>> scloco.pl.batches(adata)
+    """
+    check_n_genes(n_genes)
+    stored = _store.load(adata, key)
+    composition, by_batch = stored.by_batch()
+    names = _canvas.readable_groups(groups, stored.groups, _canvas.MAX_ROWS)
+    composition = composition.loc[names, composition.any()]
+    changes = _fold_changes(by_batch, names, n_genes).reindex(columns=composition.columns)
+    rows = with_symbols(adata, changes.index.to_frame(index=False), gene_symbols)
+    labels = [f"{group}: {gene}" for group, gene in zip(rows["group"], rows["gene"], strict=True)]
+
+    n_batches = composition.shape[1]
+    batch_names = list(composition.columns) if n_batches <= _MAX_NAMED_BATCHES else []
+    with _canvas.style():
+        heights = [_text.ROW * max(len(part), _MIN_ROWS) for part in (names, labels)]
+        axes_width = max(_COLUMN_WIDTH * min(n_batches, _MAX_NAMED_BATCHES), _MIN_AXES_WIDTH)
+        width = axes_width + _text.width([*labels, *names]) + _COLOURBAR_WIDTH
+        figure = _canvas.new_figure(width, sum(heights) + _text.width(batch_names) + _EXTRA_HEIGHT, figsize)
+        upper, lower = figure.subplots(2, 1, height_ratios=heights)
+        _draw_composition(upper, composition)
+        _draw_changes(lower, changes, labels)
+        upper.set_xticks([])
+        _text.label_columns(lower, batch_names)
+        lower.set_xlabel(f"{stored.params['batch_key']} ({n_batches})")
+    return _canvas.finish([upper, lower], "batches", show, return_fig)
+
+
+def _fold_changes(by_batch: pd.DataFrame, groups: list[str], n_genes: int) -> pd.DataFrame:
+    """Return (group, gene) x batches, with NaN where a batch lacks the cells."""
+    judged = by_batch[by_batch["judged"]]
+    if len(judged) and judged["logfoldchange"].isna().all():
+        raise ValueError("There are no fold changes to draw: the matrix was not log-normalised.")
+    rows = []
+    for group in groups:
+        genes = by_batch.loc[by_batch["group"] == group, "gene"].unique()
+        rows += [(group, gene) for gene in genes[:n_genes]]
+    if not rows:
+        raise ValueError("These clusters have no markers to draw.")
+    changes = judged.pivot(index=["group", "gene"], columns="condition", values="logfoldchange")
+    return changes.reindex(pd.MultiIndex.from_tuples(rows, names=["group", "gene"]))
+
+
+def _draw_composition(ax: Axes, counts: pd.DataFrame) -> None:
+    percentages = 100 * counts.div(counts.sum(axis=1), axis=0)
+    image = ax.imshow(percentages, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+    _text.label_rows(ax, list(counts.index))
+    ax.spines[:].set_visible(False)
+    ax.set_title("Cells", weight="bold")
+    ax.figure.colorbar(image, ax=ax, aspect=10, label="% of the cluster")
+
+
+def _draw_changes(ax: Axes, changes: pd.DataFrame, labels: list[str]) -> None:
+    colours = mpl.colormaps["PuOr_r"].with_extremes(bad=_colours.LIGHT_GREY)
+    limits = mpl.colors.Normalize(-_LARGEST_CHANGE, _LARGEST_CHANGE)
+    image = ax.imshow(changes.to_numpy(float), cmap=colours, norm=limits, aspect="auto", interpolation="nearest")
+    _text.label_rows(ax, labels)
+    ax.spines[:].set_visible(False)
+    ax.set_title("Markers", weight="bold")
+
+    groups = changes.index.get_level_values("group")
+    for last_row in np.flatnonzero(groups[1:] != groups[:-1]):
+        ax.axhline(last_row + 0.5, color="white", linewidth=2)
+
+    n_higher = (changes > 0).sum(axis=1)
+    n_judged = changes.notna().sum(axis=1)
+    margin = ax.secondary_yaxis("right")
+    margin.set_ticks(range(len(labels)), [f"{n}/{total}" for n, total in zip(n_higher, n_judged, strict=True)])
+    margin.tick_params(length=0)
+    margin.spines[:].set_visible(False)
+
+    shrink = min(1, 2 * _MIN_ROWS / len(labels))
+    ax.figure.colorbar(image, ax=ax, aspect=14, shrink=shrink, anchor=(0, 1), extend="both", label="log2 fold change")
