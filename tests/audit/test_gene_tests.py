@@ -7,6 +7,7 @@ from helpers import KEY, from_counts, planted, refused, run, significant, slices
 from scipy import stats
 
 import scloco
+from scloco.audit import statistics
 from scloco.audit.statistics import Hypotheses
 from scloco.data.columns import Columns
 
@@ -117,7 +118,7 @@ def test_the_statistic_is_the_more_cautious_of_two_t_tests_after_removing_depth(
     variance += (
         squares / 82 * np.linalg.inv(design.T @ design)[2, 2] * (depth[y == 1].mean() - depth[y == 0].mean()) ** 2
     )
-    tester = scloco.audit.statistics.Tester(
+    tester = statistics.Tester(
         y, None, depth, Hypotheses(np.array([[False, True]]), np.array([[True, False]]))
     )
     tails = tester.tails(Columns.from_rows(X), np.arange(6), np.full((6, 1), True))

@@ -163,8 +163,10 @@ def test_gene_symbols(pbmc, name):
     pbmc.var["symbol"] = "s:" + pbmc.var_names
     if name == "panel":
         scloco.tl.select_panel(pbmc, "louvain", n_genes=3)
+    if name == "batches":
+        run(pbmc, "louvain", batch_key="phase")
     getattr(scloco.pl, name)(pbmc, gene_symbols="symbol", show=False)
-    shown = {text.split(" ")[0] for text in texts(plt.gcf())}
+    shown = {word for text in texts(plt.gcf()) for word in text.split()}
     assert shown & set(pbmc.var["symbol"])
     assert not shown & set(pbmc.var_names)
 

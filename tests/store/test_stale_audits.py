@@ -121,7 +121,8 @@ def test_every_table_and_plot_of_a_lazily_opened_result(adata, tmp_path):
     adata.uns["cell_type_colors"] = ["#ff0000", "#00ff00", "#0000ff"]
     adata.var["symbol"] = adata.var_names.str.upper()
     scloco.tl.audit_clusters(adata, ["cell_type", "half"], covariates="half")
-    run(adata, reference="12", conserved_in="half")
+    adata.obs["donor"] = np.arange(adata.n_obs) % 3
+    run(adata, reference="12", conserved_in="half", batch_key="donor")
     run(adata, reference="12", key_added="rank_genes_groups")
     scloco.tl.select_panel(adata, "cell_type", n_genes=3)
     adata.write_zarr(tmp_path / "cells.zarr")

@@ -116,9 +116,8 @@ def test_a_cluster_outside_the_contrast_can_reveal_its_batch_effects():
     adata.X[:, adata.var_names.get_loc(gene)] += 4 * (batch < 2)
     options = {"groups": "type 0", "reference": "type 1"}
     assert top(run(adata, **options), 1) == {"type 0": {gene}}
-    assert gene not in top(run(adata, batch_key="batch", **options))["type 0"]
     with pytest.warns(UserWarning, match="No batch links 'type 0' with"):
-        run(adata[adata.obs["cell_type"] != "type 2"].copy(), batch_key="batch", **options)
+        assert gene not in top(run(adata, batch_key="batch", **options))["type 0"]
 
 
 def test_ari_has_no_markers_and_says_why(adata):

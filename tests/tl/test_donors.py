@@ -1,0 +1,182 @@
+"""With batch_key, a difference counts only as far as it shows within batches."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import KEY, audited, from_counts, planted, refused, run, top, truth, with_genes
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+import scloco
+from scloco.audit.replication import _aurocs
+from scloco.core.patches.plan import Bundle, Design
+from scloco.data.batches import Batches
+from scloco.data.sample import choose_cells
+
+pytestmark = pytest.mark.filterwarnings("ignore:No markers for")
+
+
+def markers(adata, group, **options):
+    return scloco.get.markers(adata, group, **options).set_index("gene").query("marker")
+
+
+def leaning_on_donors(n_donors=4):
+    """One type is called "left" mostly in even donors, which raise genes 20 to 39 in that type alone."""
+    rng = np.random.default_rng(0)
+    donor = np.arange(900) % n_donors
+    is_other = np.arange(900) >= 600
+    mean = np.full((900, 150), 0.3)
+    mean[is_other, :20] = 3
+    mean[~is_other & (donor % 2 == 0), 20:40] = 3
+    is_left = rng.random(900) < np.where(donor % 2 == 0, 0.9, 0.1)
+    labels = np.where(is_other, "other", np.where(is_left, "left", "right"))
+    return from_counts(rng.poisson(mean), cell_type=labels, donor=donor)
+
+
+@pytest.fixture
+def donors():
+    adata = planted((200, 160, 120))
+    adata.obs["donor"] = np.resize(list("abcde"), adata.n_obs)
+    return adata
+
+
+def test_groups_that_only_lean_on_donors_have_no_markers_and_do_not_replicate():
+    adata = leaning_on_donors()
+    options = {"groups": "left", "reference": "right"}
+    assert len(markers(run(adata, **options), "left")) >= 15
+    assert markers(run(adata, batch_key="donor", **options), "left", direction="both").empty
+
+    table = scloco.get.clusters(adata)
+    assert table["verdict"].to_dict() == {"left": "noise", "other": "distinct", "right": "noise"}
+    assert table.loc["left", ["explained_by", "split_from", "n_batches"]].tolist() == ["donor", "right", 4]
+    assert table["replication"]["left"] < 0.65
+    assert table["replication"]["other"] > 0.95
+
+
+def test_a_gene_of_one_donor_earns_less_than_an_equal_gene_of_all():
+    adata = planted((300, 300), n_markers=0)
+    adata.obs["donor"] = np.arange(600) % 2
+    is_target = (adata.obs["cell_type"] == "type 0").to_numpy()
+    noise = np.abs(np.random.default_rng(0).normal(0, 0.7, (2, 600)))
+    adata = with_genes(adata, one=noise[0] + 4 * is_target * adata.obs["donor"], both=noise[1] + 0.8 * is_target)
+    assert top(run(adata), 1)["type 0"] == {"one"}
+    assert top(run(adata, batch_key="donor"), 1)["type 0"] == {"both"}
+
+
+def test_fold_changes_and_counts_of_batches_follow_the_formulas(donors):
+    donors.obs.loc[donors.obs.query("cell_type == 'type 0' and donor == 'e'").index[2:], "donor"] = "a"
+    table = scloco.get.markers(run(donors, batch_key="donor"), "type 0", direction="both").set_index("gene")
+
+    is_target = donors.obs["cell_type"] == "type 0"
+    by_side = donors.to_df().groupby([is_target, donors.obs["donor"]], observed=True)
+    inside, outside = by_side.mean().loc[True], by_side.mean().loc[False]
+    weights = 1 / (1 / by_side.size()[True] + 1 / by_side.size()[False] + 1 / 50)
+    inside_mean, outside_mean = (weights @ means / weights.sum() for means in (inside, outside))
+    expected = np.log2((np.expm1(inside_mean) + 1e-9) / (np.expm1(outside_mean) + 1e-9))
+    np.testing.assert_allclose(table["logfoldchange"], expected[table.index], atol=1e-4)
+    assert ((table["direction"] == "up") == (table["logfoldchange"] > 0)).all()
+
+    agreeing = (np.sign(inside - outside).drop("e") == np.sign(expected)).sum()
+    assert set(table["n_batches"]) == {4}
+    assert table["batches_agreeing"].to_dict() == agreeing[table.index].to_dict()
+
+
+def test_the_donors_test_is_a_t_test_across_donors_on_top_of_the_test_of_cells(donors):
+    def pvalues(test):
+        entry = run(donors, batch_key="donor", test=test).uns[KEY]
+        return pd.Series(entry["pvals"]["type 0"], entry["names"]["type 0"])[donors.var_names]
+
+    means = donors.to_df().groupby([donors.obs["cell_type"] == "type 0", donors.obs["donor"]], observed=True).mean()
+    across_donors = stats.ttest_rel(means.loc[True], means.loc[False]).pvalue
+    across_donors = np.nan_to_num(across_donors, nan=1)  # of genes with no counts
+    np.testing.assert_allclose(pvalues("donors"), np.maximum(across_donors, pvalues("cluster")), rtol=0.01)
+    assert (across_donors > pvalues("cluster")).sum() >= 5
+
+
+def test_the_donors_test_says_how_many_batches_it_needs(donors):
+    refused(donors, "needs batch_key", test="donors")
+    donors.obs["two"] = donors.obs["donor"].isin(["a", "b"])
+    refused(donors, "needs 3 batches.*more than 2", test="donors", batch_key="two")
+    four = donors[donors.obs["donor"] != "e"].copy()
+    refused(four, "needs 3 batches.*in each condition", test="donors", batch_key="donor", conserved_in="two")
+
+    donors.obs.loc[(donors.obs["cell_type"] == "type 2") & ~donors.obs["two"], "donor"] = "a"
+    with pytest.warns(UserWarning, match="'type 2' cannot be tested"):
+        run(donors, test="donors", batch_key="donor")
+    assert markers(donors, "type 2").empty
+    assert not markers(donors, "type 0").empty
+
+
+@pytest.mark.parametrize("n_donors", [2, 16, 200])
+def test_idle_batches_change_no_marker_or_verdict(donors, n_donors):
+    donors.obs["donor"] = np.random.default_rng(0).integers(n_donors, size=donors.n_obs)
+    verdicts = audited(donors)["verdict"]
+    run(donors, batch_key="donor")
+    assert {group: set(markers(donors, group).index) for group in verdicts.index} == truth(donors)
+    pd.testing.assert_series_equal(scloco.get.clusters(donors)["verdict"], verdicts)
+
+
+def test_a_cluster_of_one_patient_keeps_its_markers_against_that_patients_cells(donors):
+    donors.obs.loc[donors.obs["cell_type"] == "type 2", "donor"] = "a"
+    donors = with_genes(donors, of_patient=3 * (donors.obs["donor"] == "a") + np.random.default_rng(0).random(480))
+    assert "of_patient" in markers(run(donors), "type 2").index
+    found = markers(run(donors, batch_key="donor"), "type 2")
+    assert set(found.index) == truth(donors)["type 2"]
+    assert set(found["n_batches"]) == {1}
+    assert np.isnan(scloco.get.clusters(donors)["replication"]["type 2"])
+
+
+def test_conservation_and_its_plot_show_each_batch(donors):
+    donors.obs.loc[(donors.obs["cell_type"] == "type 2") & (donors.obs["donor"] == "e"), "donor"] = "a"
+    table = scloco.get.conservation(run(donors, batch_key="donor"), "type 2", n_genes=1)
+    assert table["n_cells"].tolist() == [48, 24, 24, 24, 0]
+    assert table["judged"].tolist() == [True] * 4 + [False]
+
+    cells, changes = scloco.pl.batches(donors, "type 2", n_genes=1, show=False)
+    np.testing.assert_allclose(cells.images[0].get_array(), [[40, 20, 20, 20, 0]])
+    np.testing.assert_allclose(changes.images[0].get_array().filled(np.nan)[0], table["logfoldchange"])
+    assert [label.get_text() for label in changes.child_axes[0].get_yticklabels()] == ["4/4"]
+
+
+def test_merge_explained_joins_the_pieces_that_numbered_donors_made(log):
+    adata = leaning_on_donors(12)
+    is_even = adata.obs["donor"] % 2 == 0
+    adata.obs["cell_type"] = adata.obs["cell_type"].where(adata.obs["cell_type"] == "other", is_even.astype(str))
+    assert audited(adata, covariates="donor")["supported"].all()
+    assert "'donor' accounts for the split of 'False' from 'True'" in log.text
+    assert scloco.get.merged_labels(adata).nunique() == 3
+    merged = scloco.get.merged_labels(adata, merge_explained=True)
+    assert merged.value_counts().tolist() == [600, 300]
+
+
+def test_a_number_that_gives_the_labels_away_explains_even_a_gap():
+    adata = planted((100, 100), n_markers=15)
+    adata.obs["score"] = np.random.default_rng(0).normal(100 * adata.obs["cell_type"].cat.codes)
+    assert audited(adata, covariates="score")["explained_by"].tolist() == ["score", "score"]
+
+
+def test_the_sample_takes_a_clusters_cells_evenly_from_the_batches():
+    batch = np.repeat([0, 1, 2], [2000, 100, 10])
+    choice = choose_cells(np.arange(2110) % 2, 170, 0, Batches.of(batch))
+    assert np.bincount(choice.batches).tolist() == [80, 80, 10]
+
+
+def test_a_patch_is_judged_in_batches_that_it_did_not_learn_from():
+    labels, batch = np.arange(800) % 2, np.arange(800) // 200
+    design = Design(labels.astype(np.int32), 2, np.arange(10), 3, 100, balanced=True, batches=batch)
+    bundle = Bundle(design, np.zeros((30, 3), np.int32), 0)
+    learning, _ = bundle.draw()
+    for learned, judging in zip(learning, bundle.held_out(learning), strict=True):
+        assert len(set(batch[learned])) == 1
+        assert set(batch[judging]) == {0, 1, 2, 3} - set(batch[learned])
+
+
+@given(st.integers(0, 10_000))
+def test_each_batchs_auroc_is_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    batch, is_second = np.arange(60) % 3, np.append([True] * 3 + [False] * 3, rng.random(54) < 0.4)
+    position = rng.integers(8, size=60) + is_second
+    expected = [roc_auc_score(is_second[batch == k], position[batch == k]) for k in range(3)]
+    np.testing.assert_allclose(_aurocs(position, is_second, batch, pd.crosstab(batch, is_second).to_numpy()), expected)
