@@ -41,8 +41,8 @@ _SHARED = {
             With a result of :mod:`scloco.tl`.""",
     "audit_key": """
         key
-            The `key_added` of :func:`scloco.tl.cluster_loco` or of :func:`scloco.tl.audit_clusters`. By default
-            the newest audit of the labels that are in `.obs` now.
+            The `key_added` of :func:`scloco.tl.cluster_loco`, :func:`scloco.tl.audit_clusters` or
+            :func:`scloco.tl.cluster_tree`. By default the newest audit of the labels that are in `.obs` now.
         groupby
             The column, if several were audited.""",
     "groups": """
@@ -75,6 +75,13 @@ _SHARED = {
         >>> import scanpy as sc, scloco
         >>> adata = sc.datasets.pbmc68k_reduced()
         >>> scloco.tl.cluster_loco(adata, "bulk_labels")""",
+    "example_tree": """
+        >>> import scanpy as sc, scloco
+        >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> scloco.tl.cluster_tree(adata, "louvain")""",
+    "known_markers": """
+        known_markers
+            Your own lists of genes by the names of cell types, as a dictionary or a Series.""",
     "gene_symbols": """
         gene_symbols
             A column of `.var` whose symbols are shown in place of the gene names.""",

@@ -100,9 +100,12 @@ class Executor:
 
         It suits work that is mostly Python, and so gains little from more threads.
         """
+        return self._threads.submit(work, self.serial())
+
+    def serial(self) -> "Executor":
+        """Return an executor for work that is itself on one of the threads."""
         hidden_bar = tqdm(total=_BAR_TOTAL, disable=True)
-        serial = _OnOneThread(self._threads, None, hidden_bar, self._closing)
-        return self._threads.submit(work, serial)
+        return _OnOneThread(self._threads, None, hidden_bar, self._closing)
 
     def tracked(self, results: Iterable[R], n_results: int, share: float = 1) -> Iterator[R]:
         """Pass results on, while the bar crosses a share of what is left of its stage. So it never runs backwards."""

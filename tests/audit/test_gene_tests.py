@@ -118,9 +118,7 @@ def test_the_statistic_is_the_more_cautious_of_two_t_tests_after_removing_depth(
     variance += (
         squares / 82 * np.linalg.inv(design.T @ design)[2, 2] * (depth[y == 1].mean() - depth[y == 0].mean()) ** 2
     )
-    tester = statistics.Tester(
-        y, None, depth, Hypotheses(np.array([[False, True]]), np.array([[True, False]]))
-    )
+    tester = statistics.Tester(y, None, depth, Hypotheses(np.array([[False, True]]), np.array([[True, False]])))
     tails = tester.tails(Columns.from_rows(X), np.arange(6), np.full((6, 1), True))
     np.testing.assert_allclose(tails[:, 0], stats.t.sf(gap / np.sqrt(variance), 24), rtol=1e-3)
 

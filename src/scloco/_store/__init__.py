@@ -14,8 +14,10 @@ from scloco._store.ranking import (
     write,
 )
 from scloco._store.slots import check_key
-from scloco._store.stored_audit import StoredAudit, load_audit, load_audits
+from scloco._store.stored_audit import StoredAudit, audit_of_tree, load_audit, load_audits
 from scloco._store.stored_ranking import SIGNIFICANCE, Stored, load
+from scloco._store.stored_tree import StoredTree, in_tree_order, load_tree
+from scloco._store.tree import FoundTree, write_tree
 
 __all__ = [
     "SIGNIFICANCE",
@@ -24,6 +26,7 @@ __all__ = [
     "Change",
     "ChosenPanel",
     "ConservationTable",
+    "FoundTree",
     "Labelling",
     "OverallTable",
     "RankedTables",
@@ -31,18 +34,23 @@ __all__ = [
     "Stored",
     "StoredAudit",
     "StoredPanel",
+    "StoredTree",
+    "audit_of_tree",
     "check_key",
     "check_ranking_key",
     "clusters_column",
     "in_memory",
+    "in_tree_order",
     "load",
     "load_audit",
     "load_audits",
     "load_panel",
+    "load_tree",
     "loaded",
     "obs_column",
     "read_labels",
     "write",
     "write_audits",
     "write_panel",
+    "write_tree",
 ]

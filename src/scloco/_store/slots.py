@@ -11,7 +11,7 @@ from scloco._store.loading import loaded
 
 FORMAT_VERSION = 3
 #: The tool that makes each kind of result.
-TOOLS = {"ranking": "cluster_loco", "audit": "audit_clusters", "panel": "select_panel"}
+TOOLS = {"ranking": "cluster_loco", "audit": "audit_clusters", "panel": "select_panel", "tree": "cluster_tree"}
 _STAMP = ("format_version", "version", "kind", "sequence", "n_slots")
 
 

@@ -15,9 +15,12 @@ from scloco._store.audit import VERDICTS
 from scloco._store.labels import Change, Names
 from scloco._store.loading import read_labels
 from scloco._store.slots import find, is_whole, kind_of, results_of, sequence_of
+from scloco._store.stored_tree import StoredTree
 from scloco._typing import Array
 
-_DEFAULT_KEYS = ("cluster_loco", "cluster_audit")
+_DEFAULT_KEYS = ("cluster_loco", "cluster_audit", "cluster_tree")
+# The kinds of result that hold an audit.
+_KINDS = ("ranking", "audit", "tree")
 
 
 @dataclass(frozen=True)
@@ -110,12 +113,13 @@ class StoredAudit:
             }
         if "split_from" in stored:
             columns["split_from"] = list(self.linked("split_from"))
-        columns |= {name: stored[name] for name in ("n_batches", "replication") if name in stored}
+        optional = ("border_separation", "gene_separation", "inner_agreement", "n_batches", "replication")
+        columns |= {name: stored[name] for name in optional if name in stored}
         return pd.DataFrame(columns, index=self.clusters)
 
 
 def load_audits(adata: AnnData, key: str) -> list[StoredAudit]:
-    """Find the audit of each column under a key of either tool."""
+    """Find the audit of each column under a key of any tool."""
     audits = _read_all(adata, key, None)
     for audit in audits:
         audit.names.warn_if_changed(key, audit.groupby)
@@ -133,12 +137,18 @@ def load_audit(adata: AnnData, key: str | None, groupby: str | None) -> StoredAu
     return audit
 
 
+def audit_of_tree(tree: StoredTree) -> StoredAudit:
+    """Return the audit that a tree holds."""
+    entry = tree.entry
+    return StoredAudit(tree.key, tree.groupby, tree.names, entry["clusters"], entry["params"], pd.Series(dtype=float))
+
+
 def _read_newest(adata: AnnData, groupby: str | None) -> list[StoredAudit]:
     """Return the newest audit of the present labels, or all of a sweep's if nothing says which column is meant."""
     keys = _keys_newest_first(adata, groupby)
     if not keys:
         # Reading a default key says what is missing.
-        results = results_of(adata, "ranking", "audit")
+        results = results_of(adata, *_KINDS)
         key = next((key for key in _DEFAULT_KEYS if key in results), _DEFAULT_KEYS[0])
         return _read_all(adata, key, groupby)
 
@@ -163,7 +173,7 @@ def _read_newest(adata: AnnData, groupby: str | None) -> list[StoredAudit]:
 
 def _keys_newest_first(adata: AnnData, groupby: str | None) -> list[str]:
     """List the whole results that hold an audit of a column, or of any column."""
-    results = results_of(adata, "ranking", "audit")
+    results = results_of(adata, *_KINDS)
     keys = []
     for key, entry in results.items():
         columns = [part["groupby"] for part in _audited_parts(entry)] if is_whole(entry) else []
@@ -174,7 +184,7 @@ def _keys_newest_first(adata: AnnData, groupby: str | None) -> list[str]:
 
 
 def _audited_parts(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Return the slots of each audited column, in one layout for both tools."""
+    """Return the slots of each audited column, in one layout for all tools."""
     if kind_of(entry) == "audit":
         numbers = sorted(entry["columns"], key=int)
         return [{**entry, **entry["columns"][number]} for number in numbers]
@@ -185,8 +195,8 @@ def _audited_parts(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _read_all(adata: AnnData, key: str, groupby: str | None) -> list[StoredAudit]:
     # The first kind is the one that a missing key is reported as.
-    kinds = ("ranking", "audit") if key == "cluster_loco" else ("audit", "ranking")
-    parts = _audited_parts(find(adata, key, *kinds))
+    expected = dict(zip(_DEFAULT_KEYS, _KINDS, strict=True)).get(key, "audit")
+    parts = _audited_parts(find(adata, key, expected, *_KINDS))
     if not parts:
         raise ValueError(f"The result {key!r} has no cluster audit. scloco.tl.audit_clusters makes one.")
     wanted = [part for part in parts if groupby in (None, part["groupby"])]

@@ -14,15 +14,13 @@ from scloco.audit.covariates import Explainer
 from scloco.audit.discriminant import confusion_of
 from scloco.audit.doublets import likely_parents, on_a_gradient
 from scloco.audit.halves import Halves
-from scloco.audit.merging import merge_noise, merge_populations
+from scloco.audit.merging import merge_noise
+from scloco.audit.neighbours import compare_neighbours, those_that_count, who_counts
 from scloco.audit.pairs import DOUBT, Pair, Verdict
+from scloco.audit.populations import JudgedTree, judge_tree
 from scloco.audit.replication import replication
 from scloco.audit.splitting import has_inner_gap
 
-#: Each cluster is compared with its rival, and with this many of its nearest.
-N_NEIGHBOURS = 3
-#: Too little can be shown with fewer cells, so they count against no larger cluster.
-FULL_WEIGHT_CELLS = 10
 # The fields of an audit that name other clusters, or none by -1.
 _LINKS = ("confused_with", "closest", "split_from", "merge_into", "noise_group", "mixture_of")
 
@@ -41,12 +39,16 @@ class Audit:
     closest: Array  #: the neighbour that decides the verdict
     verdict: Array
     borderline: Array
-    agreement: Array  #: with `closest`, like the next
+    agreement: Array  #: with `closest`, like the next four
+    inner_agreement: Array
     border_density: Array
+    border_separation: Array  #: d' along the line on which the density is measured
+    gene_separation: Array  #: d' by the halves of the genes
     noise_group: Array  #: the largest of the clusters that it differs from by noise alone
     merge_into: Array  #: the largest cluster of its population
     can_split: Array
     mixture_of: Array  #: clusters x 2
+    tree: JudgedTree  #: whose leaves keep the numbers that the clusters have in the sample
     replication: Array | None  #: the AUROC against `closest` in a held-out batch; None without batches, like the next
     n_batches: Array | None = None  #: those that hold enough of its cells
 
@@ -56,7 +58,7 @@ class Audit:
 
     def renumbered(self, numbers: Array) -> "Audit":
         """Give the clusters, which are numbered from 0, other numbers."""
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        columns = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "tree"}
         new_numbers = np.append(numbers, -1)  # the last serves the link -1
         for name in ("clusters", *_LINKS):
             columns[name] = new_numbers[columns[name]]
@@ -70,26 +72,28 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     clusters = range(len(sizes))
     can_split = executor.map(partial(has_inner_gap, cells), clusters)
     confusion = confusion_of(cells.labels, cells.decisions(cells.coordinates))
-    distances = cdist(cells.centres / cells.spread, cells.centres / cells.spread)
-    comparisons = Comparisons(cells, executor)
-    weight = np.minimum(sizes, FULL_WEIGHT_CELLS)
+    centres = cells.centres / cells.spread
+    distances = cdist(centres, centres)
+    comparisons = Comparisons(cells, sizes, executor)
+    counts = who_counts(sizes)
 
-    _compare_neighbours(comparisons, confusion, distances, weight)
-    parents = likely_parents(cells)
+    compare_neighbours(comparisons, confusion, distances, counts)
+    parents = likely_parents(cells, counts)
     parents[on_a_gradient(comparisons, parents)] = -1
     # Doublets bridge the gap between their parents, which is there all the same.
-    weight[parents[:, 0] >= 0] = 0
-    rivals = _compare_neighbours(comparisons, confusion, distances, weight)
+    is_doublets = parents[:, 0] >= 0
+    counts[np.ix_(~is_doublets, is_doublets)] = False
+    rivals = compare_neighbours(comparisons, confusion, distances, counts)
 
-    noise_group = merge_noise(comparisons, sizes)
-    merge_into = merge_populations(comparisons, noise_group, sizes, weight)
+    noise_group = merge_noise(comparisons, sizes, centres)
+    tree = judge_tree(cells, comparisons, noise_group, distances)
 
-    judged = [_judge(comparisons, cluster, weight) for cluster in clusters]
+    judged = [_judge(comparisons, cluster, counts[cluster]) for cluster in clusters]
     closest = np.array([each.closest for each in judged])
     explained_by, split_from = _explain(cells, comparisons, closest, rivals, distances)
     with_closest = [comparisons[cluster, closest[cluster]] for cluster in clusters]
     with_rival = [comparisons[cluster, rivals[cluster]] for cluster in clusters]
-    halves = executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.sides), with_closest)
+    halves = list(executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.sides), with_closest))
     return Audit(
         clusters=np.array(clusters),
         sizes=sizes,
@@ -103,8 +107,12 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
         borderline=np.array([each.borderline for each in judged]),
         agreement=np.array([each.agreement.value for each in halves]),
         border_density=np.array([pair.density.value for pair in with_closest]),
+        inner_agreement=np.array([each.inner_agreement for each in halves]),
+        border_separation=np.array([pair.separation.value for pair in with_closest]),
+        gene_separation=np.array([each.separation for each in halves]),
         noise_group=noise_group,
-        merge_into=merge_into,
+        merge_into=tree.heads(sizes),
+        tree=tree,
         can_split=np.array(list(can_split)),
         mixture_of=parents,
         replication=None if cells.batches is None else _replicate(cells, closest, executor),
@@ -143,9 +151,9 @@ class _Judgement:
     borderline: bool
 
 
-def _judge(comparisons: Comparisons, cluster: int, weight: Array) -> _Judgement:
+def _judge(comparisons: Comparisons, cluster: int, counts: Array) -> _Judgement:
     """Give a cluster the verdict of the neighbour that it is hardest to tell from."""
-    neighbours = _that_count(comparisons.partners(cluster), cluster, weight)
+    neighbours = those_that_count(comparisons.partners(cluster), counts)
     pairs = {int(neighbour): comparisons[cluster, neighbour] for neighbour in neighbours}
     closest = min(pairs, key=lambda neighbour: _strength(pairs[neighbour]))
     at_worst = min(pair.verdict(DOUBT) for pair in pairs.values())
@@ -154,27 +162,4 @@ def _judge(comparisons: Comparisons, cluster: int, weight: Array) -> _Judgement:
 
 
 def _strength(pair: Pair) -> tuple[Verdict, float]:
-    """Order pairs by their verdicts; then gaps by how empty they are, and other pairs by their separation."""
-    return pair.verdict(), -pair.density.value if pair.has_gap() else pair.best_separation
-
-
-def _compare_neighbours(comparisons: Comparisons, confusion: Array, distances: Array, weight: Array) -> Array:
-    """Compare each cluster with its rival and its nearest, and return the rivals."""
-    rivals = []
-    pairs = []
-    for cluster in range(len(weight)):
-        others = np.delete(np.arange(len(weight)), cluster)
-        others = _that_count(others, cluster, weight)
-        by_distance = others[np.argsort(distances[cluster, others], kind="stable")]
-        # Where no cell is mistaken, the nearest cluster is the rival.
-        rival = by_distance[confusion[cluster, by_distance].argmax()]
-        rivals.append(rival)
-        pairs += [(cluster, other) for other in (rival, *by_distance[:N_NEIGHBOURS])]
-    comparisons.measure(pairs)
-    return np.array(rivals)
-
-
-def _that_count(others: Array, cluster: int, weight: Array) -> Array:
-    """Keep the others that weigh as much as a cluster, if there are any."""
-    heavy_enough = others[weight[others] >= weight[cluster]]
-    return heavy_enough if len(heavy_enough) else others
+    return pair.verdict(), pair.best_separation

@@ -1,6 +1,6 @@
-"""The pairs of clusters that have been compared."""
+"""The pairs of clusters, or of groups of clusters, that have been compared."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,25 +9,36 @@ from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.pairs import Pair, compare
 
+#: One cluster, or several whose cells are pooled.
+Group = int | Array
+_Key = tuple[tuple[int, ...], tuple[int, ...]]
+
 
 class Comparisons:
-    """Compares clusters when first asked, and remembers. Look a pair up as ``comparisons[a, b]``."""
+    """Compares groups when first asked, and remembers. Look a pair up as ``comparisons[a, b]``."""
 
-    def __init__(self, cells: Cells, executor: Executor) -> None:
+    def __init__(self, cells: Cells, sizes: Array, executor: Executor) -> None:
         self._cells = cells
+        self._sizes = sizes
         self._executor = executor
+        self._measured: dict[_Key, Pair] = {}
+        #: Those between single clusters, the lower number first.
         self.pairs: dict[tuple[int, int], Pair] = {}
 
-    def __getitem__(self, clusters: tuple[int, int]) -> Pair:
-        self.measure([clusters])
-        return self.pairs[_key(clusters)]
+    def __getitem__(self, groups: tuple[Group, Group]) -> Pair:
+        self.measure([groups])
+        return self._measured[_key(groups)]
 
-    def measure(self, pairs: Iterable[tuple[int, int]]) -> None:
+    def measure(self, pairs: Iterable[tuple[Group, Group]]) -> None:
         """Compare, in parallel, those that are new."""
-        new = sorted({_key(clusters) for clusters in pairs if _key(clusters) not in self.pairs})
-        if new:
-            found = self._executor.tracked(self._executor.map(self._compare, new), len(new), share=0.5)
-            self.pairs.update(zip(new, found, strict=True))
+        new = sorted({_key(groups) for groups in pairs} - self._measured.keys())
+        if not new:
+            return
+        found = self._executor.tracked(self._executor.map(self._compare, new), len(new), share=0.5)
+        for (first, second), pair in zip(new, found, strict=True):
+            self._measured[first, second] = pair
+            if len(first) == len(second) == 1:
+                self.pairs[first[0], second[0]] = pair
 
     def partners(self, cluster: int) -> Array:
         """Return the clusters that one has been compared with."""
@@ -35,15 +46,17 @@ class Comparisons:
             [second if first == cluster else first for first, second in self.pairs if cluster in (first, second)]
         )
 
-    def closest_first(self, wanted: Callable[[Pair], bool]) -> list[tuple[int, int]]:
-        """List the measured pairs of some kind, by their separation."""
-        keys = [key for key, pair in self.pairs.items() if wanted(pair)]
-        return sorted(keys, key=lambda key: self.pairs[key].best_separation)
+    def _compare(self, groups: _Key) -> Pair:
+        first, second = groups
+        return compare(self._cells, self._cells.sides(self._pooled(first), self._pooled(second)))
 
-    def _compare(self, clusters: tuple[int, int]) -> Pair:
-        first, second = clusters
-        return compare(self._cells, self._cells.sides(self._cells.members(first), self._cells.members(second)))
+    def _pooled(self, clusters: tuple[int, ...]) -> Array:
+        """Return a group's cells, in an order whose start holds its clusters in the shares that the input does."""
+        members = [self._cells.members(cluster) for cluster in clusters]
+        turns = [(np.arange(len(cells)) + 0.5) / self._sizes[k] for k, cells in zip(clusters, members, strict=True)]
+        return np.concatenate(members)[np.argsort(np.concatenate(turns), kind="stable")]
 
 
-def _key(clusters: tuple[int, int]) -> tuple[int, int]:
-    return min(clusters), max(clusters)
+def _key(groups: tuple[Group, Group]) -> _Key:
+    first, second = (tuple(sorted(np.atleast_1d(group).tolist())) for group in groups)
+    return min(first, second), max(first, second)

@@ -13,23 +13,26 @@ from scloco.audit.pairs import Verdict
 MAX_UNMIXED = 0.15
 
 
-def likely_parents(cells: Cells) -> Array:
-    """Return clusters x 2 of the clusters that each one is a blend of, with more genes than either; -1 if none."""
+def likely_parents(cells: Cells, counts: Array) -> Array:
+    """Return clusters x 2 of the clusters that each one is a blend of, with more genes than either; -1 if none.
+
+    `counts` marks the clusters that are large enough to be each one's parents.
+    """
     sizes = np.empty(cells.n_clusters)
     depths = np.empty(cells.n_clusters)
     means = np.empty((cells.n_clusters, cells.roots.shape[1]))
     variances = np.empty(means.shape)
     for cluster in range(cells.n_clusters):
         members = cells.members(cluster)[:PAIR_CELLS]
-        counts = np.square(cells.roots[members])  # transcripts add up on the scale of counts
+        transcripts = np.square(cells.roots[members])  # they add up on the scale of counts
         sizes[cluster] = len(members)
         depths[cluster] = cells.depth[members].mean()
-        means[cluster] = counts.mean(axis=0)
-        variances[cluster] = counts.var(axis=0)
+        means[cluster] = transcripts.mean(axis=0)
+        variances[cluster] = transcripts.var(axis=0)
 
     parents = np.full((cells.n_clusters, 2), -1)
     for cluster in range(cells.n_clusters):
-        shallower = np.flatnonzero(depths < depths[cluster])
+        shallower = np.flatnonzero((depths < depths[cluster]) & counts[cluster])
         if len(shallower) < 2:
             continue
         gene_weights = 1 / (means[cluster] + means.mean(axis=0) + 1e-9)  # the variance of a count is its mean

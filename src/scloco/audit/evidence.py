@@ -10,8 +10,9 @@ from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.clusters import Audit, audit_clusters
-from scloco.audit.view import View
+from scloco.audit.view import place_cells
 from scloco.data.batches import MIN_BATCH_CELLS, Batches
+from scloco.data.columns import Columns
 from scloco.data.sample import Choice, Sample
 
 
@@ -37,21 +38,19 @@ class Evidence:
         """Return a sample's cells with coordinates: the audit's own, if it was made on that sample."""
         if sample is self.choice:
             return self.cells
-        return _view_of(sample, executor).cells(sample, self.batches, executor)
+        return place_cells(sample, sample.columns, self.batches, executor)
 
 
 def audit_sample(
-    sample: Sample, labels: Array, batches: Batches | None, annotations: Annotations, executor: Executor
+    choice: Choice,
+    columns: Columns,
+    labels: Array,
+    batches: Batches | None,
+    annotations: Annotations,
+    executor: Executor,
 ) -> Evidence:
-    """Audit the clusters of a working sample. `labels` are those of all input cells."""
-    return audit_choice(_view_of(sample, executor), sample, labels, batches, annotations, executor)
-
-
-def audit_choice(
-    view: View, choice: Choice, labels: Array, batches: Batches | None, annotations: Annotations, executor: Executor
-) -> Evidence:
-    """Audit the clusters of some cells of a view."""
-    cells = _annotated(view.cells(choice, batches, executor), choice, labels, annotations)
+    """Audit the clusters of some cells, whose values are `columns`. `labels` are those of all input cells."""
+    cells = _annotated(place_cells(choice, columns, batches, executor), choice, labels, annotations)
     audit = audit_clusters(cells, choice.sizes, executor).renumbered(choice.clusters)
     if batches is not None:
         counts = batches.counts(labels, labels.max() + 1)[:, audit.clusters]
@@ -72,7 +71,3 @@ def _annotated(cells: Cells, choice: Choice, labels: Array, annotations: Annotat
             shape = (len(choice.clusters), max(values.max() + 1, 1))
             compositions[name] = sparse.csr_array((np.ones(known.sum(), int), (cluster[known], values[known])), shape)
     return replace(cells, embedding=embedding, covariates=covariates, compositions=compositions)
-
-
-def _view_of(sample: Sample, executor: Executor) -> View:
-    return View.of(sample.columns, sample.cells, len(sample.clusters), executor)

@@ -20,10 +20,6 @@ _MIN_SEPARATION = 0.4
 _OPPOSED = -0.1
 # Such cuts can pass a slice's d', but not this one.
 _BEYOND_NOISE = 3.4
-#: If the halves agree this much within the groups too, cells line up along a gradient that many genes share.
-GRADIENT_AGREEMENT = 0.55
-# Cells that carry another type's RNA line up too. So a gradient joins only groups that are near.
-_GRADIENT_SEPARATION = 5
 
 
 class Verdict(IntEnum):
@@ -67,19 +63,6 @@ class Pair:
     def best_separation(self) -> float:
         """The larger of the two d'."""
         return max(self.separation.value, self.halves.separation if self.halves else 0)
-
-    @property
-    def one_population(self) -> bool:
-        """Whether the two overlap as slices of one cloud do, or follow each other on a gradient.
-
-        Types that a few noisy genes tell well apart do neither, though the noise fills the gap between them.
-        """
-        if self.halves is None or self.has_gap():
-            return False
-        overlap = self.best_separation < SLICE_SEPARATION
-        lined_up = self.halves.inner_agreement >= GRADIENT_AGREEMENT
-        on_a_gradient = lined_up and self.separation.value < _GRADIENT_SEPARATION
-        return overlap or on_a_gradient
 
 
 def compare(cells: Cells, sides: Sides) -> Pair:

@@ -22,10 +22,7 @@ _CHANCE = 0.05
 
 
 def find_signatures(columns: Columns, labels: Array, depth: Array, confusion: Array, executor: Executor) -> list[Array]:
-    """Return, for each missed cluster that has any, the genes that are higher in it than in those it is taken for.
-
-    Cells whose label is past the last row of `confusion` play no part.
-    """
+    """Return, for each missed cluster that has any, the genes that are higher in it than in those it is taken for."""
     if confusion.diagonal().min() >= MISSED:
         return []
     n_genes = columns.values.shape[0]
@@ -48,6 +45,6 @@ def find_signatures(columns: Columns, labels: Array, depth: Array, confusion: Ar
 def _against_look_alikes(confusion: Array) -> Hypotheses:
     """Set each missed cluster against the others, weighing each by how often the cluster is taken for it."""
     missed = np.flatnonzero(confusion.diagonal() < RECOGNISED)
-    targets = np.eye(len(confusion) + 1)[missed]
-    taken_for = np.pad(confusion[missed], [(0, 0), (0, 1)]) * (1 - targets)
+    targets = np.eye(len(confusion))[missed]
+    taken_for = confusion[missed] * (1 - targets)
     return Hypotheses(targets, taken_for / taken_for.max(axis=1, keepdims=True))

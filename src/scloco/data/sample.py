@@ -70,6 +70,28 @@ class Sample(Choice):
         # The floor is for noise-free data.
         return float(np.average(np.maximum(within, 1e-2 * between), weights=weights)) or 1.0
 
+    def part(self, features: Array, classes: Array) -> "Sample":
+        """Some features of the cells that have a class, which is not -1, with the batch effects taken off."""
+        positions = np.flatnonzero(classes >= 0)
+        clusters = scorable_clusters(classes)
+        labels = np.argsort(clusters)[np.searchsorted(np.sort(clusters), classes[positions])]
+        in_turn = np.lexsort([labels, rank_within(labels)])
+        positions = positions[in_turn]
+        labels = labels[in_turn].astype(np.int32)
+
+        values = np.ascontiguousarray(self.columns.dense(features)[:, positions])
+        by_class = [values[:, labels == label] for label in range(len(clusters))]
+        return Sample(
+            cells=self.cells[positions],
+            labels=labels,
+            clusters=clusters,
+            sizes=np.array([self.sizes[np.unique(self.labels[classes == each])].sum() for each in clusters]),
+            batches=None if self.batches is None else self.batches[positions],
+            columns=Columns(values),
+            means=np.column_stack([part.mean(axis=1) for part in by_class]),
+            variances=np.column_stack([part.var(axis=1) for part in by_class]),
+        )
+
     def relabelled(self, labels: Array, executor: Executor) -> "Sample":
         """The same cells in other clusters, numbered from 0."""
         sizes = np.bincount(labels)

@@ -4,6 +4,7 @@ from scloco.get._audit import clusters, merged_labels, resolutions
 from scloco.get._compare import compare
 from scloco.get._panel import panel, panel_accuracy
 from scloco.get._tables import conservation, importances, markers
+from scloco.get._tree import overview, tree, tree_labels, tree_markers
 
 __all__ = [
     "clusters",
@@ -12,7 +13,11 @@ __all__ = [
     "importances",
     "markers",
     "merged_labels",
+    "overview",
     "panel",
     "panel_accuracy",
     "resolutions",
+    "tree",
+    "tree_labels",
+    "tree_markers",
 ]

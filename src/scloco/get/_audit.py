@@ -38,6 +38,10 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
     `closest`, `agreement`, `border_density`
         The neighbour that decides the verdict; how well two halves of the genes agree on which cells are on which
         side (noise below 0.35); and how dense cells are between the two, relative to their centres (a gap below 0.47).
+    `border_separation`, `gene_separation`, `inner_agreement`
+        Its distance from `closest` in standard deviations (d'): on the line along which the density is measured, where
+        a gap needs 2.65, and by the halves of the genes. Then the halves' agreement within the two clusters. Without
+        agreement, a pair is still continuous if either distance is 2.65, or 3.4 where the last is below -0.1.
     `explained_by`, `split_from`
         The covariate that accounts for its split from a neighbour, if one does, and that neighbour.
     `mixture_of`

@@ -50,16 +50,15 @@ class Levels:
         """A mask of the genes that are low in the targets, and not only a little lower."""
         return (self.effect < 0) & (self.reference > MISPLACED * self.matched_own)
 
-    @property
-    def is_visible(self) -> Array:
-        """A mask of the differences that one could stain for. What the scale does not tell counts as passed."""
-        is_up = self.effect > 0
-        on_higher_side = np.where(is_up, self.pct_group, self.pct_reference)
-        on_lower_side = np.where(is_up, self.pct_reference, self.pct_group)
-        needed = np.where(on_lower_side > _MOST_CELLS, _VISIBLE_OVER_BACKGROUND, _VISIBLE_CHANGE)
-        is_too_faint = (np.abs(self.logfoldchange) < needed) | (on_higher_side < _ENOUGH_TO_SEE)
-        return ~is_too_faint
-
     def markers(self, has_evidence: Array) -> Array:
         """Mark the markers and the negative markers, among the genes whose difference is established."""
-        return has_evidence & (self.is_high | self.is_low) & self.is_visible
+        is_high = self.is_high & is_visible(self.logfoldchange, self.pct_group, self.pct_reference)
+        is_low = self.is_low & is_visible(-self.logfoldchange, self.pct_reference, self.pct_group)
+        return has_evidence & (is_high | is_low)
+
+
+def is_visible(logfoldchange: Array, on_higher_side: Array, on_lower_side: Array) -> Array:
+    """Mark the differences that one could stain for, given the shares of cells with each gene. NaN counts as passed."""
+    needed = np.where(on_lower_side > _MOST_CELLS, _VISIBLE_OVER_BACKGROUND, _VISIBLE_CHANGE)
+    is_too_faint = (logfoldchange < needed) | (on_higher_side < _ENOUGH_TO_SEE)
+    return ~is_too_faint

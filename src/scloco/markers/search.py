@@ -13,12 +13,12 @@ from scloco._typing import Array, GeneTest
 from scloco.audit.evidence import Evidence
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation
-from scloco.data.batches import Batches, SideSizes
-from scloco.data.sample import MAX_CELLS, Sample, Source, scorable_clusters
+from scloco.data.sample import MAX_CELLS, Sample, Source
 from scloco.data.summary import Summary
 from scloco.markers.batches import WithinBatches, compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
+from scloco.markers.shortlist import can_shortlist, explain_shortlist, in_deviations
 from scloco.markers.significance import contrast_pvalues
 
 
@@ -60,7 +60,7 @@ class MarkerSearch:
         overall = []
         settings = []
         for positions in self._sharing_a_run(contrasts):
-            run = self._explain(contrasts[positions[0]])
+            run = self._explain(contrasts[positions[0]], differences[positions[0]], sample)
             for position in positions:
                 scored[position] = ContrastScores.of(run, contrasts[position].targets[0], differences[position])
             overall.append(OverallScores.of(run))
@@ -92,21 +92,28 @@ class MarkerSearch:
             by_classes[classes.tobytes()].append(position)
         return list(by_classes.values())
 
-    def _explain(self, contrast: Contrast) -> Explanation:
-        """Run the estimator on a contrast's classes."""
+    def _explain(self, contrast: Contrast, difference: Array, sample: Sample) -> Explanation:
+        """Run the estimator on a contrast's classes. `sample` is that of the cells in play."""
         classes = np.append(contrast.classes(len(self.summary.sizes)), -1)  # the last serves the label -1
-        labels = classes[contrast.in_play(self.labels)]
-        covers_all = np.array_equal(labels, self.labels)
-        if covers_all and self.finished_run is not None:
+        in_play = contrast.in_play(self.labels)
+        labels = classes[in_play]
+        covers_sample = np.array_equal(labels, in_play)
+        if covers_sample and contrast.cells is None and self.finished_run is not None:
             return self.finished_run
 
-        source = self.source
-        if source.batches is not None and not _classes_share_batches(source.batches, labels):
-            # Only clusters outside the contrast can show the effects of such batches.
-            source = replace(source, batches=replace(source.batches, effects=self.sample.columns.offsets))
-        drawn = self.sample if covers_all and self.estimator.sample_size == MAX_CELLS else None
         self.executor.stage("scoring genes", until=80)
-        return self.estimator.explain(source, labels, self.executor, drawn)
+        if covers_sample and self.estimator.sample_size == MAX_CELLS:
+            return self.estimator.explain(self.source, labels, self.executor, sample)
+        if can_shortlist(self.estimator):
+            is_compared = classes[sample.clusters] >= 0
+            effect = in_deviations(difference, sample.variances[:, is_compared].mean(axis=1))
+            return explain_shortlist(self.estimator, self.source, sample, labels[sample.cells], effect, self.executor)
+
+        source = self.source
+        if source.batches is not None and not covers_sample:
+            # Where the two sides share no batch, only the other clusters can show the batches' effects.
+            source = replace(source, batches=replace(source.batches, effects=sample.columns.offsets))
+        return self.estimator.explain(source, labels, self.executor)
 
     def _differences(self, contrasts: Sequence[Contrast], sample: Sample) -> list[Array]:
         """Return each contrast's mean in its targets, less that in its reference."""
@@ -116,12 +123,6 @@ class MarkerSearch:
         sides = as_hypotheses(contrasts, sample.clusters)
         weights = _shares(sides.targets, sample.sizes) - _shares(sides.references, sample.sizes)
         return list((sample.means @ weights.T.astype(np.float32)).T)
-
-
-def _classes_share_batches(batches: Batches, labels: Array) -> bool:
-    """Whether each class can be compared with the others within batches."""
-    counts = batches.counts(labels, labels.max() + 1)[:, scorable_clusters(labels)]
-    return bool(SideSizes(counts, counts.sum(axis=1, keepdims=True) - counts).can_match.all())
 
 
 def _shares(members: Array, sizes: Array) -> Array:

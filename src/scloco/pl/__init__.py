@@ -9,6 +9,7 @@ from scloco.pl._panel import panel
 from scloco.pl._rank_scatter import rank_scatter
 from scloco.pl._ranking import importance, ranking
 from scloco.pl._resolutions import resolutions
+from scloco.pl._tree import tree
 
 __all__ = [
     "batches",
@@ -21,4 +22,5 @@ __all__ = [
     "rank_scatter",
     "ranking",
     "resolutions",
+    "tree",
 ]

@@ -36,9 +36,10 @@ def clusters(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
-    """Draw each cluster's verdict, its distance from its rival, and what its held-out cells are taken for.
+    """Draw each cluster's verdict, its distance from the closest, and what its held-out cells are taken for.
 
-    Clusters that form one population are next to each other, in a frame.
+    Clusters that form one population are next to each other, in a frame. After
+    :func:`scloco.tl.cluster_tree`, they are in the order of the tree.
 
     Parameters
     ----------
@@ -58,7 +59,15 @@ def clusters(
     """
     stored = _store.load_audit(adata, key, groupby)
     chosen = _canvas.readable_groups(groups, list(stored.clusters), _canvas.MAX_ROWS)
+    if groups is None:
+        chosen = _store.in_tree_order(adata, stored.groupby, chosen)
     audit = stored.table().loc[chosen]
+    # Older formats hold no distance from the neighbour that decides the verdict.
+    if "border_separation" in audit:
+        distance = audit[["border_separation", "gene_separation"]].max(axis=1)
+        audit = audit.assign(distance=distance, neighbour="closest: " + audit["closest"])
+    else:
+        audit = audit.assign(distance=audit["separation"], neighbour="rival: " + audit["confused_with"])
     populations, _ = audit["merge_into"].factorize()
     audit = audit.iloc[np.argsort(populations, kind="stable")]
     names = list(audit.index)
@@ -105,7 +114,7 @@ def _frame_populations(ax: Axes, audit: pd.DataFrame) -> None:
 
 def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: float) -> None:
     limit = _AXIS_IN_THRESHOLDS * threshold
-    separations = audit["separation"].to_numpy()
+    separations = audit["distance"].to_numpy()
     for verdict, colour in _BAR_COLOURS.items():
         rows = np.flatnonzero(audit["verdict"] == verdict)
         if len(rows):
@@ -116,12 +125,12 @@ def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: f
     ax.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one cloud, cut in half")
     _text.label_rows(ax, notes)
     ax.yaxis.set_tick_params(labelleft=False, labelright=True)
-    ax.set(xlabel="distance from its rival (SD)", xlim=(0, limit))
+    ax.set(xlabel="distance from that cluster (SD)", xlim=(0, limit))
     ax.set_title("Verdict", weight="bold")
 
 
 def _note(row: pd.Series) -> str:
-    notes = [f"rival: {row['confused_with']}"]
+    notes = [row["neighbour"]]
     if "verdict" in row:
         if row["borderline"]:
             notes.append("borderline")

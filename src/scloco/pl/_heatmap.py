@@ -40,7 +40,8 @@ def heatmap(
     """Draw the importance of each cluster's top markers in every cluster.
 
     Orange is a gene that matters by being higher in the cluster, and purple by being lower. Importances
-    below zero are drawn as zero, and grey is a gene that was not scored there.
+    below zero are drawn as zero, and grey is a gene that was not scored there. After
+    :func:`scloco.tl.cluster_tree`, the clusters are in the order of the tree.
 
     Parameters
     ----------
@@ -65,6 +66,8 @@ def heatmap(
     """
     stored = _store.load(adata, key)
     _canvas.readable_groups(groups, stored.groups, _canvas.MAX_ROWS)
+    if groups is None:
+        groups = _store.in_tree_order(adata, stored.params["groupby"], stored.groups)
     top = get.markers(adata, groups, key=key, n_genes=n_genes, gene_symbols=gene_symbols)
     top = top.dropna(subset="importance")
     if top.empty:

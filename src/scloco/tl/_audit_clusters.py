@@ -4,14 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
 from scloco._messages import warn
 from scloco._typing import Array, Seed
-from scloco.audit.evidence import audit_choice
-from scloco.audit.view import View
+from scloco.audit.evidence import audit_sample
 from scloco.core.explanation import warn_about_small
 from scloco.data.sample import MAX_CELLS, choose_cells, load_columns
 from scloco.tl._audit_options import AuditOptions
@@ -86,15 +84,13 @@ def audit_clusters(
 
     n_clusters = ", ".join(str(len(grouping.names)) for grouping in groupings)
     with request.running("the cluster audit", n_clusters, n_jobs) as job:
-        # The columns share the loading of their cells, and the principal components.
-        choices = [choose_cells(grouping.labels, MAX_CELLS, request.seed, request.batches) for grouping in groupings]
-        rows = pd.unique(np.concatenate([choice.cells for choice in choices]))
-        loaded = load_columns(expression.X, rows, expression.features)
-        view = View.of(loaded, rows, max(len(choice.clusters) for choice in choices), job.executor)
         audits = []
-        for number, (grouping, choice) in enumerate(zip(groupings, choices, strict=True), 1):
+        for number, grouping in enumerate(groupings, 1):
             job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * number / len(groupings))
-            evidence = audit_choice(view, choice, grouping.labels, request.batches, options.annotations, job.executor)
+            # Each column has a sample of its own, so that its verdicts do not depend on the other columns.
+            choice = choose_cells(grouping.labels, MAX_CELLS, request.seed, request.batches)
+            loaded = load_columns(expression.X, choice.cells, expression.features)
+            evidence = audit_sample(choice, loaded, grouping.labels, request.batches, options.annotations, job.executor)
             audits.append(_store.Audited(grouping, evidence.audit))
 
     if len(groupings) == 1:

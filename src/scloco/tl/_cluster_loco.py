@@ -292,7 +292,8 @@ class _Call:
             sample = self.finished_run.sample
         else:
             sample = source.draw(grouping.labels, MAX_CELLS, executor)
-        evidence = executor.meanwhile(partial(audit_sample, sample, grouping.labels, source.batches, self.annotations))
+        audit = partial(audit_sample, sample, sample.columns, grouping.labels, source.batches, self.annotations)
+        evidence = executor.meanwhile(audit)
         return MarkerSearch(
             source,
             grouping.labels,

@@ -127,6 +127,16 @@ def warn_about_confounding(selection: Selection, sizes: SideSizes) -> None:
         )
 
 
+def warn_about_unmatched_branches(forks: list[list[Array]], grouping: Grouping) -> None:
+    """Name the sibling branches that cannot be compared within batches, each given by its clusters."""
+    if forks:
+        splits = [" from ".join(f"({listing(grouping.named(branch), 3)})" for branch in fork) for fork in forks]
+        warn(
+            f"Too few cells share a batch to tell {_first_few(splits)} within batches. "
+            "Their genes are kept, but cannot be told from batch effects."
+        )
+
+
 def check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:
     """Refuse a test across batches if no cluster has enough of them, and name the clusters that lack them."""
     n_replicates = sizes.enough.sum(axis=0)

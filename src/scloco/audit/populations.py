@@ -1,0 +1,70 @@
+"""The tree of the clusters, with a verdict on each fork. A population is a branch with no gap inside."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from scloco._typing import Array
+from scloco.audit.cells import Cells
+from scloco.audit.comparisons import Comparisons
+from scloco.audit.neighbours import N_NEIGHBOURS
+from scloco.audit.pairs import Pair, Verdict
+from scloco.tree import Tree, gene_distances, link
+
+
+@dataclass(frozen=True)
+class JudgedTree:
+    """A tree, and arrays over its forks that compare each one's two branches."""
+
+    tree: Tree
+    verdict: Array
+    separation: Array
+    border_density: Array
+
+    def heads(self, sizes: Array) -> Array:
+        """Return the largest cluster of each cluster's population."""
+        heads = np.arange(len(sizes))
+        for population in self.tree.cut_at_gaps(self.verdict == Verdict.DISTINCT):
+            clusters = np.sort(self.tree.leaves[population])
+            heads[clusters] = clusters[sizes[clusters].argmax()]
+        return heads
+
+
+def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, distances: Array) -> JudgedTree:
+    """Build the tree, and compare the branches of each fork. `distances` are those between the clusters' centres."""
+    if cells.embedding is None:
+        tree = link(gene_distances(cells.values, cells.labels, cells.n_clusters), noise_group)
+    else:
+        tree = link(cdist(cells.centres, cells.centres), noise_group)
+    forks = [(tree.leaves[left], tree.leaves[right]) for left, right in tree.children]
+    comparisons.measure(forks)
+    pairs = [_compare_branches(comparisons, left, right, distances) for left, right in forks]
+
+    verdicts = []
+    for (left, right), pair in zip(forks, pairs, strict=True):
+        is_merged = noise_group[left[0]] == noise_group[right[0]]
+        verdicts.append(Verdict.NOISE if is_merged else max(pair.verdict(), Verdict.CONTINUOUS))
+    return JudgedTree(
+        tree=tree,
+        verdict=np.array(verdicts),
+        separation=np.array([pair.best_separation for pair in pairs]),
+        border_density=np.array([pair.density.value for pair in pairs]),
+    )
+
+
+def _compare_branches(comparisons: Comparisons, left: Array, right: Array, distances: Array) -> Pair:
+    """Compare two branches as wholes and, if that shows no gap, where they are nearest.
+
+    A wide or curved branch can hide a gap, by reaching past a cluster that none of its own touches.
+    """
+    pooled = comparisons[left, right]
+    if pooled.has_gap():
+        return pooled
+    between = distances[np.ix_(left, right)]
+    for position in np.argsort(between, axis=None, kind="stable")[:N_NEIGHBOURS]:
+        row, column = np.unravel_index(position, between.shape)
+        nearest = comparisons[left[row], right[column]]
+        if not nearest.has_gap():
+            return pooled
+    return nearest

@@ -1,0 +1,210 @@
+"""The cluster tree, beside a dot plot of its leaves."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from scloco._docs import shared_docs
+from scloco._typing import Array
+from scloco.get._nodes import NamedTree
+from scloco.get._options import check_n_genes
+from scloco.pl import _canvas, _colours, _text
+
+#: A larger tree is drawn with its lowest forks closed.
+MAX_ROWS = 50
+_ROW = 0.27
+_MIN_ROWS = 8
+_COLUMN_WIDTH = 0.17
+_MIN_AXES_WIDTH = 1.5
+_BARE_STEP = 0.14  # the length of a branch that carries no genes
+_LABEL_SCALE = 0.85
+_KEYS_WIDTH = 1.3
+_EXTRA_HEIGHT = 0.9
+_LARGEST_DOT = 90  # in square points
+_KEY_FRACTIONS = (0.25, 0.5, 1)
+_BAND_COLOUR = "#EFEFEF"
+# Verdicts differ in their lines too, for print without colour.
+_LINE_STYLES: dict[str, Any] = {"distinct": "-", "continuous": (0, (3, 1)), "noise": (0, (1, 1))}
+
+
+@shared_docs
+def tree(
+    adata: AnnData,
+    node: str | None = None,
+    *,
+    key: str = "cluster_tree",
+    n_genes: int = 1,
+    gene_symbols: str | None = None,
+    figsize: _canvas.Size = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> list[Axes] | Figure | None:
+    """Draw the tree with each lineage's genes on its branch, beside a dot plot of the clusters.
+
+    A branch has the colour of its verdict against its sibling, and its length has no meaning. A grey band holds the
+    clusters of one population. Of more than 50 clusters, the closest relatives share a row, whose name `node` takes.
+
+    Parameters
+    ----------
+    {result}
+    node
+        The node to zoom in on, as named by :func:`scloco.get.tree`; by default the root.
+    {key}
+    n_genes
+        The genes of each row in the dot plot, beside one for each named branch.
+    {gene_symbols}
+    {figure}
+
+    Returns
+    -------
+    The axes of the tree and of the dot plot, unless the figure is shown.
+
+    Examples
+    --------
+    {example_tree}
+    >>> scloco.pl.tree(adata)
+    """
+    check_n_genes(n_genes)
+    named = NamedTree.load(adata, key, gene_symbols)
+    shape = named.stored.tree
+    (top,) = [shape.root] if node is None else named.find([node])
+    if top < shape.n_leaves:
+        raise ValueError(f"{node!r} is a single cluster. Zoom in on its parent, {named.names[shape.parents[top]]!r}.")
+    rows = shape.cut_into(MAX_ROWS, top)
+    nodes = shape.below(top, stop_at=rows)
+    places = _places(named, nodes, rows)
+    genes = _genes_to_show(named, nodes, rows, n_genes)
+    sizes = named.stored.nodes()["n_cells"]
+    row_labels = [_row_label(named, row, sizes[row]) for row in rows]
+    gene_labels = [named.symbol(gene) for gene in genes]
+
+    with _canvas.style():
+        widths = [max(places["x"].max(), _MIN_AXES_WIDTH), max(_COLUMN_WIDTH * len(genes), _MIN_AXES_WIDTH)]
+        width = sum(widths) + _text.width(row_labels) + _KEYS_WIDTH
+        height = _ROW * max(len(rows), _MIN_ROWS) + _text.width(gene_labels) + _EXTRA_HEIGHT
+        figure = _canvas.new_figure(width, height, figsize)
+        left, right = figure.subplots(1, 2, width_ratios=widths)
+        _draw_branches(left, named, places)
+        _text.label_rows(right, row_labels)
+        _text.label_columns(right, gene_labels)
+        left.set_ylim(right.get_ylim())
+        has_bands = _draw_populations([left, right], named, rows)
+        dot_keys = _draw_dots(right, named, rows, genes)
+
+        keys: list[Line2D | Patch] = [
+            Line2D([], [], color=_colours.VERDICTS[verdict], linestyle=style, linewidth=2, label=verdict)
+            for verdict, style in _LINE_STYLES.items()
+        ]
+        if has_bands:
+            keys.append(Patch(color=_BAND_COLOUR, label="one population"))
+        figure.legend(handles=[*keys, *dot_keys], loc="outside lower center", ncols=4)
+    return _canvas.finish([left, right], "tree", show, return_fig)
+
+
+def _branch_label(named: NamedTree, node: int) -> str:
+    return "\n".join(map(named.symbol, named.naming_genes.get(node, [])))
+
+
+def _row_label(named: NamedTree, row: int, n_cells: int) -> str:
+    n_clusters = len(named.stored.tree.leaves[row])
+    return f"{named.names[row]} ({n_cells:,})" if n_clusters == 1 else f"{named.names[row]} ({n_clusters} clusters)"
+
+
+def _places(named: NamedTree, nodes: list[int], rows: list[int]) -> pd.DataFrame:
+    """Return where each node's branch starts and ends, in inches from the left, and its height in rows."""
+    shape = named.stored.tree
+    places = pd.DataFrame(0.0, index=nodes, columns=["start", "x", "y"])
+    places["label"] = ["" if node in rows else _branch_label(named, node) for node in nodes]
+    for node in nodes:
+        start = 0.0 if node == nodes[0] else places.at[shape.parents[node], "x"]
+        length = _BARE_STEP + _LABEL_SCALE * _text.width([places.at[node, "label"]])
+        places.loc[node, ["start", "x"]] = [start, start + length]
+    places.loc[rows, "x"] = places["x"].max()
+    for node in reversed(nodes):
+        places.at[node, "y"] = rows.index(node) if node in rows else places.loc[shape.children_of(node), "y"].mean()
+    return places
+
+
+def _draw_branches(ax: Axes, named: NamedTree, places: pd.DataFrame) -> None:
+    verdicts = named.stored.nodes()["verdict"]
+    for node, place in places.iterrows():
+        parent = named.stored.tree.parents[node]
+        parent_y = places.at[parent, "y"] if parent in places.index else place["y"]
+        ax.plot(
+            [place["start"], place["start"], place["x"]],
+            [parent_y, place["y"], place["y"]],
+            color=_colours.VERDICTS.get(verdicts[node], _colours.GREY),
+            linestyle=_LINE_STYLES.get(verdicts[node], "-"),
+            linewidth=1.5,
+        )
+        # One gene stands above the branch, and one below.
+        middle = ((place["start"] + place["x"]) / 2, place["y"])
+        for gene, offset, edge in zip(place["label"].splitlines(), (1, -2), ("bottom", "top"), strict=False):
+            text: Any = {"ha": "center", "va": edge, "fontsize": "small", "style": "italic"}
+            ax.annotate(gene, middle, (0, offset), textcoords="offset points", **text)
+    ax.set_xlim(0, places["x"].max())
+    ax.set_axis_off()
+
+
+def _draw_populations(axes: list[Axes], named: NamedTree, rows: list[int]) -> bool:
+    """Shade the populations of several rows, and return whether there are any."""
+    shape = named.stored.tree
+    populations = set(named.stored.populations())
+    positions: dict[int, list[int]] = {}
+    for position, row in enumerate(rows):
+        for population in populations.intersection(shape.ancestors(row)):
+            positions.setdefault(population, []).append(position)
+    for inside in positions.values():
+        for ax in axes:
+            ax.axhspan(inside[0] - 0.42, inside[-1] + 0.42, color=_BAND_COLOUR, linewidth=0, zorder=0)
+    return bool(positions)
+
+
+def _genes_to_show(named: NamedTree, nodes: list[int], rows: list[int], n_genes: int) -> list[str]:
+    """List a gene of each named branch, and each row's own: against all others or, failing that, its sibling."""
+    lineage = named.markers("lineage")
+    sibling = named.markers("sibling")
+    genes: list[str] = []
+    for node in nodes:
+        candidates = [*lineage[node], *sibling[node]] if node in rows else named.naming_genes.get(node, [])
+        new = [gene for gene in dict.fromkeys(candidates) if gene not in genes]
+        genes += new[: n_genes if node in rows else 1]
+    return genes
+
+
+def _draw_dots(ax: Axes, named: NamedTree, rows: list[int], genes: list[str]) -> list[Line2D]:
+    """Draw the dot plot, and return the keys to its sizes."""
+    ax.spines[:].set_visible(False)
+    if not genes:
+        ax.text(0.5, 0.5, "no markers", ha="center", color=_colours.GREY, transform=ax.transAxes)
+        return []
+
+    def by_row(measure: str) -> Array:
+        of_leaves = named.stored.expression(measure)[genes].to_numpy()
+        return np.array([of_leaves[named.stored.tree.leaves[row]].mean(axis=0) for row in rows])
+
+    means = by_row("means")
+    means -= means.min(axis=0, initial=0)
+    relative = means / np.maximum(means.max(axis=0), np.finfo(np.float32).tiny)
+    fractions = by_row("fractions")
+    y, x = np.indices(means.shape)
+    sizes = _LARGEST_DOT * np.nan_to_num(fractions, nan=1)
+    dots = ax.scatter(x, y, sizes, relative, cmap="Reds", vmin=0, vmax=1, edgecolors=_colours.GREY, linewidths=0.2)
+    ax.set_xlim(-0.7, len(genes) - 0.3)
+    shrink = min(1, _MIN_ROWS / len(rows))
+    ax.figure.colorbar(
+        dots, ax=ax, shrink=shrink, aspect=14, pad=0.02, anchor=(0, 1), label="mean, relative to highest"
+    )
+    if np.isnan(fractions).all():
+        return []
+    key: Any = {"linestyle": "", "marker": "o", "color": _colours.GREY}
+    return [
+        Line2D([], [], markersize=(_LARGEST_DOT * share) ** 0.5, label=f"{share:.0%} of cells", **key)
+        for share in _KEY_FRACTIONS
+    ]

@@ -1,0 +1,37 @@
+"""Linking clusters by the genes that set them apart."""
+
+import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from scloco._typing import Array
+from scloco.tree.branches import Tree
+
+#: The tree is built on this many of each cluster's best genes.
+GENES_PER_CLUSTER = 30
+#: This share of the average gene's deviation is added to each, so that a gene of a few cells counts for little.
+DEVIATION_FLOOR = 0.15
+_TINY = 1e-30
+
+
+def gene_distances(values: Array, labels: Array, n_clusters: int) -> Array:
+    """Return clusters x clusters of cosine distances between their centred means, from cells x genes."""
+    means = np.array([values[labels == cluster].mean(axis=0, dtype=float) for cluster in range(n_clusters)])
+    deviation = (values - means.astype(values.dtype)[labels]).std(axis=0)
+    unit = deviation + DEVIATION_FLOOR * deviation.mean() + _TINY
+    profiles = (means - means.mean(axis=0)) / unit
+
+    best_genes = np.argsort(-profiles, axis=1, kind="stable")[:, :GENES_PER_CLUSTER]
+    profiles = profiles[:, np.unique(best_genes)]
+    directions = profiles / (np.linalg.norm(profiles, axis=1, keepdims=True) + _TINY)
+    return np.maximum(1 - directions @ directions.T, 0)
+
+
+def link(distances: Array, groups: Array) -> Tree:
+    """Link clusters by their average distance. Those of one group form a branch before any other joins them."""
+    same_group = groups[:, None] == groups
+    nearest_other = distances[~same_group].min(initial=distances.max())
+    shrunk = distances / (distances.max() + _TINY) * nearest_other / 2
+    distances = np.where(same_group, shrunk, distances + _TINY)
+    linkage = hierarchy.linkage(squareform(distances, checks=False), "average")
+    return Tree(children=linkage[:, :2].astype(int), heights=linkage[:, 2])
