@@ -9,8 +9,11 @@ from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.neighbours import N_NEIGHBOURS
-from scloco.audit.pairs import Pair, Verdict
+from scloco.audit.pairs import DOUBT, Pair, Verdict
 from scloco.tree import Tree, gene_distances, link
+
+# One false gap would split every population above it, so beside a branch of fewer cells a gap must be beyond doubt.
+_FEW_CELLS = 100
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,19 @@ def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, dista
     verdicts = []
     for (left, right), pair in zip(forks, pairs, strict=True):
         is_merged = noise_group[left[0]] == noise_group[right[0]]
-        verdicts.append(Verdict.NOISE if is_merged else max(pair.verdict(), Verdict.CONTINUOUS))
+        verdicts.append(Verdict.NOISE if is_merged else _verdict(pair))
     return JudgedTree(
         tree=tree,
         verdict=np.array(verdicts),
         separation=np.array([pair.best_separation for pair in pairs]),
         border_density=np.array([pair.density.value for pair in pairs]),
     )
+
+
+def _verdict(pair: Pair) -> Verdict:
+    """Judge two branches that were not merged as noise."""
+    doubt = DOUBT if pair.sides.n_smaller < _FEW_CELLS else 0
+    return Verdict.DISTINCT if pair.has_gap(doubt) else Verdict.CONTINUOUS
 
 
 def _compare_branches(comparisons: Comparisons, left: Array, right: Array, distances: Array) -> Pair:

@@ -13,7 +13,7 @@ from scloco._messages import check_choice
 from scloco._typing import Array
 
 # What a column's score loses for the entropy that each kind of cut adds.
-_CONTINUUM_PENALTY = 1.5
+_CONTINUUM_PENALTY = 1.25
 _NOISE_PENALTY = 2
 
 
@@ -161,7 +161,7 @@ def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
     """Sum up the audit of several columns, such as Leiden resolutions, and recommend one.
 
     The recommended column sets apart the most cells by real gaps, with the fewest other cuts. Its `score` is the
-    entropy of the populations that gaps part, less 1.5 times what cuts through a continuum add to that, and less twice
+    entropy of the populations that gaps part, less 1.25 times what cuts through a continuum add to that, and less twice
     what cuts through noise add. A split that a covariate accounts for counts as a cut through a continuum. The score
     weighs cells, so a finer column may still be the better one for a rare type.
 

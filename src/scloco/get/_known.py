@@ -66,7 +66,7 @@ def _best_fit(genes: list[str], lists: dict[str, set[str]], n_measured: int) -> 
     fitting = []
     for name, listed in lists.items():
         shared = [gene for gene in genes if gene in listed]
-        needed = max(_LEAST_SHARE * min(len(listed), _N_GENES), 1 if len(listed) <= _LEAST_GENES else _LEAST_GENES)
+        needed = max(_LEAST_SHARE * min(len(listed), len(genes)), 1 if len(listed) <= _LEAST_GENES else _LEAST_GENES)
         if len(shared) >= needed:
             fitting.append(Proposal(name, shared))
     if not fitting:

@@ -1,4 +1,4 @@
-"""How much of each cluster's top list another seed would give again."""
+"""How much of each cluster's top list another seed would give again, not counting genes that tie for its last place."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,9 @@ from scloco.data.sample import Sample
 
 #: The length of a top list.
 TOP = 10
-#: The automatic budget stops at this mean over the clusters, if all have settled. Two genes that tie for the
-#: last place keep a cluster at 0.95 for ever, so no single one is asked for as much.
+#: Genes tie for a list's last place if their importances are within this share of that place's.
+TIE = 0.05
+#: The automatic budget stops at this mean over the clusters, if all have settled.
 TARGET = 0.965
 #: A cluster below this is reported as not settled.
 SETTLED = 0.9
@@ -91,7 +92,11 @@ def top_overlap(value: Array, se: Array, eligible: Array) -> Array:
         tops = np.sort(runs, axis=1)[:, -TOP:]
         last_of_top = tops[:, :1]
         chance_in_top = (runs >= last_of_top).mean(axis=0)
-        in_one_run_only = np.sum(chance_in_top * (1 - chance_in_top))
+        # No budget puts genes that tie in order, and it does not matter which of them is listed.
+        values = value[candidates, column]
+        last_place = np.sort(values)[-TOP:][:1]
+        is_tied = np.abs(values - last_place) <= TIE * np.abs(last_place)
+        in_one_run_only = np.sum(chance_in_top * (1 - chance_in_top), where=~is_tied)
         overlap[column] = 1 - in_one_run_only / TOP
     return overlap
 

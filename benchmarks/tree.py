@@ -1,0 +1,186 @@
+"""The cluster tree: its classes, genes, populations, names and cost."""
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from classes import known_classes
+from common import load, normalised, run, seconds, show
+from scipy.cluster import hierarchy
+from simulations import cell_type_counts, from_counts, leiden, shuffled, taxonomy
+from sklearn.metrics import adjusted_rand_score
+
+import scloco
+
+#: The rules were chosen without these, which were run last.
+SET_ASIDE = ["zheng_sorted", "pbmc_cite_bremsc"]
+WITH_CLASSES = ["zeisel", "mop_500genes", "osmfish", "baron_human", "pbmc3k", "kang_8donors", *SET_ASIDE]
+TEN_SETS = ["pbmc3k", "baron_human", "cellbench_5cl", "osmfish", "zeisel", "pancreas_endocrinogenesis"]
+TEN_SETS += ["mop_500genes", "kang_8donors, control", *SET_ASIDE]
+RESOLUTIONS = [0.1, 0.3, 0.5, 1, 2, 4, 8, 16]
+#: A data set, a class, and genes of which one should lead it. Model-labelled.
+LINEAGE_GENES = [
+    ("mop_500genes", "inhibitory", {"Gad1", "Gad2"}),
+    ("mop_500genes", "Sst", {"Sst"}),
+    ("mop_500genes", "Pvalb", {"Pvalb"}),
+    ("mop_500genes", "Vip", {"Vip"}),
+    ("mop_500genes", "Oligo", {"Plp1", "Mbp"}),
+    ("kang_8donors", "T", {"CD3D", "CD3E", "CD3G"}),
+    ("kang_8donors", "B", {"MS4A1", "CD79A"}),
+    ("baron_human", "stellate", {"PDGFRB"}),
+]
+#: Withholding a PanglaoDB type withholds those whose names match its pattern too. Model-labelled.
+RELATIVES = [
+    r"\bT\b|NK|Natural killer|Nuocytes|Thymocytes",
+    "^B cells|Plasma cells",
+    "Monocytes|[Mm]acrophages|[Dd]endritic|Kupffer|Langerhans|Microglia|Myeloid|Neutrophils",
+    "Megakaryocytes|Platelets",
+    "Hematopoietic|Erythroid",
+    "Alpha|Beta|Delta|Gamma \\(|Epsilon|Enteroendocrine|Pancreatic progenitor",
+    "Acinar|Ductal|Pancreatic progenitor",
+    "stellate|Fibroblasts|Pericytes",
+    "Endothelial",
+]
+#: PanglaoDB's types that a user would bring to each tissue. Model-labelled.
+BLOOD = r"\bT\b|NK|^B cells|Plasma cells|Monocytes|^Dendritic|Plasmacytoid|Megakar|Platelets|Hematopoietic|Erythroid"
+PANCREAS = r"Alpha|Beta|Delta|Gamma \(|Epsilon|Acinar|Ductal|Pancreatic stellate|^Endothelial cells$|^Macrophages"
+TISSUES = {"pbmc3k": BLOOD, "baron_human": PANCREAS + "|^Mast|^T cells$|Peri-islet", "zheng_sorted": BLOOD}
+
+
+def classes(folder):
+    """Count the known classes that are exactly a node."""
+    rows = {}
+    for name in WITH_CLASSES:
+        adata = load(folder, name)
+        known = known_classes(adata, name).values()
+        scloco.tl.cluster_tree(adata, "cell_type")
+        ours = set(scloco.get.tree(adata)["clusters"].map(frozenset))
+
+        leiden(adata, n_components=30)
+        sc.tl.dendrogram(adata, "cell_type", use_rep="X_pca")
+        _, nodes = hierarchy.to_tree(adata.uns["dendrogram_cell_type"]["linkage"], rd=True)
+        theirs = {frozenset(adata.obs["cell_type"].cat.categories[node.pre_order()]) for node in nodes}
+        rows[name] = {
+            "classes": len(known),
+            "scloco": sum(each in ours for each in known),
+            "scanpy": sum(each in theirs for each in known),
+        }
+    show(pd.DataFrame(rows).T)
+
+
+def genes(folder):
+    """Find the node that is nearest to each class, among those with one of its genes in their top five."""
+    rows = []
+    for name, label, wanted in LINEAGE_GENES:
+        adata = load(folder, name)
+        members = known_classes(adata, name)[label]
+        scloco.tl.cluster_tree(adata, "cell_type")
+        top = scloco.get.tree_markers(adata, n_genes=5).groupby("node", observed=True)["gene"].agg(list)
+        clusters = scloco.get.tree(adata)["clusters"][top.index[top.map(wanted.intersection).astype(bool)]]
+        f1 = pd.Series(
+            {node: 2 * len(members & set(own)) / (len(members) + len(own)) for node, own in clusters.items()}
+        )
+        found = {"F1 with the class": f1.max(), "genes": " ".join(top[f1.idxmax()])} if len(f1) else {}
+        rows.append({"data": name, "class": label, **found})
+    show(rows, 2, index=False)
+
+    real = cell_type_counts(folder)
+    for seed in range(5):
+        adata = from_counts(shuffled(real, np.random.default_rng(seed)))
+        leiden(adata)
+        scloco.tl.cluster_tree(adata, "leiden")
+        tables = [scloco.get.tree_markers(adata, kind=kind) for kind in ("lineage", "sibling")]
+        n_significant = sum((table["pval_adj"] < 0.05).sum() for table in tables)
+        print(f"shuffled: {scloco.get.tree_labels(adata).nunique()} populations, {n_significant} significant genes")
+
+
+def at_resolutions(folder, name):
+    adata = load(folder, name.removesuffix(", control"))
+    if name.endswith(", control"):
+        adata = adata[adata.obs["batch"] == "CTRL"].copy()
+    graph = leiden(adata, n_components=30)
+    for resolution in RESOLUTIONS:
+        sc.tl.leiden(graph, resolution=resolution, flavor="igraph", n_iterations=2)
+        adata.obs[str(resolution)] = graph.obs["leiden"]
+    return adata
+
+
+def populations(folder):
+    """Compare the populations from fine clusters with the authors' types, and choose a resolution."""
+    rows = {}
+    for name in TEN_SETS:
+        adata = at_resolutions(folder, name)
+        types = adata.obs["cell_type"]
+        scloco.tl.audit_clusters(adata, list(map(str, RESOLUTIONS)))
+        scores = scloco.get.resolutions(adata)["score"]
+        ari = pd.Series({column: adjusted_rand_score(types, adata.obs[column]) for column in scores.index})
+        row = {"Leiden at 0.5": ari["0.5"], "recommended": ari[scores.idxmax()], "best": ari.max()}
+        row["8 or 16 chosen"] = scores.idxmax() in ("8", "16")
+        for column in ("1", "2", "4"):
+            merged = scloco.get.merged_labels(adata, groupby=column, keep="distinct")
+            row[f"from {column}"] = adjusted_rand_score(types, merged)
+            check_populations(name, types, adata.obs[column], merged)
+        rows[name] = row
+    table = pd.DataFrame(rows).T.astype(float)
+    means = {"tuned on": table.drop(SET_ASIDE).mean(), "set aside": table.loc[SET_ASIDE].mean(), "all": table.mean()}
+    show(pd.concat([table, pd.DataFrame(means).T]), 2)
+
+
+def check_populations(name, types, clusters, merged):
+    population = merged.groupby(clusters, observed=True).first()
+    if name in ("zeisel", "osmfish"):
+        is_neuron = types.str.contains("Int|Pyr|pyr|Inhib|Hippo").groupby(clusters, observed=True).mean() > 0.5
+        n_mixed = (is_neuron.groupby(population, observed=True).nunique() > 1).sum()
+        print(f"{name} from {clusters.name}: {n_mixed} populations join clusters of neurons with others")
+    if name == "mop_500genes":
+        is_piece = (types == "L2/3 IT").groupby(clusters, observed=True).mean() > 0.5
+        sizes = clusters.value_counts()[is_piece].groupby(population, observed=True).sum()
+        print(f"{name} from {clusters.name}: the pieces of L2/3 IT are in populations of {sizes.tolist()} cells")
+
+
+def names(folder):
+    """Name each type from PanglaoDB, and again with its own lists and those of its relatives withheld."""
+    lists = pd.read_csv(folder / "markers/panglaodb_human.csv").groupby("cell_type")["gene"].agg(list)
+    rows = []
+    for name, types in pd.read_csv(folder / "markers/label_map.csv").groupby("dataset"):
+        if name not in TISSUES:
+            continue
+        adata = load(folder, name)
+        scloco.tl.cluster_tree(adata, "cell_type")
+        known = lists[lists.index.str.contains(TISSUES[name])]
+        proposed = scloco.get.overview(adata, known_markers=known)["known_as"]
+        for cell_type, accepted in zip(types["cell_type"], types["panglaodb_types"].str.split("|"), strict=True):
+            pattern = next(each for each in RELATIVES if pd.Series(accepted).str.contains(each).any())
+            others = known[~known.index.str.contains(pattern)]
+            withheld = scloco.get.overview(adata, known_markers=others)["known_as"][cell_type]
+            row = {"data": name, "type": cell_type, "name": proposed[cell_type], "withheld": withheld}
+            rows.append(row | {"right": proposed[cell_type] in accepted, "silent": pd.isna(withheld)})
+    table = pd.DataFrame(rows)
+    show(table[~(table["right"] & table["silent"])], index=False)
+    show(table.groupby("data")[["right", "silent"]].agg(lambda passed: f"{passed.sum()} of {len(passed)}"))
+
+
+def cost(folder):
+    def median_seconds(tool, adata, **options):
+        return np.median([seconds(tool, adata, "cell_type", rng=seed, **options) for seed in range(3)])
+
+    rows = {}
+    for name in ("pbmc3k", "zeisel"):
+        adata = load(folder, name)
+        scloco.tl.cluster_tree(adata, "cell_type")  # compiles
+        default = median_seconds(scloco.tl.cluster_loco, adata)
+        rows[name] = {
+            "default call, s": default,
+            "tree / default": median_seconds(scloco.tl.cluster_tree, adata) / default,
+            "nearest / default": median_seconds(scloco.tl.cluster_loco, adata, reference="nearest") / default,
+        }
+    show(pd.DataFrame(rows).T, 2)
+
+    few, many = (normalised(scloco.datasets.planted_markers([10_000 // n] * n, 5000, n_markers=20)) for n in (10, 100))
+    for tool in (scloco.tl.cluster_loco, scloco.tl.cluster_tree):
+        print(f"{tool.__name__}, 100 clusters / 10: {median_seconds(tool, many) / median_seconds(tool, few):.1f}")
+    atlas, _ = taxonomy((6, 10, 5), np.random.default_rng(0))
+    print(f"300 clusters: {seconds(scloco.tl.cluster_tree, atlas, 'cell_type'):.0f} s")
+
+
+if __name__ == "__main__":
+    run(__doc__, **{part.__name__: part for part in (classes, genes, populations, names, cost)})
