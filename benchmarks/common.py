@@ -16,6 +16,7 @@ from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
+RIBOSOMAL = r"(?i)^(?:RP[LS]\d+[AXYL]?\d?|RPLP\d|RPSA)$"
 DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "cellbench_5cl", "osmfish", "paul15_240genes"]
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import scanpy as sc
 import scranpy
 from common import counts, held_out_f1, load, normalised, run, seconds, show, wilcoxon
+from markers import by_effect
 from simulations import donors_acting_by_type, leiden, score_cell_cycle
 from sklearn.cluster import KMeans
 
@@ -124,6 +125,11 @@ def ours_without_batches(adata, _):
     return ours(adata, None)
 
 
+def by_effect_within_batches(adata, batch_key):
+    by_effect(adata, 0, batch_key=batch_key)
+    return top_genes(adata, 10, "top")
+
+
 def by_wilcoxon(adata, _):
     wilcoxon(adata)
     return top_genes(adata, 10, "rank_genes_groups")
@@ -152,7 +158,7 @@ def new_donors(folder):
             sizes = pd.crosstab(adata.obs["cell_type"], in_half).min(axis=1)
             is_common = adata.obs["cell_type"].isin(sizes.index[sizes >= 10])
             halves = [adata[is_common & in_half].copy(), adata[is_common & ~in_half].copy()]
-            for method in (ours, ours_without_batches, by_scranpy, by_wilcoxon):
+            for method in (ours, ours_without_batches, by_effect_within_batches, by_scranpy, by_wilcoxon):
                 tops = [method(part, batch_key) for part in halves]
                 scores = []
                 for train, test, top in zip(halves, halves[::-1], tops, strict=True):

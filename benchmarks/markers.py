@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import nullcontext
+from functools import partial
 from itertools import combinations, islice
 from unittest import mock
 
@@ -9,16 +10,28 @@ import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import DATASETS, IMAGES, held_out_f1, load, normalised, run, show, split, wilcoxon, without_rare
+from common import DATASETS, IMAGES, RIBOSOMAL, held_out_f1, load, normalised, run, show, split, wilcoxon, without_rare
 from simulations import taxonomy
+from sklearn.metrics import roc_auc_score
 
 import scloco
 from scloco.core.estimators import minipatch
 from scloco.core.fused import engine as fused
+from scloco.markers.ordering import Ordering
 
-N_SPLITS = 5
+N_SPLITS = 3
 WITH_PANGLAODB = DATASETS[:3]
-HOUSEKEEPING = r"(?i)^(?:RP[LS]\d+[AXYL]?\d?$|RPLP\d$|RPSA$|MT-)"
+HOUSEKEEPING = RIBOSOMAL + "|^MT-"
+#: PanglaoDB's types for the data sets that the importances were not tuned on. Model-labelled.
+_T = "T cells|T memory cells|T helper cells|T cells naive"
+_CYTOTOXIC = "T cells|T cytotoxic cells"
+UNTUNED = {
+    "kang_8donors": {"B": "B cells", "B Activated": "B cells", "CD14 Mono": "Monocytes", "CD16 Mono": "Monocytes"}
+    | {"CD4 Memory T": _T, "CD4 Naive T": _T, "CD8 T": _CYTOTOXIC, "DC": "Dendritic cells", "NK": "NK cells"},
+    "pbmc_cite_bremsc": {"B cells": "B cells", "CD14+ monocytes": "Monocytes", "NK cells": "NK cells"}
+    | {"CD4+ T cells": _T, "CD8+ T cells": _CYTOTOXIC},
+    "pancreas_endocrinogenesis": {kind: f"{kind} cells" for kind in ("Alpha", "Beta", "Delta", "Epsilon", "Ductal")},
+}
 
 
 def scanpy_method(name):
@@ -36,12 +49,20 @@ def mean_difference(adata, seed):
     adata.uns["top"] = {"names": {group: row.nlargest(10).index for group, row in scores.iterrows()}}
 
 
+def by_effect(adata, seed, **options):
+    """Step 1 of `scores` alone: the same call, as if no gene had a positive importance."""
+    order = Ordering.of
+    with mock.patch.object(Ordering, "of", lambda importance, levels: order(np.zeros(len(importance)), levels)):
+        ours(n_patches=100, **options)(adata, seed)
+
+
 def cluster_means(adata):
     return sc.get.aggregate(adata, "cell_type", "mean").to_df("mean")
 
 
 METHODS = {
     "scloco": ours(),
+    "effect": by_effect,
     "wilcoxon": scanpy_method("wilcoxon"),
     "t-test": scanpy_method("t-test"),
     "logreg": scanpy_method("logreg"),
@@ -55,15 +76,22 @@ METHODS = {
 COMPARED = [method for method in METHODS if method != "paper"]
 
 
+def known_genes(folder, name):
+    """Return PanglaoDB's genes for each of a data set's types that it has."""
+    species = "mouse" if name == "pancreas_endocrinogenesis" else "human"
+    panglaodb = pd.read_csv(folder / f"markers/panglaodb_{species}.csv")
+    label_map = pd.read_csv(folder / "markers/label_map.csv").query("dataset == @name")
+    accepted = UNTUNED.get(name, label_map.set_index("cell_type")["panglaodb_types"])
+    return {
+        group: set(panglaodb["gene"][panglaodb["cell_type"].isin(types.split("|"))])
+        for group, types in accepted.items()
+    }
+
+
 def datasets(folder):
     """Yield each data set, without types of under ten cells, and the genes known for its types."""
-    panglaodb = pd.read_csv(folder / "markers/panglaodb_human.csv")
-    label_map = pd.read_csv(folder / "markers/label_map.csv")
-    for name in [*DATASETS, "pbmc68k_reduced", "planted"]:
-        known = {
-            row.cell_type: set(panglaodb["gene"][panglaodb["cell_type"].isin(row.panglaodb_types.split("|"))])
-            for row in label_map[label_map["dataset"] == name].itertuples()
-        }
+    for name in [*DATASETS, *UNTUNED, "pbmc68k_reduced", "planted"]:
+        known = known_genes(folder, name)
         if name == "pbmc68k_reduced":
             adata = sc.datasets.pbmc68k_reduced().raw.to_adata()
             adata.obs["cell_type"] = adata.obs["bulk_labels"]
@@ -102,19 +130,40 @@ def quality(folder):
                 train, test = split(adata, 0.6, seed)
                 top = top_genes(method, train, seed)
                 means = cluster_means(train)
-                placed = {group: {g for g in top[group] if means[g].max() <= 1.5 * means[g][group]} for group in top}
-                row = {"known": known_share(top, known), "known, placed": known_share(placed, known)}
-                row["misplaced"] = 1 - np.mean([len(genes) for genes in placed.values()]) / 10
+                misplaced = [means[gene].max() > 1.5 * means[gene][group] for group in top for gene in top[group]]
+                row = {"known": known_share(top, known), "misplaced": np.mean(misplaced)}
                 row |= {f"F1, {n}": held_out_f1(train, test, best_of_each(top, n)) for n in (1, 3, 10)}
                 row["ribo, mito"] = pd.Series(np.ravel(list(top.values()))).str.contains(HOUSEKEEPING).mean()
                 if seed == 0:
                     row["halves"] = overlap(*(top_genes(method, half) for half in split(adata, 0.5, seed)))
                 rows.append({"data": name, "method": method, **row})
     table = pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean()
-    show(table.loc[WITH_PANGLAODB].groupby("method", sort=False).mean())
+    for names in (WITH_PANGLAODB, list(UNTUNED)):
+        show(table.loc[names].groupby("method", sort=False).mean().rename_axis(", ".join(names)))
     for measure in table:
         print(measure, end="\n\n")
         show(table[measure].unstack().loc[table.index.unique("data"), COMPARED].dropna())
+
+
+def siblings(folder):
+    """Tell each type from its rival by its top genes: their mean, and a logistic regression on them."""
+    rows = []
+    for name in ("zeisel", "mop_500genes", "kang_8donors"):
+        adata = without_rare(load(folder, name))
+        for seed in range(2):
+            train, test = (part.copy() for part in split(adata, 0.6, seed))
+            for method, rank in {
+                "scloco": ours(reference="nearest"),
+                "effect": partial(by_effect, reference="nearest"),
+            }.items():
+                rank(train, seed)
+                for group, rival in scloco.get.clusters(train, key="top")["confused_with"].items():
+                    genes = list(train.uns["top"]["names"][group][:3])
+                    pair = [part[part.obs["cell_type"].isin([group, rival])] for part in (train, test)]
+                    values = pair[1][:, genes].X.toarray().mean(axis=1)
+                    row = {"AUROC of 3": roc_auc_score(pair[1].obs["cell_type"] == group, values)}
+                    rows.append({"data": name, "method": method, **row, "F1 of 3": held_out_f1(*pair, genes)})
+    show(pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean().reset_index(), index=False)
 
 
 def seeds(folder):
@@ -236,6 +285,7 @@ if __name__ == "__main__":
     run(
         __doc__,
         quality=quality,
+        siblings=siblings,
         seeds=seeds,
         shortcuts=shortcuts,
         paper_preset=paper_preset,

@@ -7,7 +7,7 @@ import tempfile
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import held_out_f1, load, run, seconds, show, split, wilcoxon, without_rare
+from common import counts, held_out_f1, load, run, seconds, show, split, wilcoxon, without_rare
 from sklearn.neighbors import KNeighborsClassifier
 
 import scloco
@@ -25,8 +25,8 @@ def splits(folder, n_splits=N_SPLITS):
             yield name, seed, train.copy(), test
 
 
-def ours(train, size):
-    scloco.tl.select_panel(train, "cell_type", n_genes=size)
+def ours(train, size, **options):
+    scloco.tl.select_panel(train, "cell_type", n_genes=size, **options)
     return list(scloco.get.panel(train)["gene"])
 
 
@@ -95,6 +95,35 @@ def quality(folder):
     report(rows)
 
 
+def thinned(raw, share, rng):
+    """Keep each count with some chance, as a less sensitive platform would, and normalise."""
+    thin = raw.copy()
+    thin.X.data = rng.binomial(thin.X.data.astype(int), share).astype("f")
+    thin.X.eliminate_zeros()
+    sc.pp.normalize_total(thin, target_sum=1e4)
+    sc.pp.log1p(thin)
+    return thin
+
+
+def ubiquitous(folder):
+    """Panels of 24 with and without the genes that all types have. The last two data sets were set aside."""
+    rows = []
+    for name in ("pbmc3k", "kang_8donors", "baron_human", "zheng_sorted", "pbmc_cite_bremsc", "mop_500genes"):
+        adata = without_rare(load(folder, name))
+        raw = counts(folder, name)[adata.obs_names, adata.var_names]
+        thin = thinned(raw, 0.2, np.random.default_rng(0))
+        for allow in (False, True):
+            print(name, f"allow_ubiquitous={allow}:", *ours(adata, 24, allow_ubiquitous=allow), end="\n\n")
+            for seed in range(N_SPLITS):
+                train, test = split(adata, 0.6, seed)
+                genes = ours(train.copy(), 24, allow_ubiquitous=allow)
+                row = {"F1": held_out_f1(train, test, genes)}
+                row["test cells thinned"] = held_out_f1(train, thin[test.obs_names], genes)
+                row["all cells thinned"] = held_out_f1(thin[train.obs_names], thin[test.obs_names], genes)
+                rows.append({"data": name, "allow_ubiquitous": allow, **row})
+    show(pd.DataFrame(rows).groupby(["data", "allow_ubiquitous"], sort=False).mean().reset_index(), index=False)
+
+
 def against(folder, method, choose, sizes):
     """One split only, for peers that are slow. They need an environment of their own: see the README."""
     for name, _, train, test in splits(folder, 1):
@@ -136,5 +165,5 @@ def speed(folder):
 
 
 if __name__ == "__main__":
-    parts = [quality, shuffled, speed, peer_ns_forest, peer_scgenefit, peer_spapros]
+    parts = [quality, ubiquitous, shuffled, speed, peer_ns_forest, peer_scgenefit, peer_spapros]
     run(__doc__, **{part.__name__: part for part in parts})

@@ -22,7 +22,8 @@ from tqdm import tqdm
 
 import scloco
 from scloco import _execution
-from scloco.tl import _evidence, _markers
+from scloco.markers import search
+from scloco.tl import _cluster_loco
 
 
 def default(adata, **options):
@@ -79,7 +80,7 @@ def first_calls(folder):
 
 def with_and_without_audit(adata, seed):
     """Time a call, and another that is handed the first's audit and p-values. They overlap with the patches."""
-    steps, results = [(_markers.MarkerSearch, "_audit"), (_evidence.Evidence, "pvalues")], {}
+    steps, results = [(_cluster_loco, "audit_sample"), (search, "contrast_pvalues")], {}
 
     def remembering(name, function):
         return lambda *args: results[name] if name in results else results.setdefault(name, function(*args))
@@ -237,6 +238,7 @@ def plots(folder):
     adata.obs["subclass"] = (adata.obs["cell_type"].cat.codes // 5).astype(str)
     tools = {
         "cluster_loco": default,
+        "cluster_tree": partial(scloco.tl.cluster_tree, groupby="cell_type"),
         "t-test": partial(sc.tl.rank_genes_groups, groupby="cell_type", method="t-test"),
         "audit_clusters, two columns": partial(scloco.tl.audit_clusters, groupby=["subclass", "cell_type"]),
         "select_panel, 100 genes": partial(scloco.tl.select_panel, groupby="cell_type", n_genes=100),

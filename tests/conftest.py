@@ -1,10 +1,8 @@
-import pickle
-
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import pytest
 import scanpy as sc
-from helpers import planted, run
+from helpers import planted, run, unshared
 from hypothesis import settings
 
 import scloco
@@ -12,11 +10,6 @@ import scloco
 mpl.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
-
-
-def unshared(adata):
-    """Copy an AnnData. Its own `copy` shares the dtypes of structured arrays, which hold the clusters' names."""
-    return pickle.loads(pickle.dumps(adata))
 
 
 @pytest.fixture(autouse=True)

@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import numpy as np
@@ -19,6 +20,11 @@ def planted(sizes=(90, 70, 50), n_genes=120, n_markers=5, **options):
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
     return adata
+
+
+def unshared(adata):
+    """Copy an AnnData. Its own `copy` shares the dtypes of structured arrays, which hold the clusters' names."""
+    return pickle.loads(pickle.dumps(adata))
 
 
 def run(adata, groupby="cell_type", **options):

@@ -64,8 +64,10 @@ _SHARED = {
         figsize
             In inches. By default it follows from the labels; text shrinks to fit a smaller one.
         show
-            Whether to show the figure; by default scanpy's `settings.autoshow`. With `settings.autosave` it is also
-            saved, in `settings.figdir`.
+            Whether to show the figure; by default scanpy's `settings.autoshow`.
+        save
+            Where to save the figure: a path with a folder, such as ``"./markers.pdf"``. As in scanpy, True or an ending
+            such as ``"_pbmc.png"`` names a file in `settings.figdir`. By default scanpy's `settings.autosave` decides.
         return_fig
             Whether to return the figure, and not show it.""",
     "example_data": """

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scanpy as sc
 from helpers import KEY, from_counts, planted, refused, run, significant, slices, truth, with_genes
-from scipy import stats
+from scipy import sparse, stats
 
 import scloco
 from scloco.audit import statistics
@@ -94,6 +94,35 @@ def test_depth_is_regressed_out_and_null_p_values_are_uniform():
     adata = from_counts(rng.poisson(mean * rng.lognormal(0.5 * second, 0.3)[:, None]), cell_type=second.astype(str))
     p = pvalues(run(adata, test="external"), "True")
     assert 0.01 < (p[p.index.astype(int) >= 15] < 0.05).mean() < 0.08
+
+
+@pytest.mark.parametrize(("layout", "base"), [("sparse", None), ("dense", 2)])
+def test_a_gene_at_a_constant_share_of_each_library_is_not_significant_in_deep_cells(layout, base):
+    rng = np.random.default_rng(0)
+    is_deep = np.repeat([False, True], 300)
+    shares = np.tile(rng.lognormal(0, 1, 600), (600, 1))
+    # The deep type has few genes of its own, so it detects no more of them than the shallow one.
+    shares[is_deep, :300] = shares[0, :300].sum() * np.append(np.full(10, 0.1), np.zeros(290))
+    counts = rng.poisson(shares * np.where(is_deep, 1.5, 0.3)[:, None] * rng.lognormal(0, 0.1, (600, 1)))
+    adata = sc.AnnData(counts.astype("f"), {"cell_type": is_deep.astype(str)})
+    sc.pp.normalize_total(adata, target_sum=1e4)
+    sc.pp.log1p(adata, base=base)
+    adata.X = sparse.csr_matrix(adata.X) if layout == "sparse" else adata.X
+    p = pvalues(run(adata), "True")
+    assert (p[p.index.astype(int) >= 300] < 0.05).mean() < 0.07
+    assert p[p.index.astype(int) < 10].max() < 1e-20
+
+
+def test_a_small_cluster_is_learned_from_all_conditions():
+    """Its genes are too few and too quiet for a component, and one condition's cells too few for a signature."""
+    rng = np.random.default_rng(0)
+    is_rare = np.arange(600) < 40
+    X = np.hstack([rng.normal(1.8 * is_rare[:, None], 1, (600, 10)), rng.normal(0, 2, (600, 2100))])
+    obs = {"cell_type": is_rare.astype(str), "treated": np.arange(600) % 4 > 0}
+    adata = run(sc.AnnData(np.maximum(X / 2 + 4.05, 0.05).astype("f"), obs), conserved_in="treated")
+    p = pvalues(adata, "True")
+    assert p[p.index.astype(int) < 10].median() < 0.005
+    assert (p[p.index.astype(int) >= 10] < 0.05).mean() < 0.02
 
 
 def test_p_values_are_two_sided_t_tests_adjusted_within_the_cluster():

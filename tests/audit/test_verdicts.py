@@ -147,6 +147,46 @@ def test_a_few_cells_do_not_count_against_a_large_cluster():
     assert table["merge_into"]["few"] == "type 0"
 
 
+def test_a_handful_of_cells_decides_nothing_about_a_large_cluster():
+    adata = planted((400, 200), n_markers=15)
+    adata.obs["cell_type"] = np.where(np.arange(adata.n_obs) < 12, "few", adata.obs["cell_type"])
+    table = audited(adata)
+    assert table.loc["few", ["verdict", "closest"]].tolist() == ["noise", "type 0"]
+    assert table.loc["type 0", ["verdict", "closest", "confused_with"]].tolist() == ["distinct", "type 1", "type 1"]
+
+
+def test_merging_noise_takes_one_pass():
+    adata = planted((900, 100), 300, n_markers=15)
+    adata.obs["fine"] = np.concatenate([slices(adata[:900], 12), adata.obs["cell_type"][900:]])
+    audited(adata, "fine")
+    adata.obs["merged"] = scloco.get.merged_labels(adata)
+    assert list(audited(adata, "merged")["verdict"]) == ["distinct", "distinct"]
+
+
+def test_the_table_has_the_figures_behind_each_verdict(pbmc):
+    table = scloco.get.clusters(pbmc)
+    distance = table[["border_separation", "gene_separation"]].max(axis=1)
+    has_gap = (table["border_separation"] >= 2.65) & (table["border_density"] <= 0.47)
+    agrees = (table["agreement"] >= 0.35) & (distance >= 0.4)
+    is_far = distance >= np.where(table["inner_agreement"] < -0.1, 3.4, 2.65)
+    expected = np.select([has_gap, agrees | is_far], ["distinct", "continuous"], "noise")
+    assert list(table["verdict"]) == list(expected)
+    assert table["verdict"].nunique() == 3
+
+
+def test_a_columns_score_does_not_depend_on_the_other_columns(monkeypatch):
+    monkeypatch.setattr("scloco.tl._audit_clusters.MAX_CELLS", 200)
+    adata = planted((300, 100, 100), 300, n_markers=15)
+    adata.obs["coarse"] = adata.obs["cell_type"] == "type 0"
+    adata.obs["fine"] = slices(adata, 10)
+    tables = []
+    for other in ("coarse", "fine"):
+        scloco.tl.audit_clusters(adata, ["cell_type", other])
+        tables.append(scloco.get.clusters(adata, groupby="cell_type"))
+        assert scloco.get.resolutions(adata)["recommended"]["cell_type"]
+    pd.testing.assert_frame_equal(*tables)
+
+
 def test_a_verdict_near_its_threshold_is_borderline():
     rng = np.random.default_rng(0)
     flags = [

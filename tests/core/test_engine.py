@@ -221,11 +221,14 @@ def test_even_shares(total, capacity):
     assert ((shares == capacity) | (shares >= shares.max() - 1)).all()
 
 
-def test_stability_is_the_overlap_of_two_noisy_runs():
-    value, rng = np.linspace(1, 0, 40)[:, None], np.random.default_rng(1)
-    tops = np.argsort(-(value.T + rng.normal(0, 0.1, (2, 2000, 40))), axis=2)[:, :, :10]
-    expected = np.mean([len(set(first) & set(second)) for first, second in zip(*tops, strict=True)]) / 10
-    assert top_overlap(value, np.full((40, 1), 0.1), value >= 0)[0] == pytest.approx(expected, abs=0.02)
+def test_stability_is_the_overlap_of_two_noisy_runs_but_for_genes_that_tie():
+    value = np.linspace(1, 0, 40)
+    noisy = value + np.random.default_rng(1).normal(0, 0.1, (2, 2000, 40))
+    first, second = np.argsort(-noisy, axis=2)[:, :, :10]
+    tied = set(np.flatnonzero(np.abs(value / value[9] - 1) <= 0.05))
+    lost = np.mean([len(set(one) - set(other) - tied) for one, other in zip(first, second, strict=True)])
+    found = top_overlap(value[:, None], np.full((40, 1), 0.1), np.full((40, 1), True))
+    assert found[0] == pytest.approx(1 - lost / 10, abs=0.02)
 
 
 @pytest.mark.parametrize(

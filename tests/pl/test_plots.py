@@ -1,11 +1,13 @@
 """What the plots show, and that it can be read."""
 
+from types import SimpleNamespace
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import scanpy as sc
-from helpers import KEY, planted, run
+from helpers import KEY, planted, run, top
 from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
@@ -27,6 +29,7 @@ def with_other_results(adata, groupby):
     adata.obs["coarse"] = (adata.obs[groupby].cat.codes // 2).astype(str)
     scloco.tl.audit_clusters(adata, ["coarse", groupby])
     scloco.tl.select_panel(adata, groupby, n_genes=10)
+    scloco.tl.cluster_tree(adata, groupby)
     return adata
 
 
@@ -125,6 +128,16 @@ def test_heatmap_shows_signed_importances(pbmc):
     assert values.min() < 0 < values[0, 0]
 
 
+def test_heatmap_frames_each_clusters_genes_and_has_a_numeric_scale(clean):
+    ax = scloco.pl.heatmap(clean, scale=False, show=False)
+    for frame, genes in zip(ax.patches, top(clean, 3).values(), strict=True):
+        first = round(frame.get_y() + 0.5)
+        assert set(rows(ax)[first : first + frame.get_height()]) == genes
+    assert [frame.get_center()[0] for frame in ax.patches] == [0, 1, 2]
+    scale = [float(label.split(",")[0]) for label in rows(ax.images[0].colorbar.ax)]
+    np.testing.assert_allclose(scale, np.abs(ax.images[0].colorbar.get_ticks()), rtol=0.05)
+
+
 def test_rank_scatter_names_the_largest_disagreement(pbmc):
     table = scloco.get.compare(pbmc, "CD34+", n_genes=20).set_index("gene").filter(regex="^rank_").dropna()
     (ax,) = scloco.pl.rank_scatter(pbmc, "CD34+", show=False)
@@ -133,21 +146,30 @@ def test_rank_scatter_names_the_largest_disagreement(pbmc):
     assert np.log(table.iloc[:, 0] / table.iloc[:, 1]).abs().idxmax() in texts(ax)
 
 
+def distance_from_closest(audit):
+    return audit[["border_separation", "gene_separation"]].max(axis=1)
+
+
 def test_clusters_frames_the_merges(pbmc):
     audit, (confusion, gaps) = scloco.get.clusters(pbmc), scloco.pl.clusters(pbmc, show=False)
     order = [label.get_text() for label in confusion.get_xticklabels()]
     np.testing.assert_allclose(np.diag(confusion.images[0].get_array()), audit["accuracy"][order])
     assert sum(frame.get_width() for frame in confusion.patches) == audit["merge_into"].duplicated(keep=False).sum() > 0
-    np.testing.assert_allclose(
-        sorted(bar.get_width() for bar in gaps.patches), sorted(audit["separation"].clip(upper=gaps.get_xlim()[1]))
-    )
-    assert len(gaps.texts) == (audit["separation"] > gaps.get_xlim()[1]).sum()
+    distance = distance_from_closest(audit)
+    limit = gaps.get_xlim()[1]
+    for bar in gaps.patches:
+        row = round(bar.get_center()[1])
+        assert bar.get_width() == pytest.approx(min(distance[order[row]], limit))
+        assert to_hex(bar.get_facecolor()) == to_hex(_colours.VERDICTS[audit["verdict"][order[row]]])
+        assert rows(gaps)[row].startswith(f"closest: {audit['closest'][order[row]]}")
+    assert len(gaps.texts) == (distance > limit).sum()
     assert len({bar.get_facecolor() for bar in gaps.patches}) == audit["verdict"].nunique()
 
 
 def test_clusters_writes_out_gaps_too_wide_for_the_axis():
     adata = run(planted(n_markers=35))
-    separation, (_, gaps) = scloco.get.clusters(adata)["separation"], scloco.pl.clusters(adata, show=False)
+    separation = distance_from_closest(scloco.get.clusters(adata))
+    _, gaps = scloco.pl.clusters(adata, show=False)
     assert [bar.get_width() for bar in gaps.patches] == [gaps.get_xlim()[1]] * 3
     assert [text.get_text() for text in gaps.texts] == [f"{gap:.0f} →" for gap in separation]
 
@@ -158,11 +180,25 @@ def test_convergence_draws_each_clusters_course(pbmc):
     np.testing.assert_array_equal(drawn, pbmc.uns[KEY]["convergence"]["course"])
 
 
+def test_convergence_puts_below_the_line_the_clusters_that_the_call_warns_of():
+    adata = planted((100, 60, 60), n_markers=25)
+    adata.obs["cell_type"] = [*"ab" * 50, *adata.obs["cell_type"][100:]]
+    with pytest.warns(UserWarning, match="did not settle") as caught:
+        scloco.tl.cluster_loco(adata, "cell_type", n_patches=60)
+    ax = scloco.pl.convergence(adata, show=False)
+    curves = dict(zip(top(adata), ax.lines, strict=False))
+    below = {name for name, curve in curves.items() if curve.get_ydata()[-1] < 0.9 and curve.get_linestyle() == "-"}
+    assert below == {name for name in curves if repr(name) in str(caught[0].message)} != set()
+    assert {"a (noise)", "b (noise)"} <= set(texts(ax))
+
+
 @pytest.mark.parametrize("name", sorted(set(PLOTS) - {"clusters", "convergence", "resolutions"}))
 def test_gene_symbols(pbmc, name):
     pbmc.var["symbol"] = "s:" + pbmc.var_names
     if name == "panel":
         scloco.tl.select_panel(pbmc, "louvain", n_genes=3)
+    if name == "tree":
+        scloco.tl.cluster_tree(pbmc, "louvain")
     if name == "batches":
         run(pbmc, "louvain", batch_key="phase")
     getattr(scloco.pl, name)(pbmc, gene_symbols="symbol", show=False)
@@ -176,7 +212,9 @@ def test_showing_returning_and_saving(complete, name, monkeypatch, tmp_path):
     shown, plot = [], getattr(scloco.pl, name)
     monkeypatch.setattr(plt, "show", lambda: shown.append(name))
     assert plot(complete) is None
-    assert tuple(plot(complete, figsize=(3.4, 5), return_fig=True).get_size_inches()) == (3.4, 5)
+    small = plot(complete, figsize=(3.4, 5), return_fig=True, save=tmp_path / "small.svg")
+    assert tuple(small.get_size_inches()) == (3.4, 5)
+    assert "<svg" in (tmp_path / "small.svg").read_text()
     assert shown == [name]
     before = sc.settings.autosave, sc.settings.figdir
     sc.settings.autosave, sc.settings.figdir = True, tmp_path / "figures"
@@ -187,6 +225,25 @@ def test_showing_returning_and_saving(complete, name, monkeypatch, tmp_path):
         sc.settings.autosave, sc.settings.figdir = before
     assert [path.stem for path in (tmp_path / "figures").iterdir()] == [f"scloco_{name}"]
     assert 14 in {text.get_fontsize() for text in figure.findobj(Text) if text.get_text()}
+
+
+@pytest.mark.parametrize(
+    ("save", "written"),
+    [
+        (True, ["figures/scloco_heatmap.pdf"]),
+        ("_pbmc.png", ["figures/scloco_heatmap_pbmc.png"]),
+        ("_res0.5", ["figures/scloco_heatmap_res0.5.pdf"]),
+        ("./mine.png", ["mine.png"]),
+        ("new/mine", ["new/mine.pdf"]),
+        (False, []),
+    ],
+)
+def test_save_takes_a_path_or_scanpys_ending(clean, save, written, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    settings = {"figdir": "figures", "autosave": save is False, "plot_suffix": "", "file_format_figs": "pdf"}
+    monkeypatch.setattr(_canvas.sc, "settings", SimpleNamespace(**settings))
+    scloco.pl.heatmap(clean, save=save, show=False)
+    assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.p??")] == written
 
 
 def test_genes_that_are_not_significant_are_marked(pbmc):

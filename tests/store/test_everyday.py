@@ -190,10 +190,12 @@ STEPS = {
     "rank": lambda adata, n: run(adata, n_patches=200, reference=["rest", "nearest"][n % 2]),
     "audit": lambda adata, n: scloco.tl.audit_clusters(adata, ["cell_type", "leiden"][n % 2]),
     "panel": lambda adata, n: scloco.tl.select_panel(adata, "cell_type", n_genes=3),
+    "tree": lambda adata, n: scloco.tl.cluster_tree(adata, "leiden"),
     **{step.__name__: step for step in (saved_and_loaded, concatenated, renamed, clustered, annotated)},
     **{step.__name__: step for step in (clustered_again, merged_in_place, ranked_and_audited, reopened_lazily)},
 }
 GETTERS = ["markers", "importances", "clusters", "merged_labels", "resolutions", "panel", "panel_accuracy"]
+GETTERS += ["overview", "tree_labels"]
 
 
 @dataclass(eq=False)
@@ -228,6 +230,7 @@ def answer(adata, getter):
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from(sorted(STEPS)), st.integers(0, 7)), min_size=3, max_size=7))
 @example([("ranked_and_audited", 0), ("subset", 0), ("clustered_again", 0), ("reopened_lazily", 0), ("audit", 1)])
+@example([("tree", 0), ("subset", 0), ("clustered_again", 0), ("tree", 0), ("merged_in_place", 0)])
 @example([("panel", 0), ("rank", 1), ("merged_in_place", 0), ("renamed", 1), ("reopened_lazily", 0)])
 def test_any_series_of_everyday_steps(steps):
     adata = planted(n_genes=60, n_markers=10)
@@ -251,8 +254,8 @@ def check(adata, getter):
         if cure := re.search(r"Run (scloco.*\)), and", heard.refusal):
             exec(cure[1], {"scloco": scloco, "adata": (adata := adata.copy())})
             assert not answer(adata, getter).refusal
-    elif getter == "merged_labels":
-        column = adata.obs[heard.table.name.removesuffix("_merged")]
+    elif getter in ("merged_labels", "tree_labels"):
+        column = adata.obs[heard.table.name.rpartition("_")[0]]
         types = adata.obs["planted"].groupby(column, observed=True).agg(lambda kinds: kinds.mode()[0])
         assert (column.map(types).groupby(heard.table, observed=True).nunique() == 1).all()
     elif "was made on" not in heard.log and "group" in heard.table:

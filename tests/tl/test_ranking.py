@@ -63,6 +63,44 @@ def test_a_gene_that_a_relative_has_far_more_of_moves_down():
     assert top(run(adata, reference="type 2"), 1)["type 0"] == {"theirs"}
 
 
+def in_share_of(adata, shares, levels):
+    """A gene that is detected in some share of each type's cells, at some level."""
+    kinds = adata.obs["cell_type"].cat.codes
+    return (np.random.default_rng(1).random(adata.n_obs) < np.take(shares, kinds)) * by_type(adata, *levels)
+
+
+def test_a_gene_that_is_on_in_a_cluster_and_few_others_marks_it_though_a_relative_has_more():
+    adata = planted((60, 40, 400))
+    adata = run(with_genes(adata, shared=in_share_of(adata, [1, 1, 0.03], [3, 6, 1])))
+    row = scloco.get.markers(adata, "type 0").set_index("gene").loc["shared"]
+    assert row[["marker", "highest_in"]].tolist() == [True, "type 1"]
+    assert row["rank"] <= 3
+
+
+def test_a_marker_differs_enough_to_stain_for():
+    adata = planted((600, 300, 300))
+    genes = {
+        "shifted": by_type(adata, 5, 4, 4),
+        "far higher": by_type(adata, 6, 4, 4),
+        "faint": in_share_of(adata, [0.48, 0.33, 0.33], [1, 1, 1]),
+        "in a few cells": in_share_of(adata, [0.07, 0, 0], [2, 0, 0]),
+    }
+    stored = run(with_genes(adata, **genes)).uns[KEY]
+    table = pd.DataFrame({slot: stored[slot]["type 0"] for slot in ("names", "pvals_adj", "marker")}).set_index("names")
+    assert table["pvals_adj"][list(genes)].max() < 0.05
+    assert table["marker"][list(genes)].tolist() == [False, True, False, False]
+
+
+def test_markers_that_are_not_finalists_get_rows_after_them():
+    adata = run(planted((200, 200), 400, n_markers=60), n_top=10)
+    table = scloco.get.markers(adata, "type 0")
+    is_finalist = table["importance"].notna()
+    assert is_finalist.is_monotonic_decreasing
+    assert table["marker"][~is_finalist].all()
+    assert len(set(table["gene"][~is_finalist]) & truth(adata)["type 0"]) > 10
+    assert list(table["rank"]) == list(range(1, len(table) + 1))
+
+
 def test_filters_keep_ranks_and_name_the_clusters_that_they_empty(pbmc, log):
     everything = scloco.get.markers(pbmc)
     kept = scloco.get.markers(pbmc, min_in_group_fraction=0.7, max_out_group_fraction=0.05, min_logfoldchange=4)
@@ -84,6 +122,7 @@ def test_nearest_is_each_cluster_against_its_rival(adata):
     assert table.groupby("group", observed=True)["reference"].first().to_dict() == rivals.to_dict()
     assert scloco.pl.ranking(adata, "type 0", show=False)[0].get_title() == "type 0 vs. type 1"
     named = scloco.get.markers(run(adata, groups="type 0", reference="type 1"))
+    assert adata.uns[KEY]["params"]["round_patches"][0] == 0  # the means did the screening
     pd.testing.assert_frame_equal(named.iloc[:, 1:], table[table["group"] == "type 0"].iloc[:, 1:])
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories({"type 2": "nearest"})
     assert set(scloco.get.markers(run(adata, reference="nearest"))["reference"]) == {"nearest"}

@@ -112,6 +112,45 @@ def test_symbols_and_refusals(adata):
     refused(flat, "genes that vary", tool=scloco.tl.select_panel, n_genes=5)
 
 
+def with_a_gene_that_every_cell_has():
+    adata = planted(n_markers=1)[:, 10:40]
+    rng = np.random.default_rng(0)
+    kinds = adata.obs["cell_type"].cat.codes.to_numpy()
+    specific = {}
+    for number in range(15):
+        specific[f"own {number}"] = 3 * (kinds == number % 3) * (rng.random(adata.n_obs) < 0.8)
+    return with_genes(adata, everywhere=rng.normal(2 + 1.2 * kinds, 0.3), **specific)
+
+
+def test_genes_that_every_cell_has_are_left_out_unless_asked_for():
+    adata = with_a_gene_that_every_cell_has()
+    assert "everywhere" not in panel(adata, n_genes=3).to_numpy()
+    assert "everywhere" in set(panel(adata, n_genes=3, allow_ubiquitous=True)["gene"])
+    assert panel(adata, n_genes=3, include="everywhere")["gene"][0] == "everywhere"
+
+
+def test_a_gene_that_leaks_into_every_cell_from_one_type_stays():
+    adata = with_a_gene_that_every_cell_has()
+    adata = with_genes(adata, hormone=1 + marking(adata, "type 0", level=6))
+    assert "hormone" in set(panel(adata, n_genes=3)["gene"])
+
+
+def test_genes_that_every_cell_has_stay_if_the_others_are_too_weak_or_too_few(log):
+    adata = with_a_gene_that_every_cell_has()
+    assert "everywhere" in set(panel(adata, n_genes=1, exclude=adata.var_names[-15:])["gene"])
+    assert "everywhere" in set(panel(adata, n_genes=adata.n_vars)["gene"])
+    assert "too few others" in log.text
+
+
+def test_against_names_the_cluster_that_earlier_genes_left_confused():
+    adata = planted((60, 60, 60), n_markers=1)[:, 10:40]
+    lineage = marking(adata, "type 0") + marking(adata, "type 1", seed=1)
+    adata = with_genes(adata, lineage=lineage, subtype=marking(adata, "type 1", level=3, seed=2))
+    table = panel(adata, n_genes=2, include=["lineage", "subtype"])
+    assert table.loc[1, ["group", "direction", "against"]].tolist() == ["type 1", "up", "type 0"]
+    assert "type 2" in table.loc[0, ["group", "against"]].tolist()
+
+
 def test_threads_change_nothing(adata):
     pd.testing.assert_frame_equal(
         panel(adata, n_genes=6, n_jobs=1), panel(adata, n_genes=6, n_jobs=3), check_exact=True

@@ -36,6 +36,7 @@ class ChosenPanel:
             "adds": panel.adds,
             "cost": panel.cost,
             "serves": position_of[panel.serves],
+            "against": position_of[panel.against],
             "up": panel.up,
             "stand_ins": pd.Index(named).get_indexer(panel.stand_ins.ravel()).reshape(panel.stand_ins.shape),
             "means": self.means[:, order],
@@ -98,7 +99,10 @@ class StoredPanel:
             "direction": np.where(genes["up"], "up", "down"),
             "included": np.arange(n_genes) < self.params["n_included"],
         }
-        return pd.DataFrame(columns | {"stand_in": stand_ins[:, 0], "second_stand_in": stand_ins[:, 1]})
+        table = pd.DataFrame(columns | {"stand_in": stand_ins[:, 0], "second_stand_in": stand_ins[:, 1]})
+        if "against" in genes:  # format 2 has none
+            table["against"] = pd.Categorical(self.names.at(genes["against"]), self.groups)
+        return table
 
     def expression(self, measure: str) -> pd.DataFrame:
         """Return genes x clusters of "means" or "fractions"."""

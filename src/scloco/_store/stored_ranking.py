@@ -111,13 +111,12 @@ class Stored:
         changes = pd.Series(self.column("logfoldchanges", group), index=self.column("names", group))
         return changes[changes.index.notna() & ~changes.index.duplicated()]
 
-    def convergence(self) -> tuple[pd.DataFrame, pd.Series]:
-        """Return patches x groups of stability from the patches alone, and each group's final stability."""
+    def convergence(self) -> pd.DataFrame:
+        """Return patches x groups of stability from the patches alone."""
         if "convergence" not in self.entry:
             raise ValueError(f"The result {self.key!r} was not made from patches, so it has no convergence.")
         stored = self.entry["convergence"]
-        course = pd.DataFrame(stored["course"], index=stored["n_patches"], columns=self.groups)
-        return course, pd.Series(stored["stability"], index=self.groups)
+        return pd.DataFrame(stored["course"], index=stored["n_patches"], columns=self.groups)
 
     def conservation(self) -> pd.DataFrame:
         """Return a row for each group, leading gene and condition; or for each batch, if there were no conditions."""

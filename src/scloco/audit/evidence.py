@@ -10,6 +10,7 @@ from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.clusters import Audit, audit_clusters
+from scloco.audit.gene_tests import Predictor
 from scloco.audit.view import place_cells
 from scloco.data.batches import MIN_BATCH_CELLS, Batches
 from scloco.data.columns import Columns
@@ -34,11 +35,27 @@ class Evidence:
     annotations: Annotations
     audit: Audit  #: in the input's numbering of the clusters
 
-    def cells_of(self, sample: Sample, executor: Executor) -> Cells:
-        """Return a sample's cells with coordinates: the audit's own, if it was made on that sample."""
+    def predictor(self, sample: Sample) -> Predictor:
+        """Return what predicts a sample's clusters.
+
+        One condition may hold too few cells to learn a small cluster from. So another sample than the audit's is put
+        on the audit's axes, and the audit's cells are learned from too.
+        """
+        cells = self.cells
         if sample is self.choice:
-            return self.cells
-        return place_cells(sample, sample.columns, self.batches, executor)
+            return Predictor(cells.axes, cells.values, cells.labels, n_predicted=len(cells.labels))
+
+        values = Columns(sample.columns.values).dense(cells.axes.features).T
+        if self.batches is not None and cells.effects is not None:
+            values = values - cells.effects.T[self.batches.parts[sample.cells]]
+        labels = pd.Index(sample.clusters).get_indexer(self.choice.clusters)[cells.labels]
+        is_added = (labels >= 0) & ~np.isin(cells.rows, sample.cells)
+        return Predictor(
+            axes=cells.axes,
+            values=np.vstack([values, cells.values[is_added]]),
+            labels=np.concatenate([sample.labels, labels[is_added]]),
+            n_predicted=len(sample.labels),
+        )
 
 
 def audit_sample(

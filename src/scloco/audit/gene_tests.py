@@ -5,21 +5,44 @@ clusters that the other genes predict. `statistics` has the test itself.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from scloco._execution import Executor
 from scloco._typing import Array
-from scloco.audit.cells import Cells
 from scloco.audit.discriminant import held_out_decisions
 from scloco.audit.statistics import Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME
+from scloco.data.embedding import Embedding
 from scloco.data.matrix import spans
 from scloco.data.sample import Sample
 
 GENE_FOLDS = 5
 # The sums of so many genes and strata stay in cache while they are tested.
 _SUMS_AT_A_TIME = 60_000
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Cells to learn the clusters from. The first of them are those of the sample that is tested."""
+
+    axes: Embedding
+    values: Array  #: cells x the axes' features
+    labels: Array
+    n_predicted: int
+
+    def without(self, tested: Array) -> Array:
+        """Predict each held-out cell's cluster from the components, with the tested genes taken out of them."""
+        axes = self.axes
+        left_out = np.flatnonzero(np.isin(axes.features, tested))
+        their_part = (self.values.take(left_out, axis=1) - axes.centre[left_out]) @ axes.loadings[left_out]
+        decisions = held_out_decisions(self._components - their_part, self.labels, self.labels.max() + 1)
+        return decisions[: self.n_predicted].argmax(axis=1)
+
+    @cached_property
+    def _components(self) -> Array:
+        return self.axes.scores(self.values)
 
 
 @dataclass(frozen=True)
@@ -32,17 +55,19 @@ class _Fold:
 
 def gene_pvalues(
     sample: Sample,
-    cells: Cells,
+    predictor: Predictor,
     up: Array,
     executor: Executor,
     *,
     on_labels: Hypotheses | None,
     on_predictions: Hypotheses | None,
+    log_base: float | None,
 ) -> Array:
     """Test each gene in the direction `up` (genes x contrasts), and return the larger p of the tests asked for.
 
     `on_labels` takes the labels as they are. `on_predictions` takes each cell's cluster as predicted from genes
-    other than the one tested, by a model that did not see the cell.
+    other than the one tested, by a model that did not see the cell. With a `log_base`, the first of these tests also
+    looks at the un-logged values.
     """
     gene_sets = _gene_folds(sample)
     n_detected = list(executor.map(sample.columns.detected, gene_sets))
@@ -54,7 +79,7 @@ def gene_pvalues(
         if on_labels is not None:
             testers.append(Tester(sample.labels, sample.batches, depth, on_labels))
         if on_predictions is not None:
-            testers.append(Tester(predict_without(cells, genes), sample.batches, depth, on_predictions))
+            testers.append(Tester(predictor.without(genes), sample.batches, depth, on_predictions))
         return _Fold(genes, testers)
 
     pvalues = np.ones(up.shape, order="F")
@@ -62,7 +87,9 @@ def gene_pvalues(
     def test(task: tuple[_Fold, slice]) -> None:
         fold, span = task
         genes = fold.genes[span]
-        tails = [tester.tails(sample.columns, genes, up[genes]) for tester in fold.testers]
+        first, *others = fold.testers
+        tails = [first.tails(sample.columns, genes, up[genes], log_base)]
+        tails += [tester.tails(sample.columns, genes, up[genes]) for tester in others]
         # Doubled, because the direction was read from the data.
         pvalues[genes] = np.minimum(2 * np.max(tails, axis=0), 1)
 
@@ -80,12 +107,3 @@ def _gene_folds(sample: Sample) -> list[Array]:
     by_variance = sample.varying[np.argsort(-between_clusters, kind="stable")]
     n_folds = min(GENE_FOLDS, len(by_variance))
     return [np.sort(by_variance[fold::GENE_FOLDS]) for fold in range(n_folds)]
-
-
-def predict_without(cells: Cells, tested: Array) -> Array:
-    """Predict each cell's cluster from the components, with the tested genes taken out of them."""
-    axes = cells.axes
-    left_out = np.flatnonzero(np.isin(axes.features, tested))
-    their_part = (cells.values.take(left_out, axis=1) - axes.centre[left_out]) @ axes.loadings[left_out]
-    decisions = held_out_decisions(cells.components - their_part, cells.labels, cells.n_clusters)
-    return decisions.argmax(axis=1)

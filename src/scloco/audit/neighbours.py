@@ -7,14 +7,14 @@ from scloco.audit.comparisons import Comparisons
 
 #: Each cluster is compared with its rival, and with this many of its nearest.
 N_NEIGHBOURS = 3
-# Too little can be shown with fewer cells than this, so they count against no cluster that is this many times larger.
-_HANDFUL = 30
+#: Too little can be shown with fewer cells than this, so they count against no cluster that is much larger.
+HANDFUL = 30
 _MUCH_LARGER = 4
 
 
 def who_counts(sizes: Array) -> Array:
     """Return clusters x clusters, marking the columns that have the cells to count against each row."""
-    is_handful = (sizes < _HANDFUL) & (_MUCH_LARGER * sizes <= sizes[:, None])
+    is_handful = (sizes < HANDFUL) & (_MUCH_LARGER * sizes <= sizes[:, None])
     return ~is_handful
 
 

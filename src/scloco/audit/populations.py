@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.comparisons import Comparisons
-from scloco.audit.neighbours import N_NEIGHBOURS
+from scloco.audit.gaps import GAP_DENSITY
+from scloco.audit.neighbours import HANDFUL, N_NEIGHBOURS
 from scloco.audit.pairs import DOUBT, Pair, Verdict
 from scloco.tree import Tree, gene_distances, link
 
@@ -63,17 +64,17 @@ def _verdict(pair: Pair) -> Verdict:
 
 
 def _compare_branches(comparisons: Comparisons, left: Array, right: Array, distances: Array) -> Pair:
-    """Compare two branches as wholes and, if that shows no gap, where they are nearest.
+    """Compare two branches as wholes, unless their nearest clusters show that this misleads.
 
-    A wide or curved branch can hide a gap, by reaching past a cluster that none of its own touches.
+    Two stretches of a bent path seem to have a gap, though their ends meet. And a wide branch can hide a gap, by
+    reaching past a cluster that none of its own touches.
     """
+    between = distances[np.ix_(left, right)]
+    rows, columns = np.unravel_index(np.argsort(between, axis=None, kind="stable")[:N_NEIGHBOURS], between.shape)
+    nearest_pairs = list(zip(left[rows], right[columns], strict=True))
+    nearest = comparisons[nearest_pairs[0]]
     pooled = comparisons[left, right]
     if pooled.has_gap():
-        return pooled
-    between = distances[np.ix_(left, right)]
-    for position in np.argsort(between, axis=None, kind="stable")[:N_NEIGHBOURS]:
-        row, column = np.unravel_index(position, between.shape)
-        nearest = comparisons[left[row], right[column]]
-        if not nearest.has_gap():
-            return pooled
-    return nearest
+        ends_meet = nearest.density.value > GAP_DENSITY and nearest.sides.n_smaller >= HANDFUL
+        return nearest if ends_meet else pooled
+    return nearest if all(comparisons[pair].has_gap() for pair in nearest_pairs) else pooled

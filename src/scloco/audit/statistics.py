@@ -18,6 +18,8 @@ EXACT_BELOW = 30
 # The shares of cells in which a gene is detected that make it on, and off.
 _ON = 0.5
 _OFF = 0.1
+# Cell types seldom differ in depth by this factor.
+_FAR_DEEPER = 10
 # As a share of the mean square: less variance than this is rounding.
 _ROUNDING = 1e-12
 
@@ -97,11 +99,19 @@ class Tester:
         """Return genes x contrasts of t statistics."""
         return self._t(self._adjusted(columns, genes))
 
-    def tails(self, columns: Columns, genes: Array, up: Array) -> Array:
-        """Return genes x contrasts of one-sided p-values. Those above a half are given as 1."""
+    def tails(self, columns: Columns, genes: Array, up: Array, log_base: float | None = None) -> Array:
+        """Return genes x contrasts of one-sided p-values. Those above a half are given as 1.
+
+        With a `log_base`, the difference has to show in the un-logged values too. The mean of a log rises with depth,
+        even for a gene that is the same share of every library.
+        """
         adjusted = self._adjusted(columns, genes)
         is_testable = self.n_smaller >= 2
-        t = self._t(adjusted) * np.where(up, 1, -1)
+        sign = np.where(up, 1, -1)
+        t = sign * self._t(adjusted)
+        if log_base is not None:
+            unlogged_t = sign * self.t(columns.unlogged(genes, log_base), np.arange(len(genes)))
+            t = np.where(self._is_beyond_depth(adjusted.detections, up), t, np.minimum(t, unlogged_t))
         is_as_reported = (t > 0) & is_testable
         freedom = np.broadcast_to(self.n_smaller - 1, t.shape)
         tails = np.ones(t.shape)
@@ -115,6 +125,19 @@ class Tester:
             exact = np.where(up[:, small], _exact_tails(inside, outside), _exact_tails(outside, inside))
             tails[:, small] = np.where(np.isnan(exact), tails[:, small], exact)
         return tails
+
+    def _is_beyond_depth(self, detections: Array, up: Array) -> Array:
+        """Mark the genes that one side detects more often than deeper sequencing of the other side would.
+
+        These are spared the un-logged test, in which a few relatives with far more of a gene would drown it out.
+        """
+        missing_inside = 1 - detections @ self._inside.shares
+        missing_outside = 1 - detections @ self._outside.shares
+        n_higher = np.where(up, self._inside.n_cells, self._outside.n_cells)
+        # With one more cell that lacks the gene, since a few cells can all have it by chance.
+        on_higher_side = (np.where(up, missing_inside, missing_outside) * n_higher + 1) / (n_higher + 1)
+        on_lower_side = np.where(up, missing_outside, missing_inside)
+        return on_higher_side < on_lower_side**_FAR_DEEPER
 
     def _adjusted(self, columns: Columns, genes: Array) -> _Adjusted:
         raw = columns.moments(genes, self._strata, self.n_strata, self._depth)

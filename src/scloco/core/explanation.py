@@ -38,6 +38,11 @@ class Explanation:
     convergence: Array = field(default_factory=lambda: np.zeros((0, 0)))  #: checkpoints x clusters: stability
     ensemble: Ensemble | None = None  #: predicts new cells; None where no patches were drawn
 
+    @property
+    def patch_stability(self) -> Array:
+        """Each cluster's stability from the patches alone, which is all that a larger budget would improve."""
+        return self.convergence[-1] if len(self.convergence) else self.stability
+
 
 def spread_scores(scores: Scores, features: Array, sample: Sample) -> Scores:
     """Put the scores of some features among all of the sample's."""
@@ -78,7 +83,6 @@ def warn_about_scores(value: Array, stability: Array, names: Sequence[object]) -
     unsettled = [names[k] for k, share in enumerate(stability) if share < SETTLED]
     if unsettled:
         warn(
-            f"The top {TOP} did not settle for {listing(unsettled)}: another seed would share as few as "
-            f"{TOP * np.nanmin(stability):.1f} of them. Raise n_patches or, for clusters larger than the "
-            "working sample, the estimator's max_cells."
+            f"The top {TOP} did not settle for {listing(unsettled)}: other patches would share as few as "
+            f"{TOP * np.nanmin(stability):.1f} of them. Raise n_patches."
         )

@@ -62,6 +62,11 @@ class Columns:
             _dense_group_sums(values, features, groups, covariate, table)
         return Moments(*np.moveaxis(table, 2, 0))
 
+    def unlogged(self, features: Array, log_base: float) -> "Columns":
+        """Return some features as they were before log1p, with batch effects left in."""
+        natural_logs = self.values[features] * np.float32(np.log(log_base))
+        return Columns(natural_logs.expm1() if sparse.issparse(natural_logs) else np.expm1(natural_logs))
+
     def detected(self, features: Array | None = None) -> Array:
         """Count each cell's non-zero features, which follows library size after any normalisation."""
         values = self.values

@@ -38,6 +38,11 @@ class Scale:
         """Whether the values are logged once."""
         return self.kind in ("log", "assumed log", "log of counts")
 
+    @property
+    def is_log_normalised(self) -> bool:
+        """Whether the values are logs of shares of each cell's counts, zeros and all."""
+        return self.kind in ("log", "assumed log") and self.has_zeros
+
 
 class Glimpse:
     """Keeps enough of a matrix's blocks to tell its scale: some values of each, and a few whole cells."""

@@ -29,6 +29,8 @@ def panel(adata: AnnData, *, key: str = "panel", gene_symbols: str | None = None
         low cost, however good it is.
     `group`, `direction`
         The cluster that gained most from it, and whether it is higher or lower there than in the average cluster.
+    `against`
+        The cluster that it does most to tell `group` from, beyond what the genes before it do.
     `stand_in`, `second_stand_in`
         The genes outside the panel that are most like it, for a probe that fails; missing if none is.
 
@@ -36,7 +38,7 @@ def panel(adata: AnnData, *, key: str = "panel", gene_symbols: str | None = None
     --------
     {example_data}
     >>> scloco.tl.select_panel(adata, "louvain", n_genes=12)
-    >>> order = scloco.get.panel(adata)[["gene", "group", "stand_in"]]
+    >>> order = scloco.get.panel(adata)[["gene", "group", "against", "stand_in"]]
     """
     genes = _store.load_panel(adata, key).genes()
     return with_symbols(adata, genes, gene_symbols, "stand_in", "second_stand_in")

@@ -96,14 +96,14 @@ def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
     if within_batches is not None and second.within_batches is not None:
         within_batches = within_batches.replaced_by(second.within_batches, where=second_is_smaller)
 
-    less_stable = second if second.stability < first.stability else first
+    less_settled = second if second.patch_stability < first.patch_stability else first
     return ContrastScores(
         importance=np.where(second_is_lower, second.importance, first.importance),
         se=np.where(second_is_lower, second.se, first.se),
         patch_se=np.where(second_is_lower, second.patch_se, first.patch_se),
         difference=difference,
         pvalue=np.where(difference == 0, 1, higher_pvalue),
-        stability=less_stable.stability,
-        course=less_stable.course,
+        stability=min(first.stability, second.stability),
+        course=less_settled.course,
         within_batches=within_batches,
     )

@@ -24,6 +24,11 @@ class ContrastScores:
     course: dict[int, float]  #: the stability from the patches alone, by the patches spent
     within_batches: WithinBatches | None = None
 
+    @property
+    def patch_stability(self) -> float:
+        """Where the course ends; NaN without patches."""
+        return self.course[max(self.course)] if self.course else np.nan
+
     @classmethod
     def of(cls, run: Explanation, target: int, difference: Array) -> "ContrastScores":
         """Copy one class's part out of a run. It has no p-values yet."""

@@ -33,6 +33,8 @@ _CANDIDATES = 300
 # A lineage's gene may fail in this share of its clusters, and be on in this share of the others.
 _FAILING_INSIDE = 0.1
 _ON_OUTSIDE = 0.05
+# In the rest of its clusters it reaches this share of its mean over all of them.
+_LEAST_OF_MEAN = 0.25
 # The cells that a branch brings to the patches: this many, or if it is more, this many for each of its clusters.
 _BRANCH_CELLS = 400
 _CELLS_PER_CLUSTER = 4
@@ -92,7 +94,8 @@ class TreeSearch:
             highest_outside = np.quantile(means[outside], 1 - _ON_OUTSIDE, axis=0, method="higher")
             margin = (lowest_inside - highest_outside) * self._per_deviation[genes]
             floor = means.min(axis=0, initial=0)  # ratios of scaled values are taken from the lowest mean
-            is_own = lowest_inside - floor > MISPLACED * (highest_outside - floor)
+            is_throughout = lowest_inside - floor >= _LEAST_OF_MEAN * (means[inside].mean(axis=0) - floor)
+            is_own = is_throughout & (lowest_inside - floor > MISPLACED * (highest_outside - floor))
 
             best = np.argsort(-margin, kind="stable")[:N_GENES]
             best = best[margin[best] > 0]
@@ -177,7 +180,8 @@ class TreeSearch:
     def _test(self, sides: list[tuple[Array, Array]], differences: Array) -> Array:
         """Return genes x comparisons of p-values, for the directions of the differences."""
         is_up = np.ascontiguousarray(differences.T > 0)
-        return contrast_pvalues(self._hypotheses(sides), is_up, self.sample, self.evidence, "cluster", self.executor)
+        hypotheses = self._hypotheses(sides)
+        return contrast_pvalues(hypotheses, is_up, self.sample, self.scale, self.evidence, "cluster", self.executor)
 
     def _cells_of_branches(self, branches: tuple[Array, Array]) -> Array:
         """Label some of the sample's cells with their branch, evenly from its clusters, and the others with -1."""

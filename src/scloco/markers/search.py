@@ -14,6 +14,7 @@ from scloco.audit.evidence import Evidence
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation
 from scloco.data.sample import MAX_CELLS, Sample, Source
+from scloco.data.scale import Scale
 from scloco.data.summary import Summary
 from scloco.markers.batches import WithinBatches, compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
@@ -29,6 +30,7 @@ class MarkerSearch:
     source: Source
     labels: Array  #: each input cell's cluster; -1 for none
     summary: Summary  #: of all labelled cells
+    scale: Scale
     sample: Sample  #: of all clusters. The tests use this one, whatever the estimator draws.
     evidence: Future[Evidence]  #: the audit of `sample`, which may still be running
     estimator: BaseLOCO
@@ -70,7 +72,8 @@ class MarkerSearch:
         self.executor.stage("testing genes", until=95)
         is_up = np.column_stack([difference > 0 for difference in differences])
         hypotheses = replace(as_hypotheses(contrasts, sample.clusters), within_batches=matched)
-        pvalues = contrast_pvalues(hypotheses, is_up, sample, self.evidence.result(), self.test, self.executor)
+        evidence = self.evidence.result()
+        pvalues = contrast_pvalues(hypotheses, is_up, sample, self.scale, evidence, self.test, self.executor)
         by_contrast = []
         for position, (pvalue, in_batches) in enumerate(zip(pvalues.T, within_batches, strict=True)):
             if self.test == "donors" and in_batches is not None:

@@ -1,6 +1,7 @@
 """Which cells each of the tests compares. docs/clusters.md says what their p-values mean."""
 
 from dataclasses import replace
+from functools import partial
 
 from scloco._execution import Executor
 from scloco._typing import Array, GeneTest
@@ -8,26 +9,34 @@ from scloco.audit.evidence import Evidence
 from scloco.audit.gene_tests import gene_pvalues
 from scloco.audit.statistics import Hypotheses
 from scloco.data.sample import Sample
+from scloco.data.scale import Scale
 
 
 def contrast_pvalues(
-    as_given: Hypotheses, is_up: Array, sample: Sample, evidence: Evidence, test: GeneTest, executor: Executor
+    as_given: Hypotheses,
+    is_up: Array,
+    sample: Sample,
+    scale: Scale,
+    evidence: Evidence,
+    test: GeneTest,
+    executor: Executor,
 ) -> Array:
     """Return genes x contrasts of p-values, for the directions in `is_up`.
 
     Labels that were made from these genes differ in them even if they cut through noise. So unless they are
     "external", clusters that the audit cannot tell apart are joined, and cells are grouped by predicted labels.
     """
-    cells = evidence.cells_of(sample, executor)
+    log_base = scale.log_base if scale.is_log_normalised else None
+    test_genes = partial(gene_pvalues, sample, evidence.predictor(sample), is_up, executor, log_base=log_base)
     if test == "external":
-        return gene_pvalues(sample, cells, is_up, executor, on_labels=as_given, on_predictions=None)
+        return test_genes(on_labels=as_given, on_predictions=None)
 
     audit = evidence.audit
     if test == "population":
         populations = as_given.merged(audit.look_up(audit.merge_into, sample.clusters))
-        return gene_pvalues(sample, cells, is_up, executor, on_labels=None, on_predictions=populations)
+        return test_genes(on_labels=None, on_predictions=populations)
 
     without_noise = as_given.merged(audit.look_up(audit.noise_group, sample.clusters))
     # The cluster's own cells have to show the difference too, and not only the group that it is merged into.
     own_cells = replace(as_given, references=as_given.references & ~without_noise.targets)
-    return gene_pvalues(sample, cells, is_up, executor, on_labels=own_cells, on_predictions=without_noise)
+    return test_genes(on_labels=own_cells, on_predictions=without_noise)

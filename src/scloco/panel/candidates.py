@@ -20,13 +20,11 @@ def shortlist(means: Array, variances: Array, min_genes: int) -> Array:
     `means` and `variances` are genes x clusters.
     """
     pooled_variance = variances.mean(axis=1, keepdims=True)
-    # Without a floor, genes that are hardly expressed would have the largest effect sizes.
-    floor = pooled_variance.mean() / 2 + _TINY
-    centred = means - means.mean(axis=1, keepdims=True)
-    effect_sizes = centred / np.sqrt((variances + pooled_variance) / 2 + floor)
+    floor = _variance_floor(variances)
+    effects = effect_sizes(means, variances)
 
     best_rank = np.full(len(means), np.inf)
-    for against_all in effect_sizes.T:
+    for against_all in effects.T:
         _add_top_list(best_rank, against_all, PER_CLUSTER)
 
     standardised = means / np.sqrt(pooled_variance + floor)
@@ -40,10 +38,22 @@ def shortlist(means: Array, variances: Array, min_genes: int) -> Array:
             _add_top_list(best_rank, against_neighbour, PER_NEIGHBOUR)
             _add_top_list(best_rank, -against_neighbour, PER_NEIGHBOUR)
 
-    largest_effect = np.abs(effect_sizes).max(axis=1)
+    largest_effect = np.abs(effects).max(axis=1)
     order = np.lexsort([-largest_effect, best_rank])
     n_listed = min(np.isfinite(best_rank).sum(), MAX_CANDIDATES)
     return order[: max(n_listed, min_genes)]
+
+
+def effect_sizes(means: Array, variances: Array) -> Array:
+    """Return genes x clusters: the distance from the average cluster, in standard deviations."""
+    pooled_variance = variances.mean(axis=1, keepdims=True)
+    centred = means - means.mean(axis=1, keepdims=True)
+    return centred / np.sqrt((variances + pooled_variance) / 2 + _variance_floor(variances))
+
+
+def _variance_floor(variances: Array) -> float:
+    """Without one, genes that are hardly expressed would have the largest effect sizes."""
+    return variances.mean() / 2 + _TINY
 
 
 def _add_top_list(best_rank: Array, scores: Array, length: int) -> None:

@@ -72,6 +72,7 @@ class Forward:
         # Each chosen gene fills a row of these: its residuals at unit variance, and the candidates' loadings on those.
         self._whitened = np.zeros((max_genes, n_cells), np.float32)
         self._loadings = np.zeros((max_genes, n_candidates), np.float32)
+        self._whitened_means = np.zeros((max_genes, n_clusters), np.float32)
         # The candidates before this one are all chosen, so nothing about them is kept up to date.
         self._first_open = 0
 
@@ -120,6 +121,7 @@ class Forward:
         new_rows = slice(n_before, n_before + len(genes))
         self._loadings[new_rows, unchosen] = loadings
         self._whitened[new_rows] = residuals
+        self._whitened_means[new_rows] = means
         self._residual_means[unchosen] -= loadings.T @ means
         unexplained = self._residual_variances[unchosen] - np.square(loadings).sum(axis=0)
         self._residual_variances[unchosen] = np.maximum(unexplained, self._ridge)
@@ -145,6 +147,10 @@ class Forward:
             change = self._squared_distances(residual, means) / (2 * self._temperature() * scale)
             costs.append(mean_recall - self._objective(self._logits + change) / n_clusters)
         return np.array(costs)
+
+    def positions(self) -> Array:
+        """Return chosen genes x clusters: the means of what each adds to those before it, in standard deviations."""
+        return self._whitened_means[: len(self.chosen)]
 
     def recall(self) -> Array:
         """Return each cluster's mean probability of its own label."""

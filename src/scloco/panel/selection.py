@@ -14,7 +14,7 @@ from scloco.panel import accuracy
 from scloco.panel.candidates import shortlist
 from scloco.panel.forward import Forward, choose
 from scloco.panel.logistic import predictions
-from scloco.panel.stand_ins import find_stand_ins, served_clusters
+from scloco.panel.stand_ins import find_stand_ins, opposed_clusters, served_clusters
 
 N_FOLDS = 5
 #: Accuracy is measured at each size up to this one, and then in steps.
@@ -38,6 +38,7 @@ class Panel:
     adds: Array
     cost: Array
     serves: Array
+    against: Array  #: the cluster that it tells that one from; -1 for none
     up: Array  #: whether the gene is higher in the cluster that it serves
     stand_ins: Array  #: genes x 2; -1 for none
     sizes: Array
@@ -182,6 +183,7 @@ class Selector:
             adds=choice.gains.mean(axis=1),
             cost=choice.model.costs(),
             serves=served,
+            against=opposed_clusters(self.sample, genes, served, is_higher, choice.model.positions()),
             up=is_higher,
             stand_ins=find_stand_ins(self.sample, self._balanced_weights(), genes, served, spare),
             sizes=sizes,

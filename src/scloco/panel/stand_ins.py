@@ -1,6 +1,7 @@
-"""Which cluster each gene of a panel serves, and which other genes could take its place."""
+"""Which clusters each gene of a panel tells apart, and which other genes could take its place."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from scloco._typing import Array
 from scloco.data.sample import Sample
@@ -21,6 +22,23 @@ def served_clusters(sample: Sample, genes: Array, gains: Array) -> tuple[Array, 
     credit = gains * np.where(is_higher, _CREDIT_FOR_HIGHER, 1)
     served = credit.argmax(axis=1)
     return served, is_higher[np.arange(len(genes)), served]
+
+
+def opposed_clusters(sample: Sample, genes: Array, served: Array, is_higher: Array, positions: Array) -> Array:
+    """Return the cluster that each gene does most to tell its own from, beyond the genes before it; -1 for none.
+
+    `positions` is genes x clusters, on axes that are independent and of unit variance.
+    """
+    opposed = np.full(len(genes), -1)
+    for row, (gene, cluster) in enumerate(zip(genes, served, strict=True)):
+        squares = np.square(positions[: row + 1] - positions[: row + 1, [cluster]], dtype=float)
+        mistaken_before = ndtr(-np.sqrt(squares[:-1].sum(axis=0)) / 2)
+        mistaken_after = ndtr(-np.sqrt(squares.sum(axis=0)) / 2)
+        difference = sample.means[gene, cluster] - sample.means[gene]
+        on_other_side = np.flatnonzero(difference > 0 if is_higher[row] else difference < 0)
+        if len(on_other_side):
+            opposed[row] = on_other_side[(mistaken_before - mistaken_after)[on_other_side].argmax()]
+    return opposed
 
 
 def find_stand_ins(sample: Sample, weights: Array, genes: Array, served: Array, spare: Array) -> Array:

@@ -33,6 +33,7 @@ def batches(
     gene_symbols: str | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw which batches each cluster's cells come from, and its top markers in each batch.
@@ -82,7 +83,7 @@ def batches(
         upper.set_xticks([])
         _text.label_columns(lower, batch_names)
         lower.set_xlabel(f"{stored.params['batch_key']} ({n_batches})")
-    return _canvas.finish([upper, lower], "batches", show, return_fig)
+    return _canvas.finish([upper, lower], "batches", show, save, return_fig)
 
 
 def _fold_changes(by_batch: pd.DataFrame, groups: list[str], n_genes: int) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from math import ceil
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from scloco.pl import _text
 T = TypeVar("T")
 
 Size = tuple[float, float] | None
+Save = str | PathLike[str] | bool | None
 
 #: The most clusters in a figure that gives each a panel, and in one that gives each a row.
 MAX_PANELS = 48
@@ -135,12 +137,12 @@ def _best_ncols(n_panels: int, max_ncols: int, width: float, height: float, figs
     return min(range(max_ncols, 0, -1), key=shrinkage)
 
 
-def finish(axes: T, name: str, show: bool | None, return_fig: bool) -> T | Figure | None:
+def finish(axes: T, name: str, show: bool | None, save: Save, return_fig: bool) -> T | Figure | None:
     """Save and show the figure, or return it or its axes, as scanpy does."""
     first: Any = axes[0] if isinstance(axes, list) else axes
     figure = first.figure.figure  # the whole figure, even if the axes are in a subfigure
-    if sc.settings.autosave:
-        _save(figure, name)
+    if save or (save is None and sc.settings.autosave):
+        _save(figure, _path_for(figure, name, save))
     if return_fig:
         return figure
     if show is None:
@@ -151,9 +153,18 @@ def finish(axes: T, name: str, show: bool | None, return_fig: bool) -> T | Figur
     return axes
 
 
-def _save(figure: Figure, name: str) -> None:
-    folder = Path(sc.settings.figdir)
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"scloco_{name}{sc.settings.plot_suffix}.{sc.settings.file_format_figs}"
+def _path_for(figure: Figure, name: str, save: Save) -> Path:
+    """Take a path with a folder as it is. Anything else ends the name of a file in `figdir`, as in scanpy."""
+    if isinstance(save, PathLike) or (isinstance(save, str) and Path(save).name != save):
+        path = Path(save).expanduser()
+    else:
+        ending = save if isinstance(save, str) else ""
+        path = Path(sc.settings.figdir) / f"scloco_{name}{sc.settings.plot_suffix}{ending}"
+    has_format = path.suffix[1:].lower() in figure.canvas.get_supported_filetypes()
+    return path if has_format else path.with_name(f"{path.name}.{sc.settings.file_format_figs}")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     logg.warning(f"saving figure to file {path}")
     figure.savefig(path, bbox_inches="tight")

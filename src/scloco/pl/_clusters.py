@@ -34,6 +34,7 @@ def clusters(
     groupby: str | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw each cluster's verdict, its distance from the closest, and what its held-out cells are taken for.
@@ -90,7 +91,7 @@ def clusters(
         if audit["merge_into"].duplicated().any():
             handles.append(Rectangle((0, 0), 1, 1, fill=False, color=_colours.ORANGE, label="one population"))
         figure.legend(handles=handles, loc="outside lower center", ncols=5)
-    return _canvas.finish([left, right], "clusters", show, return_fig)
+    return _canvas.finish([left, right], "clusters", show, save, return_fig)
 
 
 def _draw_confusion(ax: Axes, confusion: pd.DataFrame, row_labels: list[str], side: float) -> None:

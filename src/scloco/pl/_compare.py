@@ -67,6 +67,7 @@ def compare(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw each cluster's top genes next to those of other results, with shared genes linked.
@@ -134,7 +135,7 @@ def compare(
             if known_markers is not None:
                 legend += " Yellow: known marker."
             _text.caption(axes[0], legend)
-    return _canvas.finish(axes, "compare", show, return_fig)
+    return _canvas.finish(axes, "compare", show, save, return_fig)
 
 
 def method_title(stored: _store.Stored) -> str:

@@ -1,5 +1,7 @@
 """How the top lists settled as patches were spent."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -31,13 +33,14 @@ def convergence(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> Axes | Figure | None:
     """Draw, against the patches spent, the share of each cluster's top 10 that other patches would give again.
 
-    The figure after each name is the cluster's final stability, which also counts the choice of cells where a
-    cluster is larger than the working sample. Below the dashed line a cluster has not settled. Of many clusters, only
-    the least stable are named.
+    A cluster whose curve ends below the dashed line has not settled, and the call warned of it. The exception is a
+    cluster that the audit calls noise, which no number of patches would settle: its curve is dotted. Of many clusters,
+    only the least settled are named.
 
     Parameters
     ----------
@@ -57,7 +60,8 @@ def convergence(
     >>> scloco.pl.convergence(adata)
     """
     stored = _store.load(adata, key)
-    course, final = stored.convergence()
+    course = stored.convergence()
+    final = course.ffill().iloc[-1]
     if not stored.per_cluster:
         raise ValueError(f"The result {key!r} has global importances only, so no cluster has a top 10.")
     names = choose_groups(groups, stored.groups)
@@ -65,7 +69,8 @@ def convergence(
     named = names
     if len(names) > _canvas.MAX_PANELS:
         named = list(final[names].nsmallest(_N_NAMED).index)
-    labels = [f"{name} ({final[name]:.2f})" for name in named]
+    noise = _noise_clusters(stored)
+    labels = [f"{name} (noise)" if name in noise else f"{name} ({_rounded_down(final[name])})" for name in named]
 
     with _canvas.style():
         height = max(_MIN_AXES_HEIGHT, _text.MARGIN_ROW * len(named))
@@ -74,15 +79,28 @@ def convergence(
         for name in names:
             curve = course[name].dropna()
             log_patches = np.log2(curve.index)
+            line: Any = {"linewidth": 1.2, "linestyle": ":" if name in noise else "-"}
             if name in named:
-                ax.plot(log_patches, curve, linewidth=1.2, color=colours[name], marker="o", markersize=3)
+                ax.plot(log_patches, curve, **line, color=colours[name], marker="o", markersize=3)
                 ends[name] = (log_patches[-1], curve.iloc[-1])
             else:
-                ax.plot(log_patches, curve, linewidth=1.2, color=_colours.FAINT_GREY, zorder=1)
+                ax.plot(log_patches, curve, **line, color=_colours.FAINT_GREY, zorder=1)
         _draw_axes(ax, course[names], threshold=stored.params["min_stability"])
         points = np.array([ends[name] for name in named])
         _text.label_in_margin(ax, points, labels, [colours[name] for name in named], height)
-    return _canvas.finish(ax, "convergence", show, return_fig)
+    return _canvas.finish(ax, "convergence", show, save, return_fig)
+
+
+def _noise_clusters(stored: _store.Stored) -> list[str]:
+    audit = stored.entry["clusters"]
+    if "verdict" not in audit:
+        return []
+    return list(stored.names.at(audit["cluster"][audit["verdict"] == _store.VERDICTS.index("noise")]))
+
+
+def _rounded_down(share: float) -> str:
+    """Write a share so that one just below the line does not read as on it."""
+    return f"{np.floor(100 * share) / 100:.2f}"
 
 
 def _draw_axes(ax: Axes, course: pd.DataFrame, threshold: float) -> None:

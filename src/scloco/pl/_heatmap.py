@@ -7,12 +7,13 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
 
 from scloco import _store, get
 from scloco._docs import shared_docs
 from scloco._typing import Array
 from scloco.get._options import Groups
-from scloco.pl import _canvas, _text
+from scloco.pl import _canvas, _colours, _text
 
 _COLUMN_WIDTH = 0.26
 _COLOURBAR_WIDTH = 2.3  # with its labels
@@ -35,13 +36,14 @@ def heatmap(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> Axes | Figure | None:
     """Draw the importance of each cluster's top markers in every cluster.
 
-    Orange is a gene that matters by being higher in the cluster, and purple by being lower. Importances
-    below zero are drawn as zero, and grey is a gene that was not scored there. After
-    :func:`scloco.tl.cluster_tree`, the clusters are in the order of the tree.
+    Each cluster's own genes are framed in its column. Orange is a gene that matters by being higher in the cluster,
+    and purple by being lower. Importances below zero are drawn as zero, and grey is a gene that was not scored there.
+    After :func:`scloco.tl.cluster_tree`, the clusters are in the order of the tree.
 
     Parameters
     ----------
@@ -73,12 +75,11 @@ def heatmap(
     if top.empty:
         raise ValueError("These clusters have no markers to draw.")
     gene_ids = top.get("gene_id", top["gene"])
-    is_first = ~gene_ids.duplicated()
-    labels = list(top["gene"][is_first])
+    labels = list(top["gene"])
     names = list(top["group"].cat.categories)
     titles = [stored.title(name) for name in names]
 
-    values = np.column_stack([_signed_importances(stored, name, gene_ids[is_first]) for name in names])
+    values = np.column_stack([_signed_importances(stored, name, gene_ids) for name in names])
     if scale:
         largest_in_cluster = np.abs(np.nan_to_num(values)).max(axis=0)
         values = values / np.maximum(largest_in_cluster, _TINY)
@@ -94,8 +95,9 @@ def heatmap(
         _text.label_rows(ax, labels)
         _text.label_columns(ax, titles)
         ax.spines[:].set_visible(False)
+        _frame_own_genes(ax, top["group"])
         _draw_colourbar(ax, image, limit, n_rows=len(labels), scaled=scale)
-    return _canvas.finish(ax, "heatmap", show, return_fig)
+    return _canvas.finish(ax, "heatmap", show, save, return_fig)
 
 
 def _signed_importances(stored: _store.Stored, group: str, gene_ids: pd.Series) -> Array:
@@ -106,10 +108,19 @@ def _signed_importances(stored: _store.Stored, group: str, gene_ids: pd.Series) 
     return signed.to_numpy()
 
 
+def _frame_own_genes(ax: Axes, groups: pd.Series) -> None:
+    """Rule off each cluster's rows, and frame them in its column. `groups` has the cluster of each row."""
+    top = -0.5  # the edge of the first row
+    for column, n_rows in enumerate(groups.value_counts(sort=False)):
+        if n_rows:
+            ax.axhline(top, color=_colours.LIGHT_GREY, linewidth=0.5, zorder=1)
+            ax.add_patch(Rectangle((column - 0.5, top), 1, n_rows, fill=False, color="black", clip_on=False))
+        top += n_rows
+
+
 def _draw_colourbar(ax: Axes, image: AxesImage, limit: float, *, n_rows: int, scaled: bool) -> None:
     shrink = min(1, _MAX_COLOURBAR_ROWS / n_rows)
     bar = ax.figure.colorbar(image, ax=ax, shrink=shrink, aspect=12, fraction=0.2, pad=0.02, anchor=(0, 1))
-    value = "" if scaled else f"\n({limit:.2g})"
-    labels = [f"matters by\nbeing lower{value}", "no help", f"matters by\nbeing higher{value}"]
-    bar.set_ticks([-limit, 0, limit], labels=labels)
-    bar.set_label("importance, relative in each cluster" if scaled else "importance")
+    labels = [f"{limit:.2g}, lower", f"{limit / 2:.2g}", "0", f"{limit / 2:.2g}", f"{limit:.2g}, higher"]
+    bar.set_ticks(list(np.linspace(-limit, limit, len(labels))), labels=labels)
+    bar.set_label("importance / the cluster's largest" if scaled else "importance")

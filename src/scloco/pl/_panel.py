@@ -44,6 +44,7 @@ def panel(
     gene_symbols: str | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw a panel's held-out accuracy against its size, and where each of its genes is expressed.
@@ -94,7 +95,7 @@ def panel(
         _draw_genes(bottom, shown, means, fractions)
         title = "The genes" if len(shown) == len(genes) else f"The first {len(shown)} of {len(genes)} genes"
         bottom.set_title(title, weight="bold")
-    return _canvas.finish([top, bottom], "panel", show, return_fig)
+    return _canvas.finish([top, bottom], "panel", show, save, return_fig)
 
 
 def _draw_accuracy(ax: Axes, f1: pd.DataFrame, names: list[str], colours: dict[str, str]) -> None:

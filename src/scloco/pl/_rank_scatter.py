@@ -42,6 +42,7 @@ def rank_scatter(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw each gene's rank in one result against its rank in another, and name those that differ most.
@@ -98,7 +99,7 @@ def rank_scatter(
             axes[0].figure.legend(handles=handles, loc="outside lower center", ncols=legend_ncols)
         else:
             ax.legend(handles=handles, loc="lower left")
-    return _canvas.finish(axes, "rank_scatter", show, return_fig)
+    return _canvas.finish(axes, "rank_scatter", show, save, return_fig)
 
 
 def _draw(ax: Axes, log_ranks: pd.DataFrame, n_labels: int, side: float) -> None:

@@ -40,6 +40,7 @@ def ranking(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw each cluster's top genes with one standard error.
@@ -85,7 +86,7 @@ def ranking(
             _draw_cluster(panel, table[table["group"] == group], n_rows, colours[group])
         if ax is None:
             _text.caption(axes[0], _ranking_caption(table, direction))
-    return _canvas.finish(axes, "ranking", show, return_fig)
+    return _canvas.finish(axes, "ranking", show, save, return_fig)
 
 
 @shared_docs
@@ -98,6 +99,7 @@ def importance(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> Axes | Figure | None:
     """Draw the global ranking with one standard error, coloured by the cluster that each gene matters most to.
@@ -140,7 +142,7 @@ def importance(
         for row, note in enumerate(notes):
             ax.text(_MARGIN_X, row, note, va="center", transform=ax.get_yaxis_transform())
         ax.set_title("Importance over all clusters", weight="bold")
-    return _canvas.finish(ax, "importance", show, return_fig)
+    return _canvas.finish(ax, "importance", show, save, return_fig)
 
 
 def _draw_cluster(ax: Axes, genes: pd.DataFrame, n_rows: int, colour: str) -> None:

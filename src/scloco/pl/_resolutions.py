@@ -60,6 +60,7 @@ def resolutions(
     ax: Axes | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> Axes | Figure | None:
     """Draw how cells flow from each audited column to the next, with the clusters coloured by their verdicts.
@@ -114,7 +115,7 @@ def resolutions(
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         _draw_legend(ax, any_hatched=summary["explained"].any())
-    return _canvas.finish(ax, "resolutions", show, return_fig)
+    return _canvas.finish(ax, "resolutions", show, save, return_fig)
 
 
 def _header(name: str, summary: pd.Series) -> str:

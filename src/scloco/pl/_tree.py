@@ -43,6 +43,7 @@ def tree(
     gene_symbols: str | None = None,
     figsize: _canvas.Size = None,
     show: bool | None = None,
+    save: _canvas.Save = None,
     return_fig: bool = False,
 ) -> list[Axes] | Figure | None:
     """Draw the tree with each lineage's genes on its branch, beside a dot plot of the clusters.
@@ -104,7 +105,7 @@ def tree(
         if has_bands:
             keys.append(Patch(color=_BAND_COLOUR, label="one population"))
         figure.legend(handles=[*keys, *dot_keys], loc="outside lower center", ncols=4)
-    return _canvas.finish([left, right], "tree", show, return_fig)
+    return _canvas.finish([left, right], "tree", show, save, return_fig)
 
 
 def _branch_label(named: NamedTree, node: int) -> str:

@@ -298,6 +298,7 @@ class _Call:
             source,
             grouping.labels,
             self.summary,
+            self.job.scale,
             sample,
             evidence,
             self.estimator,

@@ -57,8 +57,8 @@ def _first_few(phrases: list[str]) -> str:
 
 
 def warn_if_unsettled(findings: Findings, audit: Audit, selection: Selection) -> None:
-    """Name the clusters whose top genes another seed would change."""
-    stability = np.array([scores.stability for scores in findings.by_contrast])
+    """Name the clusters whose top genes need more patches."""
+    stability = np.array([scores.patch_stability for scores in findings.by_contrast])
     # No budget settles a list of noise, and the audit says so itself.
     stability[audit.look_up(audit.verdict, selection.reported) == Verdict.NOISE] = np.nan
     importances = np.column_stack([findings.importances(), findings.overall.importance.astype(np.float32)])

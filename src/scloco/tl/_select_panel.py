@@ -17,11 +17,12 @@ from scloco._options import check_count
 from scloco._symbols import read_symbols
 from scloco._typing import Array, Seed
 from scloco.core.explanation import warn_about_small
-from scloco.data.sample import MAX_CELLS
+from scloco.data.sample import MAX_CELLS, Sample
 from scloco.panel.selection import Panel, Selector
+from scloco.panel.ubiquity import is_replaceable, is_ubiquitous
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import read_grouping
-from scloco.tl._request import Request, tool
+from scloco.tl._request import Job, Request, tool
 
 #: Two clusters are named as confused if this share of either's cells is taken for the other.
 CONFUSED = 0.15
@@ -36,6 +37,7 @@ def select_panel(
     n_genes: int | None = None,
     include: str | Iterable[str] | None = None,
     exclude: str | Iterable[str] | None = None,
+    allow_ubiquitous: bool = False,
     gene_symbols: str | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
@@ -65,6 +67,9 @@ def select_panel(
         `mask_var` leaves them out.
     exclude
         Genes that cannot be had.
+    allow_ubiquitous
+        Whether genes that all cell types have, such as ribosomal and housekeeping genes, may be chosen. By default
+        they are chosen only for a cluster that has no good others.
     gene_symbols
         A column of `.var` whose symbols `include` and `exclude` may use.
     {matrix}
@@ -113,6 +118,8 @@ def select_panel(
         fixed = np.searchsorted(features, included)
         allowed = np.setdiff1d(sample.varying, fixed)
         _check_available(n_genes, len(fixed) + len(allowed), "vary between cells or are included")
+        if not allow_ubiquitous:
+            allowed = _without_ubiquitous(job, sample, allowed, n_needed=(n_genes or 0) - len(fixed))
         panel = Selector(sample, batches, fixed, allowed).select(n_genes, job.executor)
 
     _log_confusions(panel, grouping.named(sample.clusters))
@@ -125,8 +132,24 @@ def select_panel(
         by_batch=batch_key is not None,
     )
     sizes = {"n_genes": len(panel.genes), "n_included": len(included), "n_excluded": len(excluded)}
-    params = expression.params | sizes | {"batch_key": batch_key, "rng": request.seed}
+    params = (
+        expression.params | sizes | {"allow_ubiquitous": allow_ubiquitous, "batch_key": batch_key, "rng": request.seed}
+    )
     return job.finish(adata, lambda target: _store.write_panel(target, key_added, grouping, chosen, params), copy=copy)
+
+
+def _without_ubiquitous(job: Job, sample: Sample, genes: Array, n_needed: int) -> Array:
+    """Drop the genes that all cell types have, if the others can take their place."""
+    summary = job.summary.of_features(genes)
+    means = summary.sums[sample.clusters].T / sample.sizes
+    fractions = summary.nonzero[sample.clusters].T / sample.sizes
+    left_out = is_replaceable(sample, genes, is_ubiquitous(means, fractions, job.scale))
+    if np.count_nonzero(~left_out) < n_needed:
+        logg.warning("the panel may hold genes that all cell types have, since there are too few others.")
+        return genes
+    if left_out.any():
+        logg.info(f"    left out {left_out.sum():,} genes that all cell types have; allow_ubiquitous=True keeps them")
+    return genes[~left_out]
 
 
 def _check_size(n_genes: int | None, n_included: int) -> None:

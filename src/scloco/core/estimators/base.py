@@ -73,7 +73,7 @@ class BaseLOCO(BaseEstimator, metaclass=ABCMeta):
 
         scored_names = names[explanation.sample.clusters]
         warn_about_small(explanation.labels, list(names))
-        warn_about_scores(explanation.scores.value, explanation.stability, list(scored_names))
+        warn_about_scores(explanation.scores.value, explanation.patch_stability, list(scored_names))
         self.labels_ = y
         self._set_attributes(explanation, scored_names)
         return self

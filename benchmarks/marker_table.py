@@ -1,0 +1,86 @@
+"""The column `marker`: textbook genes, ribosomal genes, and genes that only follow depth."""
+
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from common import RIBOSOMAL, counts, load, normalised, run, show
+from scipy import sparse
+
+import scloco
+from scloco.data.scale import Scale
+
+N_ADDED = 300
+
+
+def all_rows(adata):
+    """Return every gene of every cluster."""
+    stored = adata.uns["cluster_loco"]
+    slots = ("names", "pvals", "pvals_adj", "marker", "direction", "leading")
+    tables = {
+        group: pd.DataFrame({slot: stored[slot][group] for slot in slots}).set_index("names")
+        for group in stored["names"].dtype.names
+    }
+    return pd.concat(tables, names=["group", "gene"])
+
+
+def textbook(folder):
+    """The list is model-labelled, and was written before it was first run."""
+    rows = {}
+    for name, types in pd.read_csv(Path(__file__).with_name("textbook_markers.csv")).groupby("dataset", sort=False):
+        adata = load(folder, name)
+        scloco.tl.cluster_loco(adata, "cell_type")
+        wanted = [(row.cell_type, gene) for row in types.itertuples() for gene in row.genes.split()]
+        table = all_rows(adata)
+        measured = table[table.index.isin(wanted)]
+        significant = measured.query("pvals_adj < 0.05 and direction > 0")
+        print(name, "not significant:", *map(": ".join, measured.index.difference(significant.index)), sep="\n  ")
+        print(name, "no marker:", *map(": ".join, significant.query("not marker").index), sep="\n  ", end="\n\n")
+
+        markers = scloco.get.markers(adata).query("marker")
+        is_ribosomal = markers["gene"].str.contains(RIBOSOMAL)
+        rows[name] = {
+            "listed": len(wanted),
+            "measured": len(measured),
+            "significant": len(significant),
+            "marker": significant["marker"].sum(),
+            "highest ribosomal share": is_ribosomal.groupby(markers["group"], observed=True).mean().max(),
+        }
+    show(pd.DataFrame(rows).T)
+
+
+def with_constant_shares(raw, rng):
+    """Add genes that make up 0.002% to 0.1% of every library."""
+    added = rng.poisson(np.outer(np.ravel(raw.X.sum(axis=1)), np.geomspace(2e-5, 1e-3, N_ADDED)))
+    var = pd.DataFrame(index=[*raw.var_names, *(f"added {number}" for number in range(N_ADDED))])
+    return normalised(sc.AnnData(sparse.hstack([raw.X, added], "csr", dtype="f"), raw.obs, var))
+
+
+def depth(folder):
+    """Test with and without the look at un-logged values. The last two data sets were set aside."""
+    rows = []
+    for name in ("kang_8donors", "baron_human", "pbmc_cite_bremsc", "zheng_sorted"):
+        raw = counts(folder, name)
+        depths = pd.Series(np.ravel(raw.X.sum(axis=1))).groupby(raw.obs["cell_type"].to_numpy())
+        depths = depths.median()[depths.size() >= 10]
+        adata = with_constant_shares(raw, np.random.default_rng(0))
+        for unlogged_too in (False, True):
+            with mock.patch.object(Scale, "is_log_normalised", unlogged_too):
+                scloco.tl.cluster_loco(adata, "cell_type")
+            table = all_rows(adata)
+            is_added = table.index.get_level_values("gene").str.startswith("added")
+            false_rate = (table["pvals"][is_added] < 0.05).groupby("group").mean()
+            if not unlogged_too:
+                real = table[~is_added].query("marker and direction > 0")
+            stays = table["marker"][real.index]
+            row = {"deepest": false_rate[depths.idxmax()], "shallowest": false_rate[depths.idxmin()]}
+            row |= {"worst": false_rate.max(), "markers kept": stays.mean()}
+            row["those with a positive importance"] = stays[real["leading"]].mean()
+            rows.append({"data": name, "un-logged too": unlogged_too, **row})
+    show(rows, index=False)
+
+
+if __name__ == "__main__":
+    run(__doc__, textbook=textbook, depth=depth)

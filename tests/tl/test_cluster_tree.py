@@ -1,0 +1,243 @@
+"""The cluster tree, its tables and its plot."""
+
+import anndata as ad
+import dask.array as da
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from helpers import from_counts, planted, refused, run, slices, unshared
+
+import scloco
+
+#: The clusters that each family of eight genes is on in. "t1" and "t2" are one type, cut at random.
+FAMILIES = {
+    "lymph": ["t1", "t2", "nk", "b"],
+    "tnk": ["t1", "t2", "nk"],
+    "t": ["t1", "t2"],
+    "nk": ["nk"],
+    "b": ["b"],
+    "myel": ["mono", "dc"],
+    "mono": ["mono"],
+    "dc": ["dc"],
+}
+SIZES = {"t1": 110, "mono": 200, "nk": 50, "b": 60, "dc": 40, "t2": 100}
+
+
+def blood():
+    rng = np.random.default_rng(0)
+    kinds = np.repeat(list(SIZES), list(SIZES.values()))
+    is_on = np.repeat([np.isin(kinds, clusters) for clusters in FAMILIES.values()], 8, axis=0).T
+    means = np.hstack([0.05 + 4 * is_on, np.ones((len(kinds), 100))])
+    adata = from_counts(rng.poisson(means), cell_type=kinds, donor=np.resize(["x", "y", "y"], len(kinds)))
+    adata.var_names = [f"{family}_{n}" for family in FAMILIES for n in range(8)] + [f"other_{n}" for n in range(100)]
+    return adata
+
+
+def grown(adata, groupby="cell_type", **options):
+    scloco.tl.cluster_tree(adata, groupby, **options)
+    return adata
+
+
+@pytest.fixture(scope="module")
+def _tree():
+    return grown(blood())
+
+
+@pytest.fixture
+def tree(_tree):
+    return unshared(_tree)
+
+
+def node_of(adata, clusters):
+    table = scloco.get.tree(adata)
+    (name,) = table.index[table["clusters"].map(set) == set(clusters)]
+    return name
+
+
+def families(genes):
+    return {gene.split("_")[0] for gene in genes}
+
+
+def markers_of(adata, clusters, **options):
+    return scloco.get.tree_markers(adata, node_of(adata, clusters), **options).query("marker")["gene"]
+
+
+def assert_same_tree(first, second):
+    for getter in (scloco.get.tree, scloco.get.tree_markers, scloco.get.overview):
+        pd.testing.assert_frame_equal(getter(first), getter(second), rtol=1e-3)
+    pd.testing.assert_frame_equal(*(scloco.get.tree_markers(each, kind="sibling") for each in (first, second)))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_class_is_a_node_with_its_own_genes(tree, family):
+    genes = markers_of(tree, FAMILIES[family])
+    assert (families(genes), len(genes)) == ({family}, 8)
+    if len(FAMILIES[family]) > 1:
+        assert node_of(tree, FAMILIES[family]) == f"{genes.iloc[0]}+ {genes.iloc[1]}+"
+
+
+def test_the_table_of_nodes(tree):
+    table = scloco.get.tree(tree)
+    assert (len(table), table.index[0], table["n_cells"].iloc[0]) == (11, "all", tree.n_obs)
+    assert table.groupby("parent")["n_cells"].sum().to_dict() == table["n_cells"].drop(list(SIZES)).to_dict()
+    assert table["verdict"].drop("all").eq("distinct").to_dict() == {n: n not in ("t1", "t2") for n in table.index[1:]}
+    assert set(table.index[table["population"]]) == {node_of(tree, ["t1", "t2"]), "nk", "b", "mono", "dc"}
+
+
+def test_sibling_genes_tell_a_node_from_its_sibling_and_noise_has_none(tree):
+    table = scloco.get.tree_markers(tree, "nk", kind="sibling", n_genes=8)
+    assert families(table["gene"]) == {"nk"}
+    assert set(table["reference"]) == {node_of(tree, ["t1", "t2"])}
+    assert table["importance"].is_monotonic_decreasing
+    assert table["importance"].min() > 0
+    assert table["pval_adj"].max() < 1e-10
+    assert scloco.get.tree_markers(tree, ["t1", "t2"], kind="sibling")["pval_adj"].min() == 1
+
+
+def test_a_nodes_clusters_weigh_the_same(tree):
+    row = scloco.get.tree_markers(tree, node_of(tree, ["mono", "dc"]), kind="sibling").set_index("gene").loc["mono_0"]
+    detected = (tree.to_df()["mono_0"] > 0).groupby(tree.obs["cell_type"], observed=True).mean()
+    assert row["pct_group"] == pytest.approx(detected[["mono", "dc"]].mean())
+    assert families(markers_of(tree, ["mono", "dc"], kind="sibling", n_genes=8)) == {"myel"}
+
+
+def test_population_means_one_thing_in_every_table(tree):
+    populations = scloco.get.tree_labels(tree)
+    merged = scloco.get.merged_labels(tree, keep="distinct")
+    assert len(set(zip(populations, merged, strict=True))) == populations.nunique() == merged.nunique() == 5
+    assert set(scloco.get.overview(tree)["population"]) == set(populations)
+
+
+def test_labels_of_a_cut(tree):
+    lineages = scloco.get.tree_labels(tree, n_groups=2)
+    assert lineages.index.equals(tree.obs_names)
+    assert list(lineages == node_of(tree, FAMILIES["myel"])) == list(tree.obs["cell_type"].isin(FAMILIES["myel"]))
+    assert list(scloco.get.tree_labels(tree[::2].copy(), n_groups=2)) == list(lineages[::2])
+    with pytest.raises(ValueError, match="from 1 to the tree's 6"):
+        scloco.get.tree_labels(tree, n_groups=7)
+    tree.obs["cell_type"] = np.roll(tree.obs["cell_type"], 30)
+    with pytest.raises(ValueError, match="other labels"):
+        scloco.get.tree_labels(tree)
+
+
+def test_slices_of_one_cloud_are_one_population_without_genes():
+    adata = planted([400], 300, n_markers=1)
+    adata.obs["slice"] = slices(adata, 5)
+    grown(adata, "slice")
+    assert list(scloco.get.tree_labels(adata).unique()) == ["all"]
+    for kind in ("lineage", "sibling"):
+        assert scloco.get.tree_markers(adata, kind=kind)["pval_adj"].min() > 0.05
+    assert sum(name.startswith("node") for name in scloco.get.tree(adata).index) == 3
+    assert "no markers" in [text.get_text() for text in scloco.pl.tree(adata, show=False)[1].texts]
+
+
+def test_the_overview_names_what_fits_and_nothing_else(tree):
+    known = {"T": ["t_0", "t_1", "absent"], "myeloid": ["myel_0", "myel_1"], "DC": "dc_3"}
+    known["long"] = ["b_0", *tree.var_names[-60:]]
+    table = scloco.get.overview(tree, known_markers=known, composition="donor")
+    assert table["known_as"].dropna().to_dict() == {"t1": "T", "t2": "T", "mono": "myeloid", "dc": "DC"}
+    assert set(table["known_genes"]["t1"].split(", ")) == {"t_0", "t_1"}
+    assert [step.split("_")[0] for step in table["lineage"]["t1"].split(" > ")] == ["lymph", "tnk", "t"]
+    assert families(table["genes"]["b"].split(", ")) == {"b"}
+    assert table["donor: x"]["b"] == pytest.approx((tree.obs["donor"][tree.obs["cell_type"] == "b"] == "x").mean())
+    assert scloco.get.tree(tree, known_markers=known)["known_as"][node_of(tree, ["t1", "t2"])] == "T"
+
+
+def test_the_getters_name_what_is_wrong(tree):
+    tree.obs["depth"] = np.linspace(0, 1, tree.n_obs)
+    for error, message, options in [
+        (ValueError, "species and the case", {"known_markers": {"T": ["T_0"]}}),
+        (TypeError, "map each name", {"known_markers": ["t_0"]}),
+        (ValueError, "holds measurements", {"composition": "depth"}),
+        (KeyError, "No column 'sample'", {"composition": "sample"}),
+    ]:
+        with pytest.raises(error, match=message):
+            scloco.get.overview(tree, **options)
+    with pytest.raises(ValueError, match="node names 'T'"):
+        scloco.get.tree_markers(tree, "T")
+    with pytest.raises(ValueError, match="single cluster"):
+        scloco.pl.tree(tree, "nk")
+    refused(tree, "would overwrite", tool=grown, key_added="log1p")
+
+
+def test_a_cluster_may_be_called_what_a_node_would_be(tree):
+    tree.obs["cell_type"] = tree.obs["cell_type"].cat.rename_categories({"b": "all"})
+    table = scloco.get.tree(tree)
+    assert table.index.is_unique
+    assert table["clusters"]["all"] == ["all"]
+
+
+def test_with_batch_key_a_donors_gene_does_not_part_two_siblings():
+    adata = blood()
+    rng = np.random.default_rng(1)
+    in_x = rng.random(adata.n_obs) < np.where(adata.obs["cell_type"] == "t1", 0.85, 0.15)
+    adata.obs["donor"] = in_x
+    adata.X = adata.X.toarray()
+    adata.X[:, -20:] += 2 * (in_x & adata.obs["cell_type"].isin(["t1", "t2"])).to_numpy()[:, None]
+    assert len(markers_of(grown(adata), ["t1"], kind="sibling")) > 10
+    assert len(markers_of(grown(adata, batch_key="donor"), ["t1"], kind="sibling")) == 0
+    assert families(markers_of(adata, ["nk"], kind="sibling")) == {"nk"}
+    adata.obs["donor"] = adata.obs["cell_type"] == "dc"
+    with pytest.warns(UserWarning, match="cannot be told from batch effects"):
+        grown(adata, batch_key="donor")
+
+
+def test_with_use_rep_the_tree_follows_the_embedding(tree):
+    positions = tree.obs["cell_type"].map({"t1": 0, "dc": 10, "t2": 40, "b": 50, "nk": 100, "mono": 110})
+    tree.obsm["X_own"] = np.random.default_rng(0).normal(positions.to_numpy(float)[:, None], 1, (tree.n_obs, 2))
+    assert scloco.get.tree(grown(tree, use_rep="X_own"))["n_cells"][node_of(tree, ["t1", "dc"])] == 150
+
+
+@pytest.mark.parametrize("storage", ["dense", "backed", "dask", "one thread"])
+def test_any_storage_gives_the_same_tree(tree, storage, tmp_path):
+    adata = blood()
+    if storage == "backed":
+        adata.write_h5ad(tmp_path / "cells.h5ad")
+        adata = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    elif storage != "one thread":
+        adata.X = adata.X.toarray() if storage == "dense" else da.from_array(adata.X.toarray(), (200, 70))
+    assert_same_tree(grown(adata, n_jobs=1 if storage == "one thread" else 2), tree)
+    adata.file.close()
+
+
+@pytest.mark.filterwarnings("ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)")
+@pytest.mark.parametrize("form", ["h5ad", "zarr"])
+def test_it_saves_and_scanpy_takes_it_as_a_dendrogram(form, tmp_path):
+    adata = blood()
+    adata.obs["cell_type"] = ["a/b"] * 2 + list(adata.obs["cell_type"][2:])
+    with pytest.warns(UserWarning, match="Skipped clusters"):
+        grown(adata)
+    getattr(adata, f"write_{form}")(tmp_path / f"cells.{form}")
+    loaded = getattr(ad, f"read_{form}")(tmp_path / f"cells.{form}")
+    assert_same_tree(loaded, adata)
+    assert scloco.get.tree_labels(loaded).iloc[0] == "a/b"
+    axes = sc.pl.dotplot(loaded, ["t_0", "b_0"], "cell_type", dendrogram="cluster_tree", show=False)
+    drawn = [label.get_text() for label in axes["mainplot_ax"].get_yticklabels()]
+    assert drawn == [*scloco.get.overview(adata).index, "a/b"]
+
+
+def test_other_plots_follow_the_trees_order(tree):
+    order = list(scloco.get.overview(tree).index)
+    assert order != list(tree.obs["cell_type"].cat.categories)
+    run(tree)
+    for ax in (scloco.pl.heatmap(tree, show=False), scloco.pl.clusters(tree, show=False)[0]):
+        assert [label.get_text() for label in ax.get_xticklabels()] == order
+
+
+def test_the_plot_shows_verdicts_genes_and_expression(tree, monkeypatch):
+    branches, dots = scloco.pl.tree(tree, show=False)
+    clusters = [label.get_text().split(" (")[0] for label in dots.get_yticklabels()]
+    genes = [label.get_text() for label in dots.get_xticklabels()]
+    assert clusters == list(scloco.get.overview(tree).index)
+    assert families(text.get_text() for text in branches.texts) == {"lymph", "tnk", "t", "myel"}
+    assert [line.get_linestyle() != "-" for line in branches.lines] == list(scloco.get.tree(tree)["verdict"] == "noise")
+    detected = (tree.to_df()[genes] > 0).groupby(tree.obs["cell_type"], observed=True).mean().loc[clusters]
+    np.testing.assert_allclose(dots.collections[0].get_sizes() / 90, detected.to_numpy().ravel(), atol=1e-6)
+
+    plt.close("all")
+    assert len(scloco.pl.tree(tree, node_of(tree, FAMILIES["tnk"]), show=False)[1].get_yticklabels()) == 3
+    monkeypatch.setattr("scloco.pl._tree.MAX_ROWS", 2)
+    closed = {label.get_text() for label in scloco.pl.tree(tree, show=False)[1].get_yticklabels()}
+    assert f"{node_of(tree, FAMILIES['lymph'])} (4 clusters)" in closed
