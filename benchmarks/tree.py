@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scanpy as sc
 from classes import known_classes
-from common import load, normalised, run, seconds, show
+from common import IMAGES, load, normalised, run, seconds, show
 from scipy.cluster import hierarchy
 from simulations import cell_type_counts, from_counts, leiden, shuffled, taxonomy
 from sklearn.metrics import adjusted_rand_score
@@ -159,6 +159,13 @@ def names(folder):
     show(table.groupby("data")[["right", "silent"]].agg(lambda passed: f"{passed.sum()} of {len(passed)}"))
 
 
+def figure(folder):
+    """Draw the README's figure."""
+    adata = load(folder, "pbmc3k")
+    scloco.tl.cluster_tree(adata, "cell_type")
+    scloco.pl.tree(adata, n_genes=2, return_fig=True).savefig(IMAGES / "tree.png", dpi=110)
+
+
 def cost(folder):
     def median_seconds(tool, adata, **options):
         return np.median([seconds(tool, adata, "cell_type", rng=seed, **options) for seed in range(3)])
@@ -183,4 +190,4 @@ def cost(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, **{part.__name__: part for part in (classes, genes, populations, names, cost)})
+    run(__doc__, **{part.__name__: part for part in (classes, genes, populations, names, cost, figure)})

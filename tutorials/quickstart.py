@@ -1,19 +1,28 @@
-"""Find markers in the PBMCs that come with scanpy, and draw them beside Wilcoxon's. Needs no network."""
+"""Find the markers and the lineages of the PBMCs that come with scanpy. Needs no network."""
 
-import matplotlib.pyplot as plt
 import scanpy as sc
 
 import scloco
 
-sc.settings.verbosity = 2
+KNOWN = {
+    "B cells": ["MS4A1", "CD79B", "BANK1"],
+    "Plasma cells": ["MZB1", "IGJ", "TNFRSF17"],
+    "T cells": ["CD3D", "CD3E"],
+    "Cytotoxic cells": ["GNLY", "NKG7", "GZMB"],
+    "Monocytes": ["FCGR3A", "CFD", "S100A8", "S100A9"],
+    "Dendritic cells": ["FCER1A", "CLEC10A", "IRF8", "CPVL"],
+    "Progenitors": ["PRSS57", "EGFL7", "CYTL1"],
+}
+
+sc.settings.verbosity = "error"
 adata = sc.datasets.pbmc68k_reduced()
+scloco.tl.cluster_loco(adata, "louvain")
+scloco.tl.cluster_tree(adata, "louvain")
 
-scloco.tl.cluster_loco(adata, "bulk_labels")
-for group, markers in scloco.get.markers(adata, n_genes=10).groupby("group", observed=True):
-    print(f"{group:>30}:", *markers["gene"])
-print(scloco.get.clusters(adata)[["n_cells", "verdict", "borderline", "closest", "can_split"]].to_string())
+table = scloco.get.overview(adata, known_markers=KNOWN)[["n_cells", "verdict", "known_as"]]
+markers = scloco.get.markers(adata, n_genes=6)
+table["markers"] = markers.groupby("group", observed=True)["gene"].agg(" ".join)
+print(table.to_string())
 
-sc.tl.rank_genes_groups(adata, "bulk_labels", method="wilcoxon")
-scloco.pl.compare(adata, show=False)
-plt.savefig("quickstart.png", dpi=150)
+scloco.pl.tree(adata, n_genes=2, save="./quickstart.png", show=False)
 print("Saved quickstart.png")

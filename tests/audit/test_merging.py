@@ -64,6 +64,9 @@ def test_branches_are_compared_as_wholes_and_where_they_are_nearest(measured, as
     assert populations._compare_branches(comparisons, np.array([0, 1]), np.array([2]), distances).has_gap() == has_gap
 
 
-@pytest.mark.parametrize(("n_cells", "verdict"), [(150, Verdict.DISTINCT), (40, Verdict.CONTINUOUS)])
-def test_a_gap_beside_a_small_branch_must_be_beyond_doubt(n_cells, verdict):
-    assert populations._verdict(pair(4, density=0.4, n_cells=n_cells)) == verdict
+@pytest.mark.parametrize(
+    ("n_cells", "is_first_gap", "verdict"),
+    [(150, True, Verdict.DISTINCT), (40, True, Verdict.CONTINUOUS), (40, False, Verdict.DISTINCT)],
+)
+def test_a_first_gap_beside_a_small_branch_must_be_beyond_doubt(n_cells, is_first_gap, verdict):
+    assert populations._verdict(pair(4, density=0.4, n_cells=n_cells), is_first_gap=is_first_gap) == verdict

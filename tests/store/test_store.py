@@ -125,7 +125,7 @@ def test_a_key_can_be_used_again_after_concatenating(adata):
     assert top(run(joined, key_added="x"), key="x") == top(adata, key="x")
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_format_opens_and_gives_the_tables_that_it_gave(version):
     saved = ad.read_h5ad(SAVED / f"format_{version}.h5ad")
     assert saved.uns[KEY]["format_version"] == version

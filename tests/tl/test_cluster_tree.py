@@ -78,6 +78,13 @@ def test_each_class_is_a_node_with_its_own_genes(tree, family):
         assert node_of(tree, FAMILIES[family]) == f"{genes.iloc[0]}+ {genes.iloc[1]}+"
 
 
+def test_many_slices_of_one_type_do_not_lend_their_genes_to_its_sibling():
+    adata = blood()
+    is_t = adata.obs["cell_type"].isin(["t1", "t2"])
+    adata.obs["cell_type"] = np.where(is_t, np.arange(adata.n_obs) % 12, adata.obs["cell_type"]).astype(str)
+    assert families(markers_of(grown(adata), [*map(str, range(12)), "nk"])) == {"tnk"}
+
+
 def test_the_table_of_nodes(tree):
     table = scloco.get.tree(tree)
     assert (len(table), table.index[0], table["n_cells"].iloc[0]) == (11, "all", tree.n_obs)
@@ -136,6 +143,7 @@ def test_slices_of_one_cloud_are_one_population_without_genes():
 def test_the_overview_names_what_fits_and_nothing_else(tree):
     known = {"T": ["t_0", "t_1", "absent"], "myeloid": ["myel_0", "myel_1"], "DC": "dc_3"}
     known["long"] = ["b_0", *tree.var_names[-60:]]
+    known["broad"] = ["lymph_0", "lymph_1", "lymph_2", *tree.var_names[-60:]]
     table = scloco.get.overview(tree, known_markers=known, composition="donor")
     assert table["known_as"].dropna().to_dict() == {"t1": "T", "t2": "T", "mono": "myeloid", "dc": "DC"}
     assert set(table["known_genes"]["t1"].split(", ")) == {"t_0", "t_1"}

@@ -53,4 +53,6 @@ def test_distances_are_cosines_between_standardised_means():
     means = np.array([values[labels == cluster].mean(axis=0) for cluster in range(4)])
     deviation = (values - means[labels]).std(axis=0)
     profiles = (means - means.mean(axis=0)) / (deviation + 0.15 * deviation.mean())
-    np.testing.assert_allclose(gene_distances(values, labels, 4), cdist(profiles, profiles, "cosine"), atol=1e-9)
+    np.testing.assert_allclose(
+        gene_distances(values, labels, np.arange(4)), cdist(profiles, profiles, "cosine"), atol=1e-9
+    )

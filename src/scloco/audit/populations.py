@@ -13,7 +13,7 @@ from scloco.audit.neighbours import HANDFUL, N_NEIGHBOURS
 from scloco.audit.pairs import DOUBT, Pair, Verdict
 from scloco.tree import Tree, gene_distances, link
 
-# One false gap would split every population above it, so beside a branch of fewer cells a gap must be beyond doubt.
+# A false gap in a whole branch would split every population above it. Beside fewer cells, it must be beyond doubt.
 _FEW_CELLS = 100
 
 
@@ -38,7 +38,7 @@ class JudgedTree:
 def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, distances: Array) -> JudgedTree:
     """Build the tree, and compare the branches of each fork. `distances` are those between the clusters' centres."""
     if cells.embedding is None:
-        tree = link(gene_distances(cells.values, cells.labels, cells.n_clusters), noise_group)
+        tree = link(gene_distances(cells.values, cells.labels, noise_group), noise_group)
     else:
         tree = link(cdist(cells.centres, cells.centres), noise_group)
     forks = [(tree.leaves[left], tree.leaves[right]) for left, right in tree.children]
@@ -46,9 +46,12 @@ def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, dista
     pairs = [_compare_branches(comparisons, left, right, distances) for left, right in forks]
 
     verdicts = []
-    for (left, right), pair in zip(forks, pairs, strict=True):
+    has_gap_inside = np.full(tree.root + 1, False)
+    for fork, ((left, right), pair) in enumerate(zip(forks, pairs, strict=True)):
         is_merged = noise_group[left[0]] == noise_group[right[0]]
-        verdicts.append(Verdict.NOISE if is_merged else _verdict(pair))
+        has_gap_below = has_gap_inside[tree.children[fork]].any()
+        verdicts.append(Verdict.NOISE if is_merged else _verdict(pair, is_first_gap=not has_gap_below))
+        has_gap_inside[tree.n_leaves + fork] = has_gap_below or verdicts[-1] == Verdict.DISTINCT
     return JudgedTree(
         tree=tree,
         verdict=np.array(verdicts),
@@ -57,9 +60,9 @@ def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, dista
     )
 
 
-def _verdict(pair: Pair) -> Verdict:
+def _verdict(pair: Pair, *, is_first_gap: bool) -> Verdict:
     """Judge two branches that were not merged as noise."""
-    doubt = DOUBT if pair.sides.n_smaller < _FEW_CELLS else 0
+    doubt = DOUBT if is_first_gap and pair.sides.n_smaller < _FEW_CELLS else 0
     return Verdict.DISTINCT if pair.has_gap(doubt) else Verdict.CONTINUOUS
 
 

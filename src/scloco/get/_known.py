@@ -38,7 +38,9 @@ def propose_names(named: NamedTree, known_markers: KnownMarkers) -> list[Proposa
     proposals: list[Proposal | None] = [None] * (tree.root + 1)
     for node in tree.below(tree.root)[1:]:
         genes = [named.symbol(gene) for gene in markers[node][:_N_GENES]]
-        proposals[node] = _best_fit(genes, lists, len(measured)) or proposals[tree.parents[node]]
+        # A fork with few genes is seldom a class, and its name would pass to every cluster below it.
+        n_places = len(genes) if node < tree.n_leaves else _N_GENES
+        proposals[node] = _best_fit(genes, n_places, lists, len(measured)) or proposals[tree.parents[node]]
     return proposals
 
 
@@ -61,12 +63,12 @@ def _read_lists(known_markers: KnownMarkers, measured: set[str]) -> dict[str, se
     return {name: genes & measured for name, genes in lists.items() if genes & measured}
 
 
-def _best_fit(genes: list[str], lists: dict[str, set[str]], n_measured: int) -> Proposal | None:
-    """Of the lists that fit some genes, take the one that chance would least often give."""
+def _best_fit(genes: list[str], n_places: int, lists: dict[str, set[str]], n_measured: int) -> Proposal | None:
+    """Of the lists that fill enough of `n_places` with some genes, take the one that chance would least often give."""
     fitting = []
     for name, listed in lists.items():
         shared = [gene for gene in genes if gene in listed]
-        needed = max(_LEAST_SHARE * min(len(listed), len(genes)), 1 if len(listed) <= _LEAST_GENES else _LEAST_GENES)
+        needed = max(_LEAST_SHARE * min(len(listed), n_places), 1 if len(listed) <= _LEAST_GENES else _LEAST_GENES)
         if len(shared) >= needed:
             fitting.append(Proposal(name, shared))
     if not fitting:

@@ -16,7 +16,7 @@ from scloco.audit.statistics import Hypotheses
 from scloco.core.estimators.rampart import RampartLOCO
 from scloco.core.scoring.stability import MISPLACED
 from scloco.data.batches import SideSizes
-from scloco.data.matrix import rank_within
+from scloco.data.matrix import indicator, rank_within
 from scloco.data.sample import Sample, Source, share_evenly
 from scloco.data.scale import Scale
 from scloco.data.summary import Side, Summary
@@ -30,7 +30,7 @@ from scloco.tree import Tree
 N_GENES = 50
 # So many of a node's highest genes are checked cluster by cluster.
 _CANDIDATES = 300
-# A lineage's gene may fail in this share of its clusters, and be on in this share of the others.
+# A lineage's gene may fail in this share of its clusters and of its populations, and be on in this share of the others.
 _FAILING_INSIDE = 0.1
 _ON_OUTSIDE = 0.05
 # In the rest of its clusters it reaches this share of its mean over all of them.
@@ -84,13 +84,15 @@ class TreeSearch:
         sides = [(inside, np.setdiff1d(everyone, inside)) for inside in self.tree.leaves[:-1]]
         differences = self._differences(sides)
         pvalues = self._test(sides, differences)
+        audit = self.evidence.audit
+        populations = audit.look_up(audit.merge_into, self.sample.clusters)
 
         def rank(node: int) -> NodeGenes:
             inside, outside = sides[node]
             effect = in_deviations(differences[node], self._variance)
             genes = np.argsort(-effect, kind="stable")[:_CANDIDATES]
             means = self._means[:, genes]
-            lowest_inside = np.quantile(means[inside], _FAILING_INSIDE, axis=0, method="lower")
+            lowest_inside = _lowest(means[inside], populations[inside])
             highest_outside = np.quantile(means[outside], 1 - _ON_OUTSIDE, axis=0, method="higher")
             margin = (lowest_inside - highest_outside) * self._per_deviation[genes]
             floor = means.min(axis=0, initial=0)  # ratios of scaled values are taken from the lowest mean
@@ -223,3 +225,16 @@ class TreeSearch:
         # Without batch effects a gene can be higher, though its plain mean is not.
         is_higher = inside.mean > outside.mean
         return NodeGenes(*(column[is_higher] for column in columns))
+
+
+def _lowest(means: Array, populations: Array) -> Array:
+    """Return each gene's level in a branch's lowest clusters, from their means and the population of each.
+
+    Populations are counted too. Else ten slices of T cells would excuse the B cells from having a gene.
+    """
+    names, positions = np.unique(populations, return_inverse=True)
+    members = indicator(positions, len(names))
+    population_means = members.T @ means / members.sum(axis=0)[:, None]
+    in_clusters = np.quantile(means, _FAILING_INSIDE, axis=0, method="lower")
+    in_populations = np.quantile(population_means, _FAILING_INSIDE, axis=0, method="lower")
+    return np.minimum(in_clusters, in_populations)

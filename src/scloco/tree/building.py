@@ -14,12 +14,17 @@ DEVIATION_FLOOR = 0.15
 _TINY = 1e-30
 
 
-def gene_distances(values: Array, labels: Array, n_clusters: int) -> Array:
-    """Return clusters x clusters of cosine distances between their centred means, from cells x genes."""
-    means = np.array([values[labels == cluster].mean(axis=0, dtype=float) for cluster in range(n_clusters)])
+def gene_distances(values: Array, labels: Array, groups: Array) -> Array:
+    """Return clusters x clusters of cosine distances between their centred means, from cells x genes.
+
+    Each of the clusters' `groups` counts once in the centre. Else many slices of one type would draw the centre to
+    them, and all other types would look alike from there.
+    """
+    means = np.array([values[labels == cluster].mean(axis=0, dtype=float) for cluster in range(len(groups))])
+    centre = np.average(means, axis=0, weights=1 / np.bincount(groups)[groups])
     deviation = (values - means.astype(values.dtype)[labels]).std(axis=0)
     unit = deviation + DEVIATION_FLOOR * deviation.mean() + _TINY
-    profiles = (means - means.mean(axis=0)) / unit
+    profiles = (means - centre) / unit
 
     best_genes = np.argsort(-profiles, axis=1, kind="stable")[:, :GENES_PER_CLUSTER]
     profiles = profiles[:, np.unique(best_genes)]
