@@ -22,7 +22,7 @@ _LEAST_DENSITY = 1e-9
 
 # The border of drawn-out groups is measured again on this share of each, if that leaves enough cells.
 _BORDER_SHARE = 1 / 4
-_LEAST_BORDER_CELLS = 15
+_LEAST_BORDER_CELLS = 25
 _BORDER_COMPONENTS = 8
 # From round groups to stretches of a path, the border's own density gains weight.
 _ELONGATIONS = (4.0, 6.5)
