@@ -139,6 +139,12 @@ def test_every_format_opens_and_gives_the_tables_that_it_gave(version):
     assert scloco.get.merged_labels(saved, keep="distinct").notna().all()
 
 
+def test_a_sweep_of_format_2_keeps_its_penalties():
+    saved = ad.read_h5ad(SAVED / "format_2.h5ad")
+    saved.uns["cluster_audit"]["columns"]["1"]["clusters"]["merge_into"][:] = 0  # one population of three clusters
+    assert scloco.get.resolutions(saved)["score"]["cell_type"] == pytest.approx(-1.5 * 1.0609, abs=1e-3)
+
+
 def test_format_1_has_no_verdicts_and_says_so():
     with pytest.raises(ValueError, match=r"format 1.*audit_clusters"):
         scloco.get.merged_labels(ad.read_h5ad(SAVED / "format_1.h5ad"))

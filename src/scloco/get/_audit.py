@@ -1,6 +1,6 @@
 """Tables of the cluster audit."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,17 @@ from scloco._docs import shared_docs
 from scloco._messages import check_choice
 from scloco._typing import Array
 
-# What a column's score loses for the entropy that each kind of cut adds.
-_CONTINUUM_PENALTY = 1.25
-_NOISE_PENALTY = 2
+
+class _Penalties(NamedTuple):
+    """What a column's score loses for the entropy that each kind of cut adds."""
+
+    continuum: float
+    noise: float
+
+
+_PENALTIES = _Penalties(continuum=1.25, noise=3)
+# A stored sweep keeps the scores that it had.
+_PENALTIES_OF_FORMAT_2 = _Penalties(continuum=1.5, noise=2)
 
 
 @shared_docs
@@ -161,9 +169,9 @@ def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
     """Sum up the audit of several columns, such as Leiden resolutions, and recommend one.
 
     The recommended column sets apart the most cells by real gaps, with the fewest other cuts. Its `score` is the
-    entropy of the populations that gaps part, less 1.25 times what cuts through a continuum add to that, and less twice
-    what cuts through noise add. A split that a covariate accounts for counts as a cut through a continuum. The score
-    weighs cells, so a finer column may still be the better one for a rare type.
+    entropy of its populations, less 1.25 times what cuts through a continuum add to that, and less three times what
+    cuts through noise add. A split that a covariate accounts for counts as a cut through a continuum. The score weighs
+    cells, so a finer column may still be the better one for a rare type.
 
     Parameters
     ----------
@@ -204,7 +212,8 @@ def _summarise(audit: _store.StoredAudit) -> dict[str, float]:
     by_gaps = entropy_of(populations)
     without_noise = entropy_of(audit.linked("noise_group"))
     as_given = entropy(table["n_cells"])
-    score = by_gaps - _CONTINUUM_PENALTY * (without_noise - by_gaps) - _NOISE_PENALTY * (as_given - without_noise)
+    penalties = _PENALTIES if "split_from" in table else _PENALTIES_OF_FORMAT_2
+    score = by_gaps - penalties.continuum * (without_noise - by_gaps) - penalties.noise * (as_given - without_noise)
 
     is_explained = table["explained_by"].notna() | table["mixture_of"].notna()
     return {
