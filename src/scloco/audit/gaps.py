@@ -23,6 +23,8 @@ _LEAST_DENSITY = 1e-9
 # The border of drawn-out groups is measured again on this share of each, if that leaves enough cells.
 _BORDER_SHARE = 1 / 4
 _LEAST_BORDER_CELLS = 25
+# The border is where so many of the midmost cells lie, in so many components.
+_MIDMOST_CELLS = 15
 _BORDER_COMPONENTS = 8
 # From round groups to stretches of a path, the border's own density gains weight.
 _ELONGATIONS = (4.0, 6.5)
@@ -108,7 +110,7 @@ def _border(cells: Cells, sides: Sides, position: Array) -> Sides:
     leading = centred @ axes
 
     middle = (position[~sides.second].mean() + position[sides.second].mean()) / 2
-    midmost = np.argsort(np.abs(position - middle))[:_LEAST_BORDER_CELLS]
+    midmost = np.argsort(np.abs(position - middle))[:_MIDMOST_CELLS]
     distance = np.linalg.norm(leading - leading[midmost].mean(axis=0), axis=1)
 
     kept = []

@@ -66,7 +66,7 @@ def gene_pvalues(
     """Test each gene in the direction `up` (genes x contrasts), and return the larger p of the tests asked for.
 
     `on_labels` takes the labels as they are. `on_predictions` takes each cell's cluster as predicted from genes
-    other than the one tested, by a model that did not see the cell. With a `log_base`, the first of these tests also
+    other than the one tested, by a model that did not see the cell. With a `log_base`, the last of these tests also
     looks at the un-logged values.
     """
     gene_sets = _gene_folds(sample)
@@ -87,8 +87,8 @@ def gene_pvalues(
     def test(task: tuple[_Fold, slice]) -> None:
         fold, span = task
         genes = fold.genes[span]
-        first, *others = fold.testers
-        tails = [first.tails(sample.columns, genes, up[genes], log_base)]
+        *others, last = fold.testers
+        tails = [last.tails(sample.columns, genes, up[genes], log_base)]
         tails += [tester.tails(sample.columns, genes, up[genes]) for tester in others]
         # Doubled, because the direction was read from the data.
         pvalues[genes] = np.minimum(2 * np.max(tails, axis=0), 1)
