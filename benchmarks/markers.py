@@ -10,7 +10,7 @@ import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import DATASETS, IMAGES, RIBOSOMAL, held_out_f1, load, normalised, run, show, split, wilcoxon, without_rare
+from common import DATASETS, RIBOSOMAL, held_out_f1, load, normalised, run, show, split, without_rare
 from simulations import taxonomy
 from sklearn.metrics import roc_auc_score
 
@@ -211,22 +211,6 @@ def paper_preset(folder):
         print(f"{method} on pbmc3k: {share:.2f} known; two seeds share {overlap(first, second):.1f}")
 
 
-def batches(folder):
-    """Plant in pbmc3k a gene that only follows a batch, which holds 90% of the B cells and 10% of the others."""
-    adata, rng = load(folder, "pbmc3k"), np.random.default_rng(0)
-    second = rng.random(adata.n_obs) < np.where(adata.obs["cell_type"] == "B cells", 0.9, 0.1)
-    adata.obs["batch"] = second.astype(str)
-    X = adata.X.tolil()
-    X[:, 0] = np.log1p(rng.poisson(5 * second) * 4)[:, None]
-    adata.X, tops = X.tocsr(), {}
-    for batch_key in (None, "batch"):
-        scloco.tl.cluster_loco(adata, "cell_type", batch_key=batch_key)
-        ranked = list(adata.uns["cluster_loco"]["names"]["B cells"])
-        tops[batch_key] = set(ranked[:10])
-        print(f"batch_key={batch_key}: the planted gene is at rank {ranked.index(adata.var_names[0]) + 1}")
-    print(f"{len(tops[None] & tops['batch'])} of the other nine top genes stay")
-
-
 def best_sets(scores, panglaodb):
     """Name each column's best gene set by the t of a linear model of its scores on membership, as decoupler's ULM."""
     members = pd.crosstab(panglaodb["gene"], panglaodb["cell_type"]).reindex(scores.index, fill_value=0) > 0
@@ -273,14 +257,6 @@ def conserved(folder):
     show(pd.DataFrame(rows).T)
 
 
-def figure(folder):
-    """Draw the README's figure."""
-    adata, known = next(datasets(folder))[1:]
-    scloco.tl.cluster_loco(adata, "cell_type")
-    wilcoxon(adata)
-    scloco.pl.compare(adata, known_markers=known, show=False)[0].figure.savefig(IMAGES / "compare.png", dpi=100)
-
-
 if __name__ == "__main__":
     run(
         __doc__,
@@ -289,8 +265,6 @@ if __name__ == "__main__":
         seeds=seeds,
         shortcuts=shortcuts,
         paper_preset=paper_preset,
-        batches=batches,
         enrichment=enrichment,
         conserved=conserved,
-        figure=figure,
     )

@@ -129,7 +129,8 @@ def against(folder, method, choose, sizes):
     for name, _, train, test in splits(folder, 1):
         for size in sizes(train):
             theirs = choose(train, size)
-            both = (held_out_f1(train, test, genes) for genes in (ours(train, len(theirs)), theirs))
+            chosen = ours(train, len(theirs), allow_ubiquitous=True)
+            both = (held_out_f1(train, test, genes) for genes in (chosen, theirs))
             print(f"{name}, {len(theirs)} genes: scloco {next(both):.3f}, {method} {next(both):.3f}", flush=True)
 
 

@@ -82,7 +82,7 @@ def test_cells_are_held_out():
     assert (audited(adata, "random", use_rep="X_own")["separation"] < 1.5).all()
 
 
-@pytest.mark.parametrize(("n_slices", "width"), [(6, 0.2), (6, 0.08), (3, 0.08)])
+@pytest.mark.parametrize(("n_slices", "width"), [(6, 0.2), (6, 0.08), (3, 0.08), (2, 0.08)])
 def test_an_even_path_is_continuous_however_long_its_slices(n_slices, width, log):
     adata = path(n_slices, width)
     table = audited(adata)

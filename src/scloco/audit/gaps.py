@@ -29,6 +29,8 @@ _BORDER_COMPONENTS = 8
 # From round groups to stretches of a path, the border's own density gains weight.
 _ELONGATIONS = (4.0, 6.5)
 _BORDER_WEIGHTS = (0, 0.85)
+# The longest stretches bend within that share too, so between these elongations it is halved.
+_LONG_ELONGATIONS = (9, 15)
 # An elongation is the variance along a group's longest axis, over that along this one.
 _SHORT_AXIS = 6
 
@@ -95,15 +97,16 @@ def border_density(cells: Cells, sides: Sides, position: Array) -> Estimate:
     if weight == 0:
         return overall
 
-    border = _border(cells, sides, position)
+    share = np.interp(elongation, _LONG_ELONGATIONS, (_BORDER_SHARE, _BORDER_SHARE / 2))
+    border = _border(cells, sides, position, float(share))
     local = density_between(position_of(cells, border), border.second)
     value = float(overall.value ** (1 - weight) * min(local.value, 1) ** weight)
     relative_se = float(np.hypot((1 - weight) * overall.relative_se, weight * local.relative_se))
     return max(overall, Estimate(value, value * relative_se))
 
 
-def _border(cells: Cells, sides: Sides, position: Array) -> Sides:
-    """Keep the cells of each group that are nearest to where the two meet."""
+def _border(cells: Cells, sides: Sides, position: Array, share: float) -> Sides:
+    """Keep the share of each group that is nearest to where the two meet."""
     centred = cells.coordinates[sides.chosen]
     centred = centred - centred.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -_BORDER_COMPONENTS:]
@@ -115,7 +118,7 @@ def _border(cells: Cells, sides: Sides, position: Array) -> Sides:
 
     kept = []
     for group in (np.flatnonzero(~sides.second), np.flatnonzero(sides.second)):
-        n_kept = int(_BORDER_SHARE * len(group))
+        n_kept = max(int(share * len(group)), _LEAST_BORDER_CELLS)
         kept.append(group[np.argsort(distance[group])[:n_kept]])
     return sides.keeping(np.concatenate(kept))
 

@@ -39,7 +39,7 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
     `group`, `n_cells`
         The cluster and its size.
     `verdict`
-        ``"distinct"``: a gap parts it from its neighbours. ``"continuous"``: it really differs from each, but runs
+        ``"distinct"``: a gap separates it from its neighbours. ``"continuous"``: it really differs from each, but runs
         into one. ``"noise"``: nothing reproducible tells it from one. `supported` is True for the first.
     `borderline`
         Whether other cells or another seed could give another verdict.

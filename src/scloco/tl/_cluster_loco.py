@@ -115,7 +115,7 @@ def cluster_loco(
         ``"hinge"``, ``"hamming"``, ``"margin"``, ``"ari"`` (global importances only), or
         ``f(labels, probabilities)`` returning an error for each cell.
     n_top
-        RAMPART's finalists, globally and for each cluster. Other genes get no importance.
+        RAMPART's finalists, globally and for each cluster. Other genes get no importance, but can be markers.
     n_patches
         The patches of the last round. By default, as many as each cluster's top 10 needs to settle.
     patch_cells, patch_genes
