@@ -7,7 +7,7 @@ import scloco
 KNOWN = {
     "B cells": ["MS4A1", "CD79B", "BANK1"],
     "Plasma cells": ["MZB1", "IGJ", "TNFRSF17"],
-    "T cells": ["CD3D", "CD3E"],
+    "T cells": ["CD3D", "CD3E", "CD2", "IL32"],
     "Cytotoxic cells": ["GNLY", "NKG7", "GZMB"],
     "Monocytes": ["FCGR3A", "CFD", "S100A8", "S100A9"],
     "Dendritic cells": ["FCER1A", "CLEC10A", "IRF8", "CPVL"],

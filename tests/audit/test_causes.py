@@ -78,3 +78,15 @@ def test_the_middle_of_a_gradient_is_no_doublet():
     table = audited(from_counts(rng.poisson(mean), cell_type=(3 * time).astype(int).astype(str)))
     assert table["mixture_of"].isna().all()
     assert (table["verdict"] == "continuous").all()
+
+
+def test_a_relatives_strays_do_not_hide_a_split_by_condition():
+    """A few treated cells of a close type look untreated, and so lie in its untreated cluster."""
+    rng = np.random.default_rng(0)
+    centres = {"nk control": [0, 0], "nk treated": [0, 12], "t control": [7, 0], "t treated": [7, 12]}
+    labels = np.repeat(list(centres), 150)
+    adata = from_counts(rng.poisson(1, (600, 50)), cell_type=labels)
+    adata.obsm["X_own"] = rng.normal(np.repeat(list(centres.values()), 150, axis=0))
+    adata.obs["treated"] = np.char.endswith(labels, "treated") | ((labels == "t control") & (np.arange(600) % 15 == 0))
+    table = audited(adata, covariates="treated", use_rep="X_own")
+    assert list(table["split_from"]) == ["nk treated", "nk control", "t treated", "t control"]

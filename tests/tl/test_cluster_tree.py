@@ -143,9 +143,11 @@ def test_slices_of_one_cloud_are_one_population_without_genes():
 def test_the_overview_names_what_fits_and_nothing_else(tree):
     known = {"T": ["t_0", "t_1", "absent"], "myeloid": ["myel_0", "myel_1"], "DC": "dc_3"}
     known["long"] = ["b_0", *tree.var_names[-60:]]
+    known["half"] = ["tnk_0", "other_0"]
     known["broad"] = ["lymph_0", "lymph_1", "lymph_2", *tree.var_names[-60:]]
     table = scloco.get.overview(tree, known_markers=known, composition="donor")
     assert table["known_as"].dropna().to_dict() == {"t1": "T", "t2": "T", "mono": "myeloid", "dc": "DC"}
+    assert list(table["known_from"][["dc", "mono"]]) == ["dc", node_of(tree, FAMILIES["myel"])]
     assert set(table["known_genes"]["t1"].split(", ")) == {"t_0", "t_1"}
     assert [step.split("_")[0] for step in table["lineage"]["t1"].split(" > ")] == ["lymph", "tnk", "t"]
     assert families(table["genes"]["b"].split(", ")) == {"b"}

@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import scloco
+from scloco.data.scale import Scale
+from scloco.panel.ubiquity import is_ubiquitous
 
 
 def panel(adata, groupby="cell_type", **options):
@@ -129,10 +131,11 @@ def test_genes_that_every_cell_has_are_left_out_unless_asked_for():
     assert panel(adata, n_genes=3, include="everywhere")["gene"][0] == "everywhere"
 
 
-def test_a_gene_that_leaks_into_every_cell_from_one_type_stays():
-    adata = with_a_gene_that_every_cell_has()
-    adata = with_genes(adata, hormone=1 + marking(adata, "type 0", level=6))
-    assert "hormone" in set(panel(adata, n_genes=3)["gene"])
+def test_a_gene_that_leaks_into_every_cell_from_one_type_is_not_ubiquitous():
+    means = np.array([[3, 3.5, 4, 5], [1.5, 1.5, 2, 7], [0.1, 0.1, 1, 1]])  # housekeeping, a hormone, a lineage's
+    fractions = np.minimum(means / 2, 1)
+    assert list(is_ubiquitous(means, fractions, Scale("log", has_zeros=True, log_base=np.e))) == [True, False, False]
+    assert not is_ubiquitous(means, fractions, Scale("scaled", has_zeros=False, log_base=np.e)).any()
 
 
 def test_genes_that_every_cell_has_stay_if_the_others_are_too_weak_or_too_few(log):

@@ -67,7 +67,10 @@ class Explainer:
         sizes = members.sum(axis=0)
         centres = members.T @ self._coordinates[among] / np.maximum(sizes, 1)[:, None]
         own_centre = self._coordinates[self._cells.labels == cluster].mean(axis=0)
-        distances = np.where(sizes >= _LEAST_CELLS, np.linalg.norm(centres - own_centre, axis=1), np.inf)
+        # A cluster's few strays from another category were put in it because they do not look the part.
+        by_chance = np.bincount(self._cells.labels) * among.mean()
+        is_present = sizes >= np.maximum(MAX_OVERLAP * by_chance, _LEAST_CELLS)
+        distances = np.where(is_present, np.linalg.norm(centres - own_centre, axis=1), np.inf)
         distances[cluster] = np.inf
         return int(distances.argmin())
 

@@ -52,7 +52,7 @@ class Estimate(NamedTuple):
 
 
 def position_of(cells: Cells, sides: Sides, folds: Array | None = None) -> Array:
-    """Place two groups' cells along the direction that parts them, each by a fit that did not see its fold."""
+    """Place two groups' cells along the direction that separates them, each by a fit that did not see its fold."""
     linear = linear_position(cells.coordinates[sides.chosen], sides.second, folds)
     if cells.embedding is not None:
         return linear

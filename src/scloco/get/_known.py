@@ -17,7 +17,7 @@ KnownMarkers: TypeAlias = Mapping[str, Iterable[str]] | pd.Series
 _N_GENES = 20
 # A list fits if it holds this share of those, or if this share of the list is among them.
 _LEAST_SHARE = 0.3
-# One gene is enough only for a list that has no more than two.
+# It also takes this many genes, but for the shortest lists.
 _LEAST_GENES = 2
 
 
@@ -27,6 +27,7 @@ class Proposal:
 
     name: str
     genes: list[str]
+    node: int  #: whose genes they are
 
 
 def propose_names(named: NamedTree, known_markers: KnownMarkers) -> list[Proposal | None]:
@@ -38,9 +39,8 @@ def propose_names(named: NamedTree, known_markers: KnownMarkers) -> list[Proposa
     proposals: list[Proposal | None] = [None] * (tree.root + 1)
     for node in tree.below(tree.root)[1:]:
         genes = [named.symbol(gene) for gene in markers[node][:_N_GENES]]
-        # A fork with few genes is seldom a class, and its name would pass to every cluster below it.
-        n_places = len(genes) if node < tree.n_leaves else _N_GENES
-        proposals[node] = _best_fit(genes, n_places, lists, len(measured)) or proposals[tree.parents[node]]
+        own = _best_fit(node, genes, lists, len(measured), is_fork=node >= tree.n_leaves)
+        proposals[node] = own or proposals[tree.parents[node]]
     return proposals
 
 
@@ -63,14 +63,22 @@ def _read_lists(known_markers: KnownMarkers, measured: set[str]) -> dict[str, se
     return {name: genes & measured for name, genes in lists.items() if genes & measured}
 
 
-def _best_fit(genes: list[str], n_places: int, lists: dict[str, set[str]], n_measured: int) -> Proposal | None:
-    """Of the lists that fill enough of `n_places` with some genes, take the one that chance would least often give."""
+def _genes_needed(n_listed: int, n_genes: int, *, is_fork: bool) -> float:
+    """Return how many genes a list must share with a node. A fork needs more, since its name passes to all below it."""
+    if is_fork:
+        return max(_LEAST_SHARE * min(n_listed, _N_GENES), min(n_listed, _LEAST_GENES))
+    return max(_LEAST_SHARE * min(n_listed, n_genes), 1 if n_listed <= _LEAST_GENES else _LEAST_GENES)
+
+
+def _best_fit(
+    node: int, genes: list[str], lists: dict[str, set[str]], n_measured: int, *, is_fork: bool
+) -> Proposal | None:
+    """Of the lists that fit a node's genes, take the one that chance would least often give."""
     fitting = []
     for name, listed in lists.items():
         shared = [gene for gene in genes if gene in listed]
-        needed = max(_LEAST_SHARE * min(len(listed), n_places), 1 if len(listed) <= _LEAST_GENES else _LEAST_GENES)
-        if len(shared) >= needed:
-            fitting.append(Proposal(name, shared))
+        if len(shared) >= _genes_needed(len(listed), len(genes), is_fork=is_fork):
+            fitting.append(Proposal(name, shared, node))
     if not fitting:
         return None
     n_shared = np.array([len(proposal.genes) for proposal in fitting])

@@ -47,8 +47,8 @@ def tree(
         True for the largest branches that have no gap inside.
     `separation`, `border_density`
         Its distance from its sibling in standard deviations, and how dense cells are between the two.
-    `known_as`, `known_genes`
-        With `known_markers`: the name that fits, if one does, and the genes behind it.
+    `known_as`, `known_genes`, `known_from`
+        With `known_markers`: the name that fits, if one does, the genes behind it, and the node that has them.
 
     Examples
     --------
@@ -195,9 +195,9 @@ def overview(
         The genes of the nodes above it, from the widest.
     `genes`, `against_sibling`
         Its own best markers against all other clusters, and against its sibling in the tree.
-    `known_as`, `known_genes`
-        With `known_markers`: the name that fits it or else its nearest lineage, and the genes behind that. They are
-        missing where nothing fits.
+    `known_as`, `known_genes`, `known_from`
+        With `known_markers`: the name that fits it or else its nearest lineage, the genes behind that, and the cluster
+        or node that has them. They are missing where nothing fits.
     `"column: value"`
         With `composition`: the share of its cells that have that value.
 
@@ -232,8 +232,11 @@ def overview(
 def _proposals(named: NamedTree, known_markers: KnownMarkers) -> pd.DataFrame:
     rows = []
     for proposal in propose_names(named, known_markers):
-        rows.append((None, None) if proposal is None else (proposal.name, ", ".join(proposal.genes)))
-    return pd.DataFrame(rows, columns=["known_as", "known_genes"])
+        if proposal is None:
+            rows.append((None, None, None))
+        else:
+            rows.append((proposal.name, ", ".join(proposal.genes), named.names[proposal.node]))
+    return pd.DataFrame(rows, columns=["known_as", "known_genes", "known_from"])
 
 
 def _lineage(named: NamedTree, leaf: int) -> str:
