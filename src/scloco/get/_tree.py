@@ -230,7 +230,7 @@ def overview(
 
 
 def _proposals(named: NamedTree, known_markers: KnownMarkers) -> pd.DataFrame:
-    rows = []
+    rows: list[tuple[str | None, ...]] = []
     for proposal in propose_names(named, known_markers):
         if proposal is None:
             rows.append((None, None, None))
