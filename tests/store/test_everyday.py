@@ -213,7 +213,7 @@ class Answer(logging.Handler):
         self.log += record.getMessage()
 
     def as_text(self):
-        return self.refusal or self.table.to_csv()
+        return self.refusal or self.table.to_csv(index_label="")  # anndata may name a lazy index
 
 
 def answer(adata, getter):

@@ -131,7 +131,9 @@ def test_every_table_and_plot_of_a_lazily_opened_result(adata, tmp_path):
 
     assert set(scloco.get.markers(lazy, gene_symbols="symbol")["reference"]) == {"12"}
     for name in scloco.get.__all__:
-        assert getattr(scloco.get, name)(lazy).to_csv() == getattr(scloco.get, name)(adata).to_csv()
+        # anndata may give a lazy index a name of its own.
+        on_disk, in_memory = (getattr(scloco.get, name)(each).to_csv(index_label="") for each in (lazy, adata))
+        assert on_disk == in_memory
     for name in scloco.pl.__all__:
         assert getattr(scloco.pl, name)(lazy, return_fig=True).axes
     assert scloco.pl.ranking(lazy, "1", show=False)[0].patches[0].get_facecolor() == (0, 1, 0, 1)

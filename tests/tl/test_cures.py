@@ -27,6 +27,7 @@ def follow(advice, pattern, **names):
         exec(code, {"sc": sc, "scloco": scloco, **names})
 
 
+@pytest.mark.filterwarnings("ignore:The argument layer is deprecated")  # scanpy 1.13 still takes it
 @pytest.mark.parametrize("normalised", [False, True])
 @pytest.mark.parametrize("place", ["X", "layer", "raw"])
 def test_values_that_were_not_logged(place, normalised):
