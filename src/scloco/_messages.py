@@ -22,6 +22,12 @@ def check_choice(name: str, value: object, choices: Collection[str], alternative
         raise ValueError(f"{name}={value!r} is not known. Choose from {listing(choices, 40)}{other}.")
 
 
+def check_obs_column(name: str, columns: Collection[str]) -> None:
+    """Refuse a name that is not among the columns of `.obs`."""
+    if name not in columns:
+        raise KeyError(f"No column {name!r} in .obs. The columns are: {listing(columns, 30)}.")
+
+
 def refuse_mudata(data: object) -> None:
     """Refuse a container of several AnnDatas, in which the result would be looked for in vain."""
     if hasattr(data, "mod"):

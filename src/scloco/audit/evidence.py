@@ -43,16 +43,18 @@ class Evidence:
         """
         cells = self.cells
         if sample is self.choice:
-            return Predictor(cells.axes, cells.values, cells.labels, n_predicted=len(cells.labels))
+            return Predictor(cells.axes, cells.values, cells.components, cells.labels, n_predicted=len(cells.labels))
 
         values = Columns(sample.columns.values).dense(cells.axes.features).T
         if self.batches is not None and cells.effects is not None:
             values = values - cells.effects.T[self.batches.parts[sample.cells]]
         labels = pd.Index(sample.clusters).get_indexer(self.choice.clusters)[cells.labels]
         is_added = (labels >= 0) & ~np.isin(cells.rows, sample.cells)
+        values = np.vstack([values, cells.values[is_added]])
         return Predictor(
             axes=cells.axes,
-            values=np.vstack([values, cells.values[is_added]]),
+            values=values,
+            components=cells.axes.scores(values),
             labels=np.concatenate([sample.labels, labels[is_added]]),
             n_predicted=len(sample.labels),
         )

@@ -5,7 +5,6 @@ clusters that the other genes predict. `statistics` has the test itself.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +28,7 @@ class Predictor:
 
     axes: Embedding
     values: Array  #: cells x the axes' features
+    components: Array  #: `values`, on the axes
     labels: Array
     n_predicted: int
 
@@ -37,12 +37,8 @@ class Predictor:
         axes = self.axes
         left_out = np.flatnonzero(np.isin(axes.features, tested))
         their_part = (self.values.take(left_out, axis=1) - axes.centre[left_out]) @ axes.loadings[left_out]
-        decisions = held_out_decisions(self._components - their_part, self.labels, self.labels.max() + 1)
+        decisions = held_out_decisions(self.components - their_part, self.labels, self.labels.max() + 1)
         return decisions[: self.n_predicted].argmax(axis=1)
-
-    @cached_property
-    def _components(self) -> Array:
-        return self.axes.scores(self.values)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, dista
         tree = link(gene_distances(cells.values, cells.labels, noise_group), noise_group)
     else:
         tree = link(cdist(cells.centres, cells.centres), noise_group)
-    forks = [(tree.leaves[left], tree.leaves[right]) for left, right in tree.children]
+    forks = tree.forks
     comparisons.measure(forks)
     pairs = [_compare_branches(comparisons, left, right, distances) for left, right in forks]
 

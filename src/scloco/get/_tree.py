@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from scloco import _store
 from scloco._docs import shared_docs
-from scloco._messages import check_choice, listing
+from scloco._messages import check_choice, check_obs_column
 from scloco.get._known import KnownMarkers, propose_names
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes, with_symbols
@@ -273,8 +273,7 @@ def _present_labels(adata: AnnData, stored: _store.StoredTree) -> pd.Series:
 
 def _shares(adata: AnnData, stored: _store.StoredTree, column: str) -> pd.DataFrame:
     """Return clusters x values: the share of each cluster's present cells that has each value of a column."""
-    if column not in adata.obs:
-        raise KeyError(f"No column {column!r} in .obs. The columns are: {listing(adata.obs.columns, 30)}.")
+    check_obs_column(column, adata.obs.columns)
     values = _store.read_labels(adata, column)
     if pd.api.types.is_float_dtype(values.categories):
         raise ValueError(f"composition takes columns of labels, and .obs[{column!r}] holds measurements.")

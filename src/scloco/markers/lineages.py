@@ -20,11 +20,12 @@ from scloco.data.matrix import indicator, rank_within
 from scloco.data.sample import Sample, Source, share_evenly
 from scloco.data.scale import Scale
 from scloco.data.summary import Side, Summary
+from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.criteria import SIGNIFICANCE, is_visible
 from scloco.markers.effects import fraction_expressing, log_fold_change
-from scloco.markers.shortlist import explain_shortlist, in_deviations
+from scloco.markers.shortlist import explain_shortlist
 from scloco.markers.significance import contrast_pvalues
-from scloco.tree import Tree
+from scloco.tree import Tree, in_deviations
 
 #: The most genes of each kind that are kept for a node.
 N_GENES = 50
@@ -108,7 +109,7 @@ class TreeSearch:
 
     def sibling_genes(self) -> NodeGenes:
         """Rank the genes that are higher in each node than in its sibling, by Cluster LOCO."""
-        sides = [(self.tree.leaves[left], self.tree.leaves[right]) for left, right in self.tree.children]
+        sides = self.tree.forks
         differences = self._differences(sides)
         pvalues = self._test(sides, differences)
         estimator = RampartLOCO(n_top=N_GENES, random_state=self.source.seed)
@@ -141,8 +142,7 @@ class TreeSearch:
 
     def unmatched_nodes(self) -> Array:
         """Return the nodes that share too few cells' batches with their siblings to be compared within batches."""
-        sides = [(self.tree.leaves[left], self.tree.leaves[right]) for left, right in self.tree.children]
-        matched = self._hypotheses(sides).within_batches
+        matched = self._hypotheses(self.tree.forks).within_batches
         return self.tree.children[~np.asarray(matched)] if self.source.batches is not None else np.zeros((0, 2), int)
 
     @cached_property
@@ -162,14 +162,13 @@ class TreeSearch:
         return in_deviations(np.ones(len(self._variance)), self._variance)
 
     def _hypotheses(self, sides: list[tuple[Array, Array]]) -> Hypotheses:
-        leaves = np.arange(self.tree.n_leaves)
-        targets = np.array([np.isin(leaves, inside) for inside, _ in sides])
-        references = np.array([np.isin(leaves, outside) for _, outside in sides])
-        hypotheses = Hypotheses(targets, references)
+        contrasts = [Contrast(inside, outside) for inside, outside in sides]
+        hypotheses = as_hypotheses(contrasts, np.arange(self.tree.n_leaves))
         if self.source.batches is None:
             return hypotheses
         counts = self.source.batches.counts(self.labels, len(self.summary.sizes))[:, self.sample.clusters]
-        return replace(hypotheses, within_batches=SideSizes(counts @ targets.T, counts @ references.T).can_match)
+        sizes = SideSizes(counts @ hypotheses.targets.T, counts @ hypotheses.references.T)
+        return replace(hypotheses, within_batches=sizes.can_match)
 
     def _differences(self, sides: list[tuple[Array, Array]]) -> Array:
         """Return comparisons x genes: the even mean of one side's clusters, less that of the other's."""

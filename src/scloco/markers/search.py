@@ -19,8 +19,9 @@ from scloco.data.summary import Summary
 from scloco.markers.batches import WithinBatches, compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
-from scloco.markers.shortlist import can_shortlist, explain_shortlist, in_deviations
+from scloco.markers.shortlist import can_shortlist, explain_shortlist
 from scloco.markers.significance import contrast_pvalues
+from scloco.tree import in_deviations
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,10 @@ from scloco.core.estimators.base import BaseLOCO
 from scloco.core.estimators.rampart import RampartLOCO
 from scloco.core.explanation import Explanation, spread_scores
 from scloco.data.sample import MAX_CELLS, Sample, Source
-from scloco.tree.building import DEVIATION_FLOOR
 
 #: Unless the user sets them, the patches draw each gene of a shortlist about as often as a full run does a finalist.
 PATCHES_PER_GENE = 20
 _LEAST_PATCHES = 2_000
-_TINY = 1e-30
 
 
 def can_shortlist(estimator: BaseLOCO) -> bool:
@@ -29,12 +27,6 @@ def can_shortlist(estimator: BaseLOCO) -> bool:
         return False
     has_default_learners = estimator.clusterer is None and estimator.classifier is None
     return has_default_learners and estimator.patch_features is None and estimator.sample_size == MAX_CELLS
-
-
-def in_deviations(difference: Array, variance: Array) -> Array:
-    """Divide each gene's difference by its deviation, with a floor for the genes of a few cells."""
-    deviation = np.sqrt(variance)
-    return difference / (deviation + DEVIATION_FLOOR * deviation.mean() + _TINY)
 
 
 def explain_shortlist(

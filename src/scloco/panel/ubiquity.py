@@ -1,4 +1,4 @@
-"""Genes that every cell type has. Their probes crowd an image, and their small shifts do not carry over to it."""
+"""Genes that every cell type has. Their probes crowd an image."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco._limits import MAX_CONDITIONS, MIN_CLUSTER_SIZE, check_limit
-from scloco._messages import as_names, listing
+from scloco._messages import as_names, check_obs_column, listing
 from scloco._store import Labelling, in_memory, obs_column, read_labels
 from scloco._typing import Array
 from scloco.data.sample import scorable_clusters
@@ -156,8 +156,7 @@ def read_column(adata: AnnData, name: str) -> pd.Series:
         raise TypeError(
             f"Name one column of .obs, not a {type(name).__name__}. There: {listing(adata.obs.columns, 30)}."
         )
-    if name not in adata.obs:
-        raise KeyError(f"No column {name!r} in .obs. The columns are: {listing(adata.obs.columns, 30)}.")
+    check_obs_column(name, adata.obs.columns)
     return obs_column(adata, name)
 
 

@@ -40,6 +40,11 @@ class Tree:
             leaves.append(np.concatenate([leaves[left], leaves[right]]))
         return leaves
 
+    @property
+    def forks(self) -> list[tuple[Array, Array]]:
+        """The leaves of each fork's two branches."""
+        return [(self.leaves[left], self.leaves[right]) for left, right in self.children]
+
     def children_of(self, node: int) -> list[int]:
         """Return a fork's two children, or none for a leaf."""
         return [] if node < self.n_leaves else self.children[node - self.n_leaves].tolist()

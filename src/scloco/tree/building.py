@@ -14,6 +14,12 @@ DEVIATION_FLOOR = 0.15
 _TINY = 1e-30
 
 
+def in_deviations(difference: Array, variance: Array) -> Array:
+    """Divide each gene's difference by its deviation, with a floor for the genes of a few cells."""
+    deviation = np.sqrt(variance)
+    return difference / (deviation + DEVIATION_FLOOR * deviation.mean() + _TINY)
+
+
 def gene_distances(values: Array, labels: Array, groups: Array) -> Array:
     """Return clusters x clusters of cosine distances between their centred means, from cells x genes.
 
@@ -22,9 +28,8 @@ def gene_distances(values: Array, labels: Array, groups: Array) -> Array:
     """
     means = np.array([values[labels == cluster].mean(axis=0, dtype=float) for cluster in range(len(groups))])
     centre = np.average(means, axis=0, weights=1 / np.bincount(groups)[groups])
-    deviation = (values - means.astype(values.dtype)[labels]).std(axis=0)
-    unit = deviation + DEVIATION_FLOOR * deviation.mean() + _TINY
-    profiles = (means - centre) / unit
+    variance = (values - means.astype(values.dtype)[labels]).var(axis=0)
+    profiles = in_deviations(means - centre, variance)
 
     best_genes = np.argsort(-profiles, axis=1, kind="stable")[:, :GENES_PER_CLUSTER]
     profiles = profiles[:, np.unique(best_genes)]
