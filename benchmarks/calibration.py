@@ -15,7 +15,6 @@ from simulations import (
     taxonomy,
     with_doublets,
 )
-from sklearn.metrics import adjusted_rand_score
 
 import scloco
 
@@ -28,13 +27,13 @@ NEURONS = {"zeisel": "Int|Pyr", "osmfish": "Inhibitory|[Pp]yramidal|Hippocampus"
 
 def audit(adata, groupby, **options):
     scloco.tl.audit_clusters(adata, groupby, **options)
-    return scloco.get.clusters(adata, key="cluster_audit")
+    return scloco.get.clusters(adata, key="cluster_audit", full=True)
 
 
 def test(adata, groupby, **options):
     """Neither the audit nor the p-values depend on the patches, so a small budget will do."""
     scloco.tl.cluster_loco(adata, groupby, method="mp", n_patches=100, **options)
-    return scloco.get.clusters(adata)
+    return scloco.get.clusters(adata, full=True)
 
 
 def pvalues(adata, key="cluster_loco"):
@@ -63,6 +62,7 @@ def nulls(folder):
             for call, options in calls.items():
                 table = test(adata, "leiden", **options)
                 found = {"markers": (pvalues(adata) < 0.05).to_numpy().sum(), "Wilcoxon": theirs}
+                found["left by merging"] = table["merged_as"].nunique()
                 rows.append({"null": null.__name__, "call": call, "clusters": len(table), **tally(table), **found})
     table = pd.DataFrame(rows).groupby(["null", "call"], sort=False).mean()
     table[VERDICTS] = table[VERDICTS].div(table["clusters"], axis=0)
@@ -190,20 +190,6 @@ def causes(folder):
         print(f"{name}, {len(table)} clean types:", {flag: list(table.index[flags[flag]]) for flag in flags})
 
 
-def resolutions(folder):
-    adata, rows = load(folder, "pbmc3k"), {}
-    for scale, seed in ((True, 0), (True, 1), (False, 0), (False, 1)):
-        graph, columns = leiden(adata, scale=scale), [str(r) for r in (0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)]
-        for column in columns:
-            sc.tl.leiden(graph, resolution=float(column), flavor="igraph", n_iterations=2, random_state=seed)
-            adata.obs[column] = graph.obs["leiden"]
-        scloco.tl.audit_clusters(adata, columns)
-        ari = pd.Series({column: adjusted_rand_score(adata.obs["cell_type"], adata.obs[column]) for column in columns})
-        chosen = scloco.get.resolutions(adata)["recommended"].idxmax()
-        rows[f"scaled: {scale}, seed {seed}"] = {"recommended": chosen, "ARI": ari[chosen], "best ARI": ari.max()}
-    show(pd.DataFrame.from_dict(rows, orient="index"), 2)
-
-
 def standard_errors(folder):
     """Hold the patch standard error of each cluster's top markers against their spread over 20 seeds."""
     adata, runs = load(folder, "pbmc3k"), []
@@ -218,5 +204,5 @@ def standard_errors(folder):
 
 
 if __name__ == "__main__":
-    parts = [nulls, planted, paths, real_types, atlases, known_genes, causes, resolutions, standard_errors]
+    parts = [nulls, planted, paths, real_types, atlases, known_genes, causes, standard_errors]
     run(__doc__, **{part.__name__: part for part in parts})

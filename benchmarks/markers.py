@@ -157,7 +157,7 @@ def siblings(folder):
                 "effect": partial(by_effect, reference="nearest"),
             }.items():
                 rank(train, seed)
-                for group, rival in scloco.get.clusters(train, key="top")["confused_with"].items():
+                for group, rival in scloco.get.clusters(train, key="top")["closest"].items():
                     genes = list(train.uns["top"]["names"][group][:3])
                     pair = [part[part.obs["cell_type"].isin([group, rival])] for part in (train, test)]
                     values = pair[1][:, genes].X.toarray().mean(axis=1)

@@ -16,7 +16,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import load, normalised, run, seconds, seconds_and_gigabytes, show, wilcoxon
+from common import counts, load, normalised, run, seconds, seconds_and_gigabytes, show, wilcoxon
 from simulations import leiden, taxonomy
 from tqdm import tqdm
 
@@ -147,10 +147,16 @@ def authors(folder):
 
 
 def resampled(folder, n_cells):
-    adata = load(folder, "pbmc3k")
-    rows = np.random.default_rng(0).integers(adata.n_obs, size=n_cells)
+    """Draw pbmc3k's cells again and again. Each loses some of its counts, so that none is a copy."""
+    adata = counts(folder, "pbmc3k")
+    sc.pp.filter_genes(adata, min_cells=3)
+    rng = np.random.default_rng(0)
+    rows = rng.integers(adata.n_obs, size=n_cells)
+    X = adata.X[rows]
+    X.data = rng.binomial(X.data.astype(int), 0.95).astype(np.float32)
+    X.eliminate_zeros()
     obs = adata.obs[["cell_type"]].iloc[rows].reset_index(drop=True).rename(str)
-    return sc.AnnData(adata.X[rows], obs, adata.var[[]])
+    return normalised(sc.AnnData(X, obs, adata.var[[]]))
 
 
 def cells(folder):

@@ -1,5 +1,7 @@
 """The cluster tree: its classes, genes, populations, names and cost."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import scanpy as sc
@@ -16,7 +18,7 @@ SET_ASIDE = ["zheng_sorted", "pbmc_cite_bremsc"]
 WITH_CLASSES = ["zeisel", "mop_500genes", "osmfish", "baron_human", "pbmc3k", "kang_8donors", *SET_ASIDE]
 TEN_SETS = ["pbmc3k", "baron_human", "cellbench_5cl", "osmfish", "zeisel", "pancreas_endocrinogenesis"]
 TEN_SETS += ["mop_500genes", "kang_8donors, control", *SET_ASIDE]
-RESOLUTIONS = [0.1, 0.3, 0.5, 1, 2, 4, 8, 16]
+RESOLUTIONS = [0.5, 1, 2, 4]
 #: A data set, a class, and genes of which one should lead it. Model-labelled.
 LINEAGE_GENES = [
     ("mop_500genes", "inhibitory", {"Gad1", "Gad2"}),
@@ -105,16 +107,13 @@ def at_resolutions(folder, name):
 
 
 def populations(folder):
-    """Compare the populations from fine clusters with the authors' types, and choose a resolution."""
+    """Compare the populations from fine clusters with the authors' types."""
     rows = {}
     for name in TEN_SETS:
         adata = at_resolutions(folder, name)
         types = adata.obs["cell_type"]
         scloco.tl.audit_clusters(adata, list(map(str, RESOLUTIONS)))
-        scores = scloco.get.resolutions(adata)["score"]
-        ari = pd.Series({column: adjusted_rand_score(types, adata.obs[column]) for column in scores.index})
-        row = {"Leiden at 0.5": ari["0.5"], "recommended": ari[scores.idxmax()], "best": ari.max()}
-        row["8 or 16 chosen"] = scores.idxmax() in ("8", "16")
+        row = {"Leiden at 0.5": adjusted_rand_score(types, adata.obs["0.5"])}
         for column in ("1", "2", "4"):
             merged = scloco.get.merged_labels(adata, groupby=column, keep="distinct")
             row[f"from {column}"] = adjusted_rand_score(types, merged)
@@ -123,6 +122,52 @@ def populations(folder):
     table = pd.DataFrame(rows).T.astype(float)
     means = {"tuned on": table.drop(SET_ASIDE).mean(), "set aside": table.loc[SET_ASIDE].mean(), "all": table.mean()}
     show(pd.concat([table, pd.DataFrame(means).T]), 2)
+
+
+def doubt(folder):
+    """Count the clusters whose population another seed changes, and how many of them were said to be in doubt."""
+    rows = {}
+    for name in ("kang_8donors", "mop_500genes"):
+        adata = at_resolutions(folder, name)
+        for column in ("cell_type", "1", "2"):
+            audits = []
+            for seed in range(5):
+                scloco.tl.audit_clusters(adata, column, rng=seed)
+                audits.append(scloco.get.clusters(adata, full=True))
+            together = [np.equal.outer(*[audit["merge_into"].to_numpy()] * 2) for audit in audits]
+            pairs = list(permutations(range(5), 2))
+            changed = np.array([(together[first] != together[second]).any(axis=1) for first, second in pairs])
+            flagged = np.array([audits[first]["population_in_doubt"] for first, _ in pairs])
+            rows[f"{name}, {column}"] = {
+                "in doubt": flagged.mean(),
+                "changed": changed.mean(),
+                "changed ones in doubt": flagged[changed].mean(),
+            }
+    show(pd.DataFrame(rows).T, 2)
+
+
+def one_answer(folder):
+    """On every labelled set, count the clusters on which the tables disagree, or whose markers the overview lacks."""
+    rows = {}
+    for path in sorted(folder.glob("*.h5ad")):
+        if "cell_type" not in sc.read_h5ad(path, backed="r").obs:
+            continue
+        adata = load(folder, path.stem)
+        scloco.tl.cluster_tree(adata, "cell_type")
+        before = scloco.get.clusters(adata)
+        scloco.tl.cluster_loco(adata, "cell_type")
+        tables = [scloco.get.clusters(adata), scloco.get.overview(adata), scloco.get.tree(adata)]
+        answers = ["verdict", "closest"]
+        differs = [table.loc[before.index, answers].ne(before[answers]).any(axis=1) for table in tables]
+        best = scloco.get.markers(adata).query("marker").groupby("group", observed=True)["gene"].first()
+        shown = scloco.get.overview(adata)["genes"][best.index].str.split(", ").str[0]
+        rows[path.stem] = {
+            "clusters": len(before),
+            "with two answers": np.any(differs, axis=0).sum(),
+            "with markers": len(best),
+            "best marker not shown": (shown != best).sum(),
+        }
+    show(pd.DataFrame(rows).T)
 
 
 def check_populations(name, types, clusters, merged):
@@ -190,4 +235,7 @@ def cost(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, **{part.__name__: part for part in (classes, genes, populations, names, cost, figure)})
+    run(
+        __doc__,
+        **{part.__name__: part for part in (classes, genes, populations, doubt, one_answer, names, cost, figure)},
+    )

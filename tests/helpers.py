@@ -39,7 +39,7 @@ def run(adata, groupby="cell_type", **options):
 
 def audited(adata, groupby="cell_type", **options):
     scloco.tl.audit_clusters(adata, groupby, **options)
-    return scloco.get.clusters(adata, key="cluster_audit")
+    return scloco.get.clusters(adata, key="cluster_audit", full=True)
 
 
 def from_counts(counts, **obs):

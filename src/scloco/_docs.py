@@ -41,10 +41,9 @@ _SHARED = {
             With a result of :mod:`scloco.tl`.""",
     "audit_key": """
         key
-            The `key_added` of :func:`scloco.tl.cluster_loco`, :func:`scloco.tl.audit_clusters` or
-            :func:`scloco.tl.cluster_tree`. By default the newest audit of the labels that are in `.obs` now.
+            A result's `key_added`, for the audit of the column that it was made on.
         groupby
-            The column, if several were audited.""",
+            The audited column. By default the last one that a tool was given alone.""",
     "groups": """
         groups
             One cluster or several; by default all.""",

@@ -10,9 +10,13 @@ _PACKAGE = str(Path(__file__).parent)
 
 def listing(items: Iterable[object], most: int = 12) -> str:
     """Quote the first few items, and count the rest."""
-    quoted = [repr(str(item)) for item in items]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest if quoted else "none"
+    return first_few([repr(str(item)) for item in items], most, ", ") or "none"
+
+
+def first_few(phrases: Collection[str], most: int = 6, separator: str = "; ") -> str:
+    """Join the first few phrases, and count the rest."""
+    rest = f" and {len(phrases) - most} more" if len(phrases) > most else ""
+    return separator.join(list(phrases)[:most]) + rest
 
 
 def check_choice(name: str, value: object, choices: Collection[str], alternative: str = "") -> None:

@@ -16,3 +16,8 @@ def read_symbols(adata: AnnData, gene_symbols: str) -> pd.Series:
     symbols = pd.concat(columns).dropna()
     symbols = symbols[symbols != ""].astype(str)
     return symbols[~symbols.index.duplicated()]
+
+
+def read_symbol_map(adata: AnnData, gene_symbols: str | None) -> dict[str, str]:
+    """The same as a dictionary, which is empty without `gene_symbols`."""
+    return {} if gene_symbols is None else read_symbols(adata, gene_symbols).to_dict()

@@ -47,8 +47,8 @@ def test_doublets_are_named_and_their_parents_stay_distinct(log):
     counts = sparse.vstack([raw.X, raw.X[:50] + raw.X[300:350]])
     table = audited(from_counts(counts, cell_type=[*raw.obs["cell_type"], *["doublets"] * 50]))
     assert table["mixture_of"].dropna().to_dict() == {"doublets": "type 0 + type 2"}
-    assert table["supported"].drop("doublets").all()
-    assert "like doublets: 'doublets' (of 'type 0' and 'type 2')" in log.text
+    assert (table["verdict"].drop("doublets") == "distinct").all()
+    assert "like doublets: 'doublets' (of type 0 + type 2)" in log.text
 
 
 @pytest.mark.parametrize("by_donor", [False, True])
@@ -67,7 +67,8 @@ def test_doublets_that_touch_one_parent_do_not_count_against_it():
     adata.obsm["X_own"] = (
         np.random.default_rng(0).normal(size=(400, 3)) + np.repeat([0, 9, 1], [150, 150, 100])[:, None]
     )
-    assert audited(adata, use_rep="X_own")["supported"].to_dict() == {"doublets": False, "type 0": True, "type 1": True}
+    is_distinct = audited(adata, use_rep="X_own")["verdict"] == "distinct"
+    assert is_distinct.to_dict() == {"doublets": False, "type 0": True, "type 1": True}
 
 
 def test_the_middle_of_a_gradient_is_no_doublet():
@@ -90,3 +91,21 @@ def test_a_relatives_strays_do_not_hide_a_split_by_condition():
     adata.obs["treated"] = np.char.endswith(labels, "treated") | ((labels == "t control") & (np.arange(600) % 15 == 0))
     table = audited(adata, covariates="treated", use_rep="X_own")
     assert list(table["split_from"]) == ["nk treated", "nk control", "t treated", "t control"]
+
+
+def test_no_merge_hides_a_flag_unless_asked_to(log):
+    raw = scloco.datasets.planted_markers((300, 100, 300), 500, n_markers=30)
+    counts = sparse.vstack([raw.X, raw.X[:300] + raw.X[400:]])
+    adata = from_counts(counts, cell_type=[*raw.obs["cell_type"], *["doublets a", "doublets b"] * 150])
+    table = audited(adata).loc[["doublets a", "doublets b"]]
+    assert table["mixture_of"].notna().all()
+    assert list(table["verdict"]) == ["noise", "noise"]
+    assert not table["borderline"].any()
+    assert scloco.get.merged_labels(adata).nunique() == 5
+    assert scloco.get.merged_labels(adata, keep="distinct").nunique() == 4
+    assert "merged 'doublets a', 'doublets b', flagged as doublets" in log.text
+
+    # A donor may have more doublets than the others.
+    stored = adata.uns["scloco_audits"]["audits"]["0"]["clusters"]
+    stored["split_from"][0] = 2
+    assert scloco.get.merged_labels(adata, merge_explained=True).nunique() == 5

@@ -28,7 +28,7 @@ def hidden_types(rise=2.5, n_cells=N_CELLS):
 
 def test_hidden_types_are_distinct_and_their_markers_significant():
     adata = run(hidden_types())
-    table = scloco.get.clusters(adata)
+    table = scloco.get.clusters(adata, full=True)
     assert (table["verdict"] == "distinct").all()
     assert table["accuracy"].min() > 0.95
     for k in range(N_TYPES):
@@ -37,7 +37,7 @@ def test_hidden_types_are_distinct_and_their_markers_significant():
 
 def test_arbitrary_labels_gain_nothing_from_choosing_genes():
     adata = run(hidden_types(rise=0))
-    table = scloco.get.clusters(adata)
+    table = scloco.get.clusters(adata, full=True)
     assert (table["verdict"] == "noise").all()
     assert table["accuracy"].mean() < 1 / N_TYPES + 0.1
     assert not significant(adata)
@@ -55,7 +55,7 @@ def test_a_column_with_missing_labels_is_audited_beside_a_whole_one():
     adata = hidden_types()
     adata.obs["some"] = adata.obs["cell_type"].where(np.arange(adata.n_obs) >= N_CELLS + 5)
     scloco.tl.audit_clusters(adata, ["cell_type", "some"])
-    table = scloco.get.clusters(adata, key="cluster_audit", groupby="some")
+    table = scloco.get.clusters(adata, key="cluster_audit", groupby="some", full=True)
     assert list(table["verdict"]) == ["distinct"] * (N_TYPES - 1)
 
 

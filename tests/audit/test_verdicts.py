@@ -32,17 +32,16 @@ def in_embedding(*groups):
 def test_clean_types_are_distinct_and_unflagged(log):
     table = audited(planted(n_markers=15))
     assert (table["verdict"] == "distinct").all()
-    assert table["supported"].all()
     assert not table[["borderline", "can_split"]].any(axis=None)
     assert table[["explained_by", "mixture_of"]].isna().all(axis=None)
     assert list(table["merge_into"]) == list(table.index)
-    assert "merging" not in log.text
+    assert "merge" not in log.text
 
 
 def test_cluster_loco_runs_the_same_audit(adata):
     adata.obs["batch"] = np.arange(adata.n_obs) % 3
     alone = audited(adata, batch_key="batch")
-    within = scloco.get.clusters(run(adata, batch_key="batch"))
+    within = scloco.get.clusters(run(adata, batch_key="batch"), full=True)
     pd.testing.assert_frame_equal(alone.drop(columns="stability"), within.drop(columns="stability"))
 
 
@@ -53,8 +52,10 @@ def test_cuts_through_noise_are_noise_and_merge(seed, log):
     table = audited(adata, "slice")
     assert (table["verdict"] == "noise").all()
     assert (table["agreement"] < 0.35).all()
-    assert scloco.get.merged_labels(adata).nunique() <= 2
-    assert log.text.count("Consider merging") == 1
+    assert scloco.get.merged_labels(adata, merge_borderline=True).nunique() <= 2
+    assert list(scloco.get.merged_labels(adata)) == list(table["merged_as"][adata.obs["slice"]])
+    assert ("would merge them" in log.text) == table["merged_as"].duplicated().any()
+    assert ("keeps them" in log.text) == (~table["merged_as"].duplicated(keep=False)).any()
 
 
 def test_halves_hardly_agree_on_depth_alone():
@@ -77,9 +78,9 @@ def test_cells_are_held_out():
     adata.obs["random"] = list("abcd") * 12
     table = audited(adata, "random")
     assert table["accuracy"].mean() < 0.5
-    assert (table["separation"] < 1.5).all()
+    assert (table["border_separation"] < 1.5).all()
     adata.obsm["X_own"] = np.random.default_rng(0).normal(size=(48, 30))
-    assert (audited(adata, "random", use_rep="X_own")["separation"] < 1.5).all()
+    assert (audited(adata, "random", use_rep="X_own")["border_separation"] < 1.5).all()
 
 
 @pytest.mark.parametrize(("n_slices", "width"), [(6, 0.2), (6, 0.08), (3, 0.08), (2, 0.08)])
@@ -89,7 +90,7 @@ def test_an_even_path_is_continuous_however_long_its_slices(n_slices, width, log
     assert (table["verdict"] == "continuous").all()
     assert table["mixture_of"].isna().all()
     assert scloco.get.merged_labels(adata).nunique() == n_slices
-    assert "merging" not in log.text
+    assert "noise" not in log.text
     if n_slices == 6:
         assert scloco.get.merged_labels(adata, keep="distinct").nunique() == 1
 
@@ -109,23 +110,20 @@ def test_a_subtype_of_three_genes_is_found_beside_much_stronger_variation():
         assert audited(adata)["verdict"]["rare"] == "distinct"
 
 
-def test_the_rival_is_by_confusion_and_further_neighbours_are_tested():
+def test_what_a_cluster_is_taken_for_is_compared_and_so_are_its_nearest():
     rng = np.random.default_rng(0)
     tight = [rng.normal(centre, 0.3, (200, 3)) for centre in ([0, 0, 0], [0, 4, 0])]
     # c reaches into a, though b's centre is nearer to a's.
     reaching = rng.normal(0, 0.3, (200, 3)) + np.outer(rng.uniform(0.3, 14, 200), [1, 0, 0])
     table = audited(in_embedding(*tight, reaching), use_rep="X_own")
-    assert table["confused_with"]["c"] == "a"
-    around = [rng.normal(centre, 0.3, (200, 3)) for centre in ([14, 3, 0], [7, 3.2, 0])]
-    assert audited(in_embedding(*tight, reaching, *around), use_rep="X_own")["confused_with"]["c"] in ("a", "d")
+    assert table["closest"]["c"] == "a"
 
-    # Mislabelled cells make a distant cluster the rival of both halves of one cloud.
+    # Mislabelled cells make a distant cluster what both halves of one cloud are taken for.
     cloud, far = rng.normal(size=(600, 3)), rng.normal([0, 12, 0], 1, (600, 3))
     sides = [np.vstack([cloud[(cloud[:, 0] > 0) == side], far[:40]]) for side in (False, True)]
     table = audited(in_embedding(*sides, far[40:]), use_rep="X_own")
-    assert list(table["confused_with"][:2]) == ["c", "c"]
     assert list(table["closest"][:2]) == ["b", "a"]
-    assert not table["supported"][:2].any()
+    assert (table["verdict"][:2] != "distinct").all()
 
 
 def test_a_merged_group_does_not_swallow_a_cluster_that_is_clear_of_each_member():
@@ -152,19 +150,19 @@ def test_a_handful_of_cells_decides_nothing_about_a_large_cluster():
     adata.obs["cell_type"] = np.where(np.arange(adata.n_obs) < 12, "few", adata.obs["cell_type"])
     table = audited(adata)
     assert table.loc["few", ["verdict", "closest"]].tolist() == ["noise", "type 0"]
-    assert table.loc["type 0", ["verdict", "closest", "confused_with"]].tolist() == ["distinct", "type 1", "type 1"]
+    assert table.loc["type 0", ["verdict", "closest"]].tolist() == ["distinct", "type 1"]
 
 
 def test_merging_noise_takes_one_pass():
     adata = planted((900, 100), 300, n_markers=15)
     adata.obs["fine"] = np.concatenate([slices(adata[:900], 12), adata.obs["cell_type"][900:]])
     audited(adata, "fine")
-    adata.obs["merged"] = scloco.get.merged_labels(adata)
+    adata.obs["merged"] = scloco.get.merged_labels(adata, merge_borderline=True)
     assert list(audited(adata, "merged")["verdict"]) == ["distinct", "distinct"]
 
 
 def test_the_table_has_the_figures_behind_each_verdict(pbmc):
-    table = scloco.get.clusters(pbmc)
+    table = scloco.get.clusters(pbmc, full=True)
     distance = table[["border_separation", "gene_separation"]].max(axis=1)
     has_gap = (table["border_separation"] >= 2.65) & (table["border_density"] <= 0.47)
     agrees = (table["agreement"] >= 0.35) & (distance >= 0.4)
@@ -174,8 +172,8 @@ def test_the_table_has_the_figures_behind_each_verdict(pbmc):
     assert table["verdict"].nunique() == 3
 
 
-def test_a_columns_score_does_not_depend_on_the_other_columns(monkeypatch):
-    monkeypatch.setattr("scloco.tl._audit_clusters.MAX_CELLS", 200)
+def test_a_columns_audit_does_not_depend_on_the_other_columns(monkeypatch):
+    monkeypatch.setattr("scloco.audit.evidence.MAX_CELLS", 200)
     adata = planted((300, 100, 100), 300, n_markers=15)
     adata.obs["coarse"] = adata.obs["cell_type"] == "type 0"
     adata.obs["fine"] = slices(adata, 10)
@@ -183,7 +181,6 @@ def test_a_columns_score_does_not_depend_on_the_other_columns(monkeypatch):
     for other in ("coarse", "fine"):
         scloco.tl.audit_clusters(adata, ["cell_type", other])
         tables.append(scloco.get.clusters(adata, groupby="cell_type"))
-        assert scloco.get.resolutions(adata)["recommended"]["cell_type"]
     pd.testing.assert_frame_equal(*tables)
 
 
@@ -202,7 +199,7 @@ def test_use_rep_is_checked_and_layouts_are_warned_of(adata):
     tool = scloco.tl.audit_clusters
     adata.obsm["X_umap"] = np.random.default_rng(0).normal(size=(adata.n_obs, 2))
     with pytest.warns(UserWarning, match="gaps of their own"):
-        assert not audited(adata, use_rep="X_umap")["supported"].any()
+        assert (audited(adata, use_rep="X_umap")["verdict"] != "distinct").all()
     refused(adata, "'X_scvi'.*'X_umap'", KeyError, tool=tool, use_rep="X_scvi")
     adata.obsm["X_own"] = np.full((adata.n_obs, 2), np.nan)
     refused(adata, "finite", tool=tool, use_rep="X_own")
@@ -210,7 +207,7 @@ def test_use_rep_is_checked_and_layouts_are_warned_of(adata):
     refused(adata, "at least one column", tool=tool, groupby=[])
 
 
-def test_several_columns_give_each_ones_verdicts_and_a_recommendation():
+def test_several_columns_give_each_ones_verdicts():
     adata = planted((300, 100, 100), 300, n_markers=15)
     types = adata.obs["cell_type"].astype(str)
     adata.obs["one"], adata.obs["coarse"] = "all", types.replace("type 2", "type 1")
@@ -223,20 +220,29 @@ def test_several_columns_give_each_ones_verdicts_and_a_recommendation():
     assert [str(warning.message).split("'")[1] for warning in caught] == ["one", "number", "blank", "each"]
     refused(adata, "two clusters", tool=scloco.tl.audit_clusters, groupby=["one", "number"])
     table = scloco.get.resolutions(adata)
-    assert table["recommended"].to_dict() == {"coarse": False, "cell_type": True, "fine": False}
+    assert table["n_populations"].to_dict() == {"coarse": 2, "cell_type": 3, "fine": 3}
     assert table.loc["fine", ["distinct", "continuous", "noise"]].tolist() == [2, 0, 3]
     assert table["can_split"].tolist() == [1, 0, 0]
     assert list(scloco.get.clusters(adata, groupby="fine")["verdict"]) == list(alone["verdict"])
-    merged = scloco.get.merged_labels(adata, groupby="fine")
+    merged = scloco.get.merged_labels(adata, groupby="fine", merge_borderline=True)
     assert merged.index.equals(adata.obs_names)
     assert (merged.groupby(types).nunique() == 1).all()
     assert merged.nunique() == 3
+    assert list(scloco.get.clusters(adata).index) == list(alone.index)
     with pytest.raises(ValueError, match="Choose one with groupby="):
-        scloco.get.clusters(adata)
+        scloco.get.clusters(adata, key="cluster_audit")
 
 
 def test_noise_is_not_told_to_spend_more_patches():
     adata = planted([400], 300, n_markers=1)
     adata.obs["random"] = list("abcd") * 100
     scloco.tl.cluster_loco(adata, "random", n_patches=600)  # a warning would fail the test
-    assert scloco.get.clusters(adata)["stability"].max() < 0.9
+    assert scloco.get.clusters(adata, full=True)["stability"].max() < 0.9
+
+
+def test_nothing_in_doubt_is_merged_by_default(pbmc):
+    table = scloco.get.clusters(pbmc)
+    in_doubt = table.index[(table["verdict"] == "noise") & table["borderline"]]
+    assert "CD4+/CD25 T Reg" in in_doubt
+    assert list(scloco.get.merged_labels(pbmc)) == list(pbmc.obs["bulk_labels"])
+    assert scloco.get.merged_labels(pbmc, merge_borderline=True).nunique() == len(table) - len(in_doubt) + 1

@@ -107,5 +107,5 @@ def test_without_groupby_the_labels_are_stored():
         scloco.tl.baseline_importance(adata, method="pbfi")
     scloco.tl.baseline_importance(adata, method="pbfi", n_clusters=3)
     assert top(adata, key="pbfi")[adata.obs["pbfi_clusters"].iloc[0]] <= truth(adata)["type 0"]
-    with pytest.raises(ValueError, match="no cluster audit"):
+    with pytest.raises(KeyError, match="No such audit"):
         scloco.get.clusters(adata, key="pbfi")

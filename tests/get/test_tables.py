@@ -55,12 +55,19 @@ def test_rank_biased_overlap():
     assert swapped == pytest.approx((0 + 0.9 * 1 + 0.81 * 2 / 3) / (1 + 0.9 + 0.81))
 
 
+def ranked_on(adata, labels):
+    """Give scanpy's ranking other labels than the column has afterwards."""
+    present = adata.obs["bulk_labels"]
+    adata.obs["bulk_labels"] = labels
+    sc.tl.rank_genes_groups(adata, "bulk_labels")
+    adata.obs["bulk_labels"] = present
+
+
 def test_other_groupings_are_refused_and_missing_results_explained(pbmc):
     sc.tl.rank_genes_groups(pbmc, "louvain")
     with pytest.raises(ValueError, match=r"'bulk_labels'.*'louvain'.*Run it again"):
         scloco.get.compare(pbmc)
-    pbmc.obs["bulk_labels"] = np.where(np.arange(700) < 30, "new", pbmc.obs["bulk_labels"])
-    sc.tl.rank_genes_groups(pbmc, "bulk_labels")
+    ranked_on(pbmc, np.where(np.arange(700) < 30, "new", pbmc.obs["bulk_labels"]))
     with pytest.raises(ValueError, match="Run both on the current 'bulk_labels'"):
         scloco.get.compare(pbmc)
     del pbmc.uns["rank_genes_groups"]
@@ -74,9 +81,7 @@ def test_other_contrasts_and_redone_clusters_are_pointed_out(pbmc):
         scloco.get.compare(pbmc)
     swap = {"CD19+ B": "CD56+ NK", "CD56+ NK": "CD19+ B"}
     labels = pbmc.obs["bulk_labels"].cat.rename_categories(swap)
-    # A swap alone would be known for a renaming.
-    pbmc.obs["bulk_labels"] = labels.where(np.arange(700) % 20 > 0, "Dendritic")
-    sc.tl.rank_genes_groups(pbmc, "bulk_labels")
+    ranked_on(pbmc, labels)
     with pytest.warns(UserWarning, match=r"fold changes of 'CD19\+ B', 'CD56\+ NK', so"):
         scloco.get.compare(pbmc)
 

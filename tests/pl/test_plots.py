@@ -151,7 +151,7 @@ def distance_from_closest(audit):
 
 
 def test_clusters_frames_the_merges(pbmc):
-    audit, (confusion, gaps) = scloco.get.clusters(pbmc), scloco.pl.clusters(pbmc, show=False)
+    audit, (confusion, gaps) = scloco.get.clusters(pbmc, full=True), scloco.pl.clusters(pbmc, show=False)
     order = [label.get_text() for label in confusion.get_xticklabels()]
     np.testing.assert_allclose(np.diag(confusion.images[0].get_array()), audit["accuracy"][order])
     assert sum(frame.get_width() for frame in confusion.patches) == audit["merge_into"].duplicated(keep=False).sum() > 0
@@ -168,7 +168,7 @@ def test_clusters_frames_the_merges(pbmc):
 
 def test_clusters_writes_out_gaps_too_wide_for_the_axis():
     adata = run(planted(n_markers=35))
-    separation = distance_from_closest(scloco.get.clusters(adata))
+    separation = distance_from_closest(scloco.get.clusters(adata, full=True))
     _, gaps = scloco.pl.clusters(adata, show=False)
     assert [bar.get_width() for bar in gaps.patches] == [gaps.get_xlim()[1]] * 3
     assert [text.get_text() for text in gaps.texts] == [f"{gap:.0f} →" for gap in separation]
@@ -278,7 +278,7 @@ def test_resolutions_draws_each_cluster_to_scale_in_its_verdicts_colour(complete
         to_hex(_colours.VERDICTS[v]) for v in fine["verdict"]
     ]
     assert len(ax.collections[0].get_paths()) == 3
-    assert "recommended" in ax.get_xticklabels()[1].get_text()
+    assert ax.get_xticklabels()[1].get_text() == "cell_type\n3 clusters"
 
 
 def test_panel_draws_the_accuracy_and_the_genes(complete):

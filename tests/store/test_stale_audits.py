@@ -1,16 +1,15 @@
 """Which audit is read, and which clusters its merges may be applied to."""
 
-from pathlib import Path
+import warnings
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KEY, audited, planted, run
+from helpers import assert_same_result, audited, planted, run, slices, top
+from scipy import sparse
 
 import scloco
-
-SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def test_merges_are_not_applied_to_a_subset_that_was_clustered_again(cut):
     assert list(scloco.get.merged_labels(subset)) == list(subset.obs["leiden"])
 
     subset.obs.iloc[0, subset.obs.columns.get_loc("leiden")] = "1"
-    with pytest.raises(ValueError, match="other labels than the audit"):
+    with pytest.raises(ValueError, match="other labels or cells"):
         scloco.get.merged_labels(subset)
     audited(subset, "leiden")
     assert scloco.get.merged_labels(subset).nunique() == 3
@@ -38,14 +37,14 @@ def test_merges_are_not_applied_to_a_subset_that_was_clustered_again(cut):
 def test_merges_are_not_applied_to_pieces_of_one_old_cluster(cut):
     subset = cut[300:].copy()
     subset.obs["leiden"] = pd.Categorical([*"012" * 20])
-    with pytest.raises(ValueError, match="other labels than the audit"):
+    with pytest.raises(ValueError, match="other labels or cells"):
         scloco.get.merged_labels(subset)
 
 
 def test_merges_are_not_applied_to_new_cells_under_the_same_labels(cut):
     other = cut.copy()
     other.obs_names += "-other"
-    with pytest.raises(ValueError, match="other labels than the audit"):
+    with pytest.raises(ValueError, match="other labels or cells"):
         scloco.get.merged_labels(ad.concat([cut, other], uns_merge="first"))
     assert list(scloco.get.merged_labels(other)) == list(scloco.get.merged_labels(cut))
 
@@ -57,7 +56,8 @@ def test_a_plain_subset_keeps_its_merges(cut, cells, repeated_names):
     if repeated_names:
         cut.obs_names = [str(n % 100) for n in range(cut.n_obs)]
         audited(cut, "leiden")
-    assert list(scloco.get.merged_labels(cut[cells].copy())) == list(scloco.get.merged_labels(cut).iloc[cells])
+    of_subset, of_all = scloco.get.merged_labels(cut[cells].copy()), scloco.get.merged_labels(cut).iloc[cells]
+    assert list(of_subset.factorize()[0]) == list(of_all.factorize()[0])
 
 
 def test_a_lost_head_does_not_lend_its_name_to_another_cluster(cut):
@@ -68,26 +68,91 @@ def test_a_lost_head_does_not_lend_its_name_to_another_cluster(cut):
     assert (merged.groupby(subset.obs["cell_type"], observed=True).nunique() == 1).all()
 
 
-def test_an_older_format_merges_a_subset_only_where_it_can_know_its_clusters():
-    saved = ad.read_h5ad(SAVED / "format_1.h5ad")
-    assert scloco.get.merged_labels(saved, keep="distinct").nunique() == 2
-    with pytest.raises(ValueError, match="did not record which"):
-        scloco.get.merged_labels(saved[::2].copy(), keep="distinct")
-    without_merges = ad.read_h5ad(SAVED / "format_2.h5ad")[::2].copy()
-    assert list(scloco.get.merged_labels(without_merges)) == list(without_merges.obs["cell_type"])
-
-
-def test_the_newest_audit_is_read(cut, tmp_path):
+def test_a_later_call_keeps_what_the_audit_was_told(cut, log):
     cut.obs["donor"] = cut.obs["leiden"] == "3"
-    run(cut, "leiden")
-    assert scloco.get.clusters(cut)["stability"].notna().all()
-    scloco.tl.audit_clusters(cut, "leiden", covariates="donor")
-    cut.write_h5ad(tmp_path / "cells.h5ad")
-    for adata in (cut, ad.read_h5ad(tmp_path / "cells.h5ad")):
-        assert scloco.get.clusters(adata)["stability"].isna().all()
-        assert scloco.get.clusters(adata, key=KEY)["stability"].notna().all()
-    run(cut, "leiden", key_added="mine")
-    assert scloco.get.clusters(cut)["stability"].notna().all()
+    cut.obs["half"] = np.arange(cut.n_obs) // 2 % 2
+    cut.obsm["X_own"] = np.random.default_rng(0).normal(size=(cut.n_obs, 3))
+    cut.obsm["X_own"][:, 0] += (
+        cut.obs["leiden"].map(dict(zip("012345", [0, 0, 0, 90, 80, 40], strict=True))).astype(int)
+    )
+    cut.obs["donor"] = cut.obs["donor"].astype(str).where(cut.obs["leiden"].isin(["3", "4"]), "third")
+    told = audited(cut, "leiden", covariates="donor", batch_key="half", use_rep="X_own").drop(columns="stability")
+    assert told["split_from"]["3"] == "4"
+    for call in (run, scloco.tl.cluster_tree, scloco.tl.audit_clusters):
+        log.clear()
+        call(cut, "leiden")
+        pd.testing.assert_frame_equal(scloco.get.clusters(cut, full=True).drop(columns="stability"), told)
+        assert all(
+            f"keeps {said}" in log.text for said in ("covariates='donor'", "batch_key='half'", "use_rep='X_own'")
+        )
+    assert "n_batches" not in scloco.get.markers(cut)
+
+    del cut.obs["half"]
+    assert "replication" not in audited(cut, "leiden")
+    assert "goes without its earlier batch_key" in log.text
+    assert audited(cut, "leiden", reset=True)["split_from"].isna().all()
+
+
+def test_a_masked_audit_leaves_the_verdicts_on_all_genes_the_default(cut, log):
+    unmasked = scloco.get.clusters(cut)
+    without_markers = cut.var["marker_of"].isna().to_numpy()
+    assert (audited(cut, "leiden", mask_var=without_markers)["verdict"] != "distinct").all()
+    assert "stay the default" in log.text
+    pd.testing.assert_frame_equal(scloco.get.clusters(cut), unmasked)
+    scloco.tl.cluster_tree(cut, "leiden", mask_var=without_markers)
+    pd.testing.assert_frame_equal(scloco.get.clusters(cut), unmasked)
+
+    cut.obsm["X_own"] = cut.X[:, :5].toarray()
+    audited(cut, "leiden", mask_var=without_markers, use_rep="X_own")
+    assert "still holds the genes" in log.text
+
+
+def test_a_ranking_against_the_nearest_says_when_that_has_changed(cut, log):
+    run(cut, "leiden", reference="nearest")
+    scloco.get.markers(cut)
+    assert "now their closest" not in log.text
+    cut.obsm["X_own"] = np.random.default_rng(0).normal(size=(cut.n_obs, 2))
+    audited(cut, "leiden", use_rep="X_own")
+    scloco.get.markers(cut)
+    assert "now their closest" in log.text
+
+
+def test_after_dropping_a_cluster_and_renumbering_each_table_has_the_new_numbers_or_refuses(cut):
+    scloco.tl.cluster_tree(run(cut, "leiden"), "leiden")
+    scloco.tl.select_panel(cut, "leiden", n_genes=3)
+    before = top(cut)
+    subset = cut[cut.obs["leiden"] != "3"].copy()
+    subset.obs["leiden"] = subset.obs["leiden"].cat.rename_categories({"4": "3", "5": "4"})
+    assert top(subset) == {new: before[old] for new, old in zip("01234", "01245", strict=True)}
+    assert scloco.get.tree_labels(subset).iloc[-1] == "4"
+    for getter in ("clusters", "overview", "tree", "tree_markers", "resolutions", "panel", "panel_accuracy"):
+        with pytest.raises(ValueError, match="clusters that are gone, then called '3'"):
+            getattr(scloco.get, getter)(subset)
+
+
+@pytest.mark.filterwarnings("ignore:The method rename_categories is deprecated")
+def test_renaming_a_copy_leaves_the_names_of_the_original(cut):
+    run(cut, "leiden").copy().rename_categories("leiden", list("abcdef"))
+    assert list(top(cut[cut.obs["leiden"] != "5"].copy())) == list("01234")
+    del cut.obs["leiden"]
+    assert list(scloco.get.clusters(cut).index) == list(top(cut)) == list("012345")
+
+
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+@pytest.mark.parametrize("storage", [sparse.csr_matrix, sparse.csc_matrix, np.asarray])
+def test_cells_that_stand_twice_count_once(storage, log):
+    adata = planted([300], 300, n_markers=1)
+    adata.obs["slice"] = slices(adata, 3)
+    adata.X = storage(adata.X.toarray())
+    twice = ad.concat([adata, adata[:200]])
+    for each in (adata, twice):
+        scloco.tl.audit_clusters(each, "slice")
+        with warnings.catch_warnings(action="ignore"):
+            run(each, "slice")
+    assert "left out 200 cells that are exact copies" in log.text
+    pd.testing.assert_frame_equal(*(scloco.get.clusters(each, full=True) for each in (adata, twice)))
+    assert_same_result(adata, twice)
+    assert scloco.get.merged_labels(twice).notna().all()
 
 
 def test_merging_in_place_and_auditing_again_needs_no_key(cut, log):
@@ -98,20 +163,11 @@ def test_merging_in_place_and_auditing_again_needs_no_key(cut, log):
     assert "was made on" not in log.text
 
 
-def test_an_audit_of_the_present_labels_comes_before_a_newer_one_of_others(cut, log):
-    before = cut.obs["leiden"]
-    cut.obs["leiden"] = cut.obs["cell_type"]
-    run(cut, "leiden").obs["leiden"] = before
-    assert list(scloco.get.clusters(cut).index) == list("012345")
-    assert "so this is the earlier 'cluster_audit'" in log.text
-
-
 def test_after_a_sweep_the_ranked_column_is_still_meant(cut):
     run(cut, "leiden")
     scloco.tl.audit_clusters(cut, ["cell_type", "leiden"])
     table = scloco.get.clusters(cut)
     assert list(table.index) == list("012345")
-    assert table["stability"].isna().all()
 
 
 @pytest.mark.filterwarnings("ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)")

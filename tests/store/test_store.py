@@ -1,8 +1,5 @@
 """The stored result: saved, reloaded and handed to scanpy."""
 
-import json
-from pathlib import Path
-
 import anndata as ad
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,7 +12,6 @@ from sklearn.cluster import KMeans
 
 import scloco
 
-SAVED = Path(__file__).parents[1] / "saved"
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)"
 )
@@ -96,7 +92,7 @@ def test_results_follow_rename_categories(clean):
     adata = clean.copy()
     adata.rename_categories("cell_type", ["x", "y", "z"])
     assert top(adata)["y"] == truth(adata)["type 1"]
-    assert list(scloco.get.clusters(adata)["merge_into"]) == ["x", "y", "z"]
+    assert list(scloco.get.clusters(adata)["merged_as"]) == ["x", "y", "z"]
 
 
 def test_a_rerun_leaves_nothing_stale(adata, clean):
@@ -125,31 +121,6 @@ def test_a_key_can_be_used_again_after_concatenating(adata):
     assert top(run(joined, key_added="x"), key="x") == top(adata, key="x")
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_every_format_opens_and_gives_the_tables_that_it_gave(version):
-    saved = ad.read_h5ad(SAVED / f"format_{version}.h5ad")
-    assert saved.uns[KEY]["format_version"] == version
-    assert top(saved, 2) == top(saved, 2, key="pbfi") == truth(saved)
-    for call, expected in json.loads((SAVED / f"format_{version}.json").read_text()).items():
-        name, options = json.loads(call)
-        table = getattr(scloco.get, name)(saved, **options)
-        assert table.to_csv(float_format="%.5g", lineterminator="\n") == expected
-    assert scloco.pl.convergence(saved, show=False).lines
-    assert scloco.pl.clusters(saved, show=False)[1].patches
-    assert scloco.get.merged_labels(saved, keep="distinct").notna().all()
-
-
-def test_a_sweep_of_format_2_keeps_its_penalties():
-    saved = ad.read_h5ad(SAVED / "format_2.h5ad")
-    saved.uns["cluster_audit"]["columns"]["1"]["clusters"]["merge_into"][:] = 0  # one population of three clusters
-    assert scloco.get.resolutions(saved)["score"]["cell_type"] == pytest.approx(-1.5 * 1.0609, abs=1e-3)
-
-
-def test_format_1_has_no_verdicts_and_says_so():
-    with pytest.raises(ValueError, match=r"format 1.*audit_clusters"):
-        scloco.get.merged_labels(ad.read_h5ad(SAVED / "format_1.h5ad"))
-
-
 def test_audits_panels_and_conserved_markers_save(adata, reload):
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(["a/b", "$x$", "ß"])
     adata.obs["half"] = np.resize(["x/1", "y"], adata.n_obs)
@@ -159,14 +130,6 @@ def test_audits_panels_and_conserved_markers_save(adata, reload):
     loaded = reload(adata)
     for name in ("markers", "conservation", "resolutions", "panel", "panel_accuracy"):
         pd.testing.assert_frame_equal(getattr(scloco.get, name)(loaded), getattr(scloco.get, name)(adata))
-
-
-def test_released_import_paths():
-    from scloco.core.minipatch import MinipatchLOCO
-    from scloco.core.rampart import RampartLOCO
-    from scloco.core.split import SplitLOCO
-
-    assert (MinipatchLOCO, RampartLOCO, SplitLOCO) == (scloco.MinipatchLOCO, scloco.core.RampartLOCO, scloco.SplitLOCO)
 
 
 def test_missing_and_newer_results_are_explained(adata):

@@ -1,5 +1,7 @@
 """The cluster tree, its tables and its plot."""
 
+import re
+
 import anndata as ad
 import dask.array as da
 import matplotlib.pyplot as plt
@@ -103,11 +105,50 @@ def test_sibling_genes_tell_a_node_from_its_sibling_and_noise_has_none(tree):
     assert scloco.get.tree_markers(tree, ["t1", "t2"], kind="sibling")["pval_adj"].min() == 1
 
 
-def test_a_nodes_clusters_weigh_the_same(tree):
-    row = scloco.get.tree_markers(tree, node_of(tree, ["mono", "dc"]), kind="sibling").set_index("gene").loc["mono_0"]
-    detected = (tree.to_df()["mono_0"] > 0).groupby(tree.obs["cell_type"], observed=True).mean()
-    assert row["pct_group"] == pytest.approx(detected[["mono", "dc"]].mean())
-    assert families(markers_of(tree, ["mono", "dc"], kind="sibling", n_genes=8)) == {"myel"}
+@pytest.mark.filterwarnings("ignore:No markers")
+@pytest.mark.parametrize("options", [{}, {"batch_key": "donor"}])
+def test_a_nodes_genes_are_those_of_cluster_loco(options):
+    adata = grown(blood(), **options)
+    for kind, reference in {"markers": "rest", "closest": "nearest"}.items():
+        run(adata, reference=reference, n_patches=None, **options)
+        for cluster in ("nk", "mono"):
+            ours = scloco.get.tree_markers(adata, cluster, kind=kind, n_genes=8).drop(columns="node")
+            theirs = scloco.get.markers(adata, cluster, n_genes=8)
+            pd.testing.assert_frame_equal(ours, theirs[ours.columns], check_dtype=False)
+
+    branch = scloco.get.tree_markers(adata, node_of(adata, ["mono", "dc"])).set_index("gene")
+    adata.obs["joined"] = adata.obs["cell_type"].astype(str).replace("dc", "mono")
+    joined = scloco.get.markers(run(adata, "joined", **options), "mono").set_index("gene").loc[branch.index[:8]]
+    for column in ("logfoldchange", "pct_group", "pct_reference", "marker"):
+        np.testing.assert_allclose(branch[column][:8], joined[column], rtol=1e-4)
+
+
+def test_a_cluster_with_no_gene_of_its_own_still_shows_its_markers(tree):
+    assert markers_of(tree, ["t1"]).empty
+    assert families(scloco.get.overview(tree)["genes"]["t1"].split(", ")) <= {"t", "tnk", "lymph"}
+
+
+def test_a_later_audit_judges_the_stored_tree(tree):
+    positions = tree.obs["cell_type"].map({"t1": 0, "t2": 0, "nk": 30, "b": 60, "mono": 90, "dc": 91})
+    tree.obsm["X_own"] = np.random.default_rng(0).normal(positions.to_numpy(float)[:, None], 1, (tree.n_obs, 2))
+    before = scloco.get.tree(tree)["clusters"]
+    scloco.tl.audit_clusters(tree, "cell_type", use_rep="X_own")
+    after = scloco.get.tree(tree)
+    pd.testing.assert_series_equal(after["clusters"], before)
+    assert after["population"][node_of(tree, ["mono", "dc"])]
+    assert after["verdict"]["dc"] == "continuous"
+
+
+def test_scanpys_dendrogram_after_renaming_and_with_an_unused_category(tree, log):
+    tree.obs["cell_type"] = tree.obs["cell_type"].cat.rename_categories(str.upper)
+    tree.obs["cell_type"] = tree.obs["cell_type"].cat.set_categories(["T2", "unused", "T1", "NK", "MONO", "DC", "B"])
+    tree.uns["cell_type_colors"] = list("rgbcmyk")
+    scloco.get.overview(tree)
+    exec(re.search(r"For those, run (.*) again", log.text)[1], {"scloco": scloco, "adata": tree})
+    axes = sc.pl.dotplot(tree, ["t_0", "b_0"], "cell_type", dendrogram="cluster_tree", show=False)
+    drawn = [label.get_text() for label in axes["mainplot_ax"].get_yticklabels()]
+    assert drawn == list(scloco.get.overview(tree).index)
+    assert list(tree.uns["cell_type_colors"]) == list("rbcmyk")
 
 
 def test_population_means_one_thing_in_every_table(tree):

@@ -75,7 +75,7 @@ def test_a_missing_result(adata, getter):
     get = getattr(scloco.get, getter)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The top 10 did not settle")
-        follow(complaint(get, adata), r"make it with (.*)\.$", adata=adata, groupby="cell_type")
+        follow(complaint(get, adata), r"(?:make it with|Run) (.*)\.$", adata=adata, groupby="cell_type")
     assert len(get(adata))
 
 
@@ -93,7 +93,7 @@ def test_a_column_that_was_not_audited_or_has_changed(clean):
     follow(complaint(scloco.get.clusters, clean, groupby="half"), r"Run (.*)\.$", adata=clean)
     assert list(scloco.get.clusters(clean, groupby="half").index) == ["x", "y"]
     clean.obs["cell_type"] = np.roll(clean.obs["cell_type"], 3)
-    follow(complaint(scloco.get.merged_labels, clean, key=KEY), r"Run (.*\)), and", adata=clean)
+    follow(complaint(scloco.get.merged_labels, clean, key=KEY), r"Run (.*)\.$", adata=clean)
     assert scloco.get.merged_labels(clean).name == "cell_type_merged"
 
 

@@ -48,7 +48,7 @@ def test_groups_that_only_lean_on_donors_have_no_markers_and_do_not_replicate():
     assert len(markers(run(adata, **options), "left")) >= 15
     assert markers(run(adata, batch_key="donor", **options), "left", direction="both").empty
 
-    table = scloco.get.clusters(adata)
+    table = scloco.get.clusters(adata, full=True)
     assert table["verdict"].to_dict() == {"left": "noise", "other": "distinct", "right": "noise"}
     assert table.loc["left", ["explained_by", "split_from", "n_batches"]].tolist() == ["donor", "right", 4]
     assert table["replication"]["left"] < 0.65
@@ -144,7 +144,7 @@ def test_merge_explained_joins_the_pieces_that_numbered_donors_made(log):
     adata = leaning_on_donors(12)
     is_even = adata.obs["donor"] % 2 == 0
     adata.obs["cell_type"] = adata.obs["cell_type"].where(adata.obs["cell_type"] == "other", is_even.astype(str))
-    assert audited(adata, covariates="donor")["supported"].all()
+    assert (audited(adata, covariates="donor")["verdict"] == "distinct").all()
     assert "'donor' accounts for the split of 'False' from 'True'" in log.text
     assert scloco.get.merged_labels(adata).nunique() == 3
     merged = scloco.get.merged_labels(adata, merge_explained=True)

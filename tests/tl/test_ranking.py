@@ -1,4 +1,4 @@
-"""The whole ranking: signed scores, markers that belong, nearest rivals and conserved markers."""
+"""The whole ranking: signed scores, markers that belong, nearest closest and conserved markers."""
 
 import inspect
 import tracemalloc
@@ -114,12 +114,12 @@ def test_filters_keep_ranks_and_name_the_clusters_that_they_empty(pbmc, log):
         scloco.get.markers(pbmc, min_in_group_fraction=25)
 
 
-def test_nearest_is_each_cluster_against_its_rival(adata):
+def test_nearest_is_each_cluster_against_its_closest(adata):
     adata = with_genes(adata, **{f"lineage{n}": by_type(adata, 4, 4, 0) for n in range(3)})
     table = scloco.get.markers(run(adata, reference="nearest"))
-    rivals = scloco.get.clusters(adata)["confused_with"]
-    assert list(rivals[:2]) == ["type 1", "type 0"]
-    assert table.groupby("group", observed=True)["reference"].first().to_dict() == rivals.to_dict()
+    closest = scloco.get.clusters(adata)["closest"]
+    assert list(closest[:2]) == ["type 1", "type 0"]
+    assert table.groupby("group", observed=True)["reference"].first().to_dict() == closest.to_dict()
     assert scloco.pl.ranking(adata, "type 0", show=False)[0].get_title() == "type 0 vs. type 1"
     named = scloco.get.markers(run(adata, groups="type 0", reference="type 1"))
     assert adata.uns[KEY]["params"]["round_patches"][0] == 0  # the means did the screening

@@ -50,7 +50,7 @@ def test_a_gene_that_follows_the_batch_ranks_only_without_batch_key(adata):
 
 def test_a_cluster_that_is_a_batch_keeps_its_markers_and_is_named(adata):
     adata.obs["batch"] = np.where(adata.obs["cell_type"] == "type 2", 2, np.arange(adata.n_obs) % 2)
-    with pytest.warns(UserWarning, match="All cells of 'type 2' are in one batch"):
+    with pytest.warns(UserWarning, match="compare 'type 2' with the rest within batches"):
         assert top(run(adata, batch_key="batch")) == truth(adata)
     adata.obs["batch"] = adata.obs["batch"].where(np.arange(adata.n_obs) > 3)
     refused(adata, "4 cells have no batch", batch_key="batch")
@@ -116,7 +116,7 @@ def test_a_cluster_outside_the_contrast_can_reveal_its_batch_effects():
     adata.X[:, adata.var_names.get_loc(gene)] += 4 * (batch < 2)
     options = {"groups": "type 0", "reference": "type 1"}
     assert top(run(adata, **options), 1) == {"type 0": {gene}}
-    with pytest.warns(UserWarning, match="No batch links 'type 0' with"):
+    with pytest.warns(UserWarning, match="compare 'type 0' with 'type 1' within batches"):
         assert gene not in top(run(adata, batch_key="batch", **options))["type 0"]
 
 

@@ -38,7 +38,7 @@ def test_populations_are_the_largest_branches_with_no_gap_inside(seed, has_gap):
 
     whole = [node for node in range(tree.root + 1) if is_whole(node)]
     expected = [node for node in whole if tree.parents[node] not in whole]
-    assert sorted(tree.cut_at_gaps(np.array(has_gap))) == expected
+    assert sorted(set(tree.populations(np.array(has_gap)))) == expected
 
 
 @given(st.integers(0, 1000), st.lists(st.integers(0, 4), min_size=2, max_size=15))

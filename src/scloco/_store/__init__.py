@@ -1,7 +1,7 @@
 """The stored format: the only package that knows slot names. docs/format.md describes it for users."""
 
 from scloco._store.audit import VERDICTS, Audited, write_audits
-from scloco._store.labels import Change, Labelling
+from scloco._store.labels import Labelling
 from scloco._store.loading import in_memory, loaded, obs_column, read_labels
 from scloco._store.panel import ChosenPanel, StoredPanel, load_panel, write_panel
 from scloco._store.ranking import (
@@ -14,16 +14,15 @@ from scloco._store.ranking import (
     write,
 )
 from scloco._store.slots import check_key
-from scloco._store.stored_audit import StoredAudit, audit_of_tree, load_audit, load_audits
-from scloco._store.stored_ranking import SIGNIFICANCE, Stored, load
-from scloco._store.stored_tree import StoredTree, in_tree_order, load_tree
+from scloco._store.stored_audit import StoredAudit, audit_params, load_audit, load_audits
+from scloco._store.stored_ranking import SIGNIFICANCE, Stored, load, stability_of
+from scloco._store.stored_tree import StoredTree, in_tree_order, load_tree, tree_of
 from scloco._store.tree import FoundTree, write_tree
 
 __all__ = [
     "SIGNIFICANCE",
     "VERDICTS",
     "Audited",
-    "Change",
     "ChosenPanel",
     "ConservationTable",
     "FoundTree",
@@ -35,7 +34,7 @@ __all__ = [
     "StoredAudit",
     "StoredPanel",
     "StoredTree",
-    "audit_of_tree",
+    "audit_params",
     "check_key",
     "check_ranking_key",
     "clusters_column",
@@ -49,6 +48,8 @@ __all__ = [
     "loaded",
     "obs_column",
     "read_labels",
+    "stability_of",
+    "tree_of",
     "write",
     "write_audits",
     "write_panel",

@@ -1,7 +1,6 @@
-"""Writing audits of clusters: `audit_clusters`' own entry, and the part of a ranking that holds the same."""
+"""Writing audits. A column of labels has one, whichever tool made it, and every table and plot reads that one."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,37 +8,14 @@ from anndata import AnnData
 
 from scloco._store.changes import Changes
 from scloco._store.labels import Labelling, hash_cells
-from scloco._store.slots import stamped
+from scloco._store.results import find, find_audits
+from scloco._store.slots import AUDITS, numbered, stamped
 from scloco._typing import Array
 
 #: By their stored numbers.
 VERDICTS = ["noise", "continuous", "distinct"]
-
-
-#: Each stored slot, and the field of the audit that fills it.
-_SLOTS = {
-    "cluster": "clusters",
-    "n_cells": "sizes",
-    "confusion": "confusion",
-    "confused_with": "confused_with",
-    "separation": "separation",
-    "explained_by": "explained_by",
-    "split_from": "split_from",
-    "closest": "closest",
-    "verdict": "verdict",
-    "borderline": "borderline",
-    "agreement": "agreement",
-    "border_density": "border_density",
-    "inner_agreement": "inner_agreement",
-    "border_separation": "border_separation",
-    "gene_separation": "gene_separation",
-    "noise_group": "noise_group",
-    "merge_into": "merge_into",
-    "can_split": "can_split",
-    "mixture_of": "mixture_of",
-    "n_batches": "n_batches",
-    "replication": "replication",
-}
+# The fields of an audit that are stored under other names.
+_RENAMED = {"clusters": "cluster", "sizes": "n_cells"}
 
 
 @dataclass(frozen=True)
@@ -48,41 +24,57 @@ class Audited:
 
     labelling: Labelling
     audit: Any
+    params: dict[str, Any]
+    tree_key: str | None = None  #: the stored tree whose forks it judged
+    is_aside: bool = False  #: whether it only shows what some genes do, and leaves the column's audit as it is
+
+    def slots(self, cell_hashes: Array) -> dict[str, Any]:
+        """Return what is stored. The arrays about batches are left out if there were none."""
+        arrays = {name: values for name, values in vars(self.audit).items() if isinstance(values, np.ndarray)}
+        return {
+            "params": self.params | {"groupby": self.labelling.column},
+            "clusters": {_RENAMED.get(name, name): values for name, values in arrays.items()},
+            **self.labelling.slots(cell_hashes),
+        }
+
+    def fork_slots(self) -> dict[str, Array]:
+        """Return how the two branches of each fork differ."""
+        return {name: getattr(self.audit.tree, name) for name in ("verdict", "separation", "border_density")}
 
 
-def audit_slots(audit: Any) -> dict[str, Array]:
-    """Return an audit's arrays by their stored names. Those about batches are left out if there were none."""
-    slots = {slot: getattr(audit, field) for slot, field in _SLOTS.items()}
-    return {slot: values for slot, values in slots.items() if values is not None}
+def audit_entries(
+    adata: AnnData, audits: list[Audited], cell_hashes: Array, removed: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """Return the entries of `.uns` that change when these become their columns' audits, and some columns go."""
+    by_column, latest = find_audits(adata)
+    entries = {}
+    for column in removed:
+        by_column.pop(column, None)
+    for audited in audits:
+        if audited.is_aside:
+            continue
+        by_column[audited.labelling.column] = audited.slots(cell_hashes)
+        if audited.tree_key is not None:
+            tree = find(adata, audited.tree_key, "tree")
+            entries[audited.tree_key] = stamped("tree", {**tree, "forks": tree["forks"] | audited.fork_slots()})
+    if len(audits) == 1:
+        latest = audits[0].labelling.column
+    if by_column:
+        entries[AUDITS] = stamped("audits", {"latest": latest, "audits": numbered(list(by_column.values()))})
+    return entries
 
 
 def write_audits(adata: AnnData, key: str, audits: list[Audited], params: dict[str, Any]) -> list[str]:
-    """Store the audits of one column or several, and how cells flow from each column to the next."""
+    """Store the audits of one column or several, and under `key` which columns they were."""
     cell_hashes = hash_cells(adata)
-    parts: list[dict[str, Any]] = []
+    columns = np.array([audited.labelling.column for audited in audits], object)
+    entry: dict[str, Any] = {"params": params, "groupby": columns}
+    if len(audits) == 1:
+        entry["params"] = params | {"groupby": columns[0]}
+    aside = [audited.slots(cell_hashes) for audited in audits if audited.is_aside]
+    if aside:
+        entry["audits"] = numbered(aside)
     obs: dict[str, Any] = {}
     for audited in audits:
-        labelling = audited.labelling
-        clusters = audit_slots(audited.audit)
-        parts.append({"groupby": labelling.column, **labelling.slots(cell_hashes), "clusters": clusters})
-        obs |= labelling.as_categorical(adata)
-    for part, (first, second) in zip(parts, pairwise(audits), strict=False):
-        part["flow"] = _shared_cells(first.labelling, second.labelling)
-
-    entry: dict[str, Any] = {
-        "params": params,
-        "cell_hashes": cell_hashes,
-        "columns": {str(number): part for number, part in enumerate(parts)},
-    }
-    if len(parts) == 1:  # where AnnData.rename_categories looks
-        entry["params"] = params | {"groupby": parts[0]["groupby"]}
-        entry["labels"] = parts[0].pop("labels")
-    return Changes({key: stamped(adata, "audit", entry)}, obs).apply(adata)
-
-
-def _shared_cells(first: Labelling, second: Labelling) -> Array:
-    """Count the cells in each pair of one labelling's clusters and the other's."""
-    in_both = (first.labels >= 0) & (second.labels >= 0)
-    counts = np.zeros((len(first.names), len(second.names)), np.int64)
-    np.add.at(counts, (first.labels[in_both], second.labels[in_both]), 1)
-    return counts
+        obs |= audited.labelling.as_categorical(adata)
+    return Changes({key: stamped("audit", entry)} | audit_entries(adata, audits, cell_hashes), obs).apply(adata)

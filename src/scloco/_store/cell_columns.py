@@ -11,6 +11,7 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco._store.loading import obs_column
+from scloco._store.slots import AUDITS
 
 #: What follows the key in their names.
 CLUSTERS = "_clusters"
@@ -40,7 +41,7 @@ def column_changes(adata: AnnData, key: str, new: dict[str, Any], groupby: str) 
     """
     obs: dict[str, Any] = {}
     stored_checksums = adata.uns.get(key, {}).get("obs_checksums", {})
-    other_entries = [entry for name, entry in adata.uns.items() if name != key]
+    other_entries = [entry for name, entry in adata.uns.items() if name not in (key, AUDITS)]
     for suffix in (CLUSTERS, CONFIDENCE):
         column = key + suffix
         if column not in adata.obs:
@@ -65,8 +66,7 @@ def _made_on(entry: Any, column: str) -> bool:
     """Whether an entry of `.uns`, or any part of it, names a column as its `groupby`."""
     if not isinstance(entry, Mapping):
         return False
-    groupby = entry.get("groupby")
-    if isinstance(groupby, str) and groupby == column:
+    if column in np.ravel(entry.get("groupby", [])).tolist():
         return True
     return any(_made_on(part, column) for part in entry.values())
 

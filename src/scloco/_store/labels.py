@@ -10,20 +10,12 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
+from scloco._messages import listing
 from scloco._store.loading import holds_strings, obs_column, read_labels
 from scloco._typing import Array
 
 # A fingerprint adds up hashes without these bits, so that millions of them add up exactly.
 _DROPPED_BITS = np.uint64(35)
-
-
-def records(table: Array, fields: list[str], dtype: Any) -> Array:
-    """Give each column of a table a cluster's name, where `AnnData.rename_categories` finds it."""
-    layout = [(name, dtype) for name in fields]
-    if dtype is object:
-        return np.rec.fromarrays(list(table.T), dtype=layout)
-    rows = np.ascontiguousarray(table, dtype).view(layout)
-    return rows[:, 0].view(np.recarray)
 
 
 def hash_cells(adata: AnnData) -> Array:
@@ -38,19 +30,28 @@ class Labelling:
     column: str
     labels: Array  #: -1 for none
     names: list[str]
+    as_given: Array | None = None  #: the labels of all cells, if `labels` leaves some out
+
+    @classmethod
+    def read(cls, adata: AnnData, column: str) -> "Labelling":
+        """Read the labels that a column has now."""
+        labels = read_labels(adata, column)
+        return cls(column, labels.codes, [str(name) for name in labels.categories])
 
     def slots(self, cell_hashes: Array) -> dict[str, Array]:
         """Return what is stored to know the clusters again: under other names, or in a subset of the cells."""
-        fingerprints = _fingerprints(cell_hashes, self.labels, len(self.names))
+        labels = self.labels if self.as_given is None else self.as_given
         return {
-            "labels": records(fingerprints[None], self.names, np.int64),
-            "cell_labels": self.labels.astype(np.int16),
+            "labels": np.array(self.names, object),
+            "fingerprints": _fingerprints(cell_hashes, labels, len(self.names)),
+            "cell_hashes": cell_hashes,
+            "cell_labels": labels.astype(np.int16),
         }
 
     def as_categorical(self, adata: AnnData) -> dict[str, Any]:
         """Return the change to `.obs` that scanpy's plots need: strings become categorical."""
         if self.column in adata.obs and holds_strings(obs_column(adata, self.column)):
-            return {self.column: pd.Categorical.from_codes(self.labels, self.names)}
+            return {self.column: read_labels(adata, self.column)}
         return {}
 
 
@@ -59,9 +60,8 @@ class Change(Enum):
 
     NONE = auto()  #: at most, clusters were renamed or cells reordered
     SUBSET = auto()  #: cells were removed, and the others kept their clusters
-    UNKNOWN = auto()  #: the cells differ, and the result's format is too old to say how
-    OTHER_CELLS = auto()  #: cells were added, or a subset was clustered again
-    OTHER_LABELS = auto()  #: the same cells are in other clusters
+    UNKNOWN = auto()  #: the clusters have the same names and other cells, and the result did not record its own
+    OTHER = auto()  #: cells were added, or moved to other clusters
     REMOVED = auto()
 
 
@@ -69,55 +69,63 @@ class Change(Enum):
 class Names:
     """What a result's clusters are called now."""
 
+    column: str
     stored: list[str]
-    current: list[str]
+    current: list[Any]  #: None for a cluster that is gone
     change: Change = Change.NONE
-    #: For each label now in `.obs`, the position of its stored cluster. None if they are other clusters.
-    origins: dict[str, int] | None = None
 
     @classmethod
     def find(cls, adata: AnnData, column: str, slots: Mapping[str, Any]) -> "Names":
         """Look for each stored cluster's cells in `.obs`."""
-        stored = list(slots["labels"].dtype.names)
+        stored = list(slots["labels"])
         if column not in adata.obs:
-            return cls(stored, stored, Change.REMOVED)
-        labels = read_labels(adata, column)
-        names = [str(name) for name in labels.categories]
+            return cls(column, stored, stored, Change.REMOVED)
+        today = Labelling.read(adata, column)
         cell_hashes = hash_cells(adata)
 
-        stored_prints = list(slots["labels"][0].tolist())
-        present_prints = _fingerprints(cell_hashes, labels.codes, len(names)).tolist()
-        position_of = {fingerprint: position for position, fingerprint in enumerate(stored_prints)}
-        positions = np.array([position_of.get(fingerprint, -1) for fingerprint in present_prints], int)
-        if (positions < 0).any() and "cell_labels" in slots:
-            traced = _trace_clusters(cell_hashes, labels.codes, names, slots)
-            positions = positions if traced is None else traced
+        fingerprints = _fingerprints(cell_hashes, today.labels, len(today.names))
+        position_of = {fingerprint: position for position, fingerprint in enumerate(slots["fingerprints"])}
+        positions: Array | None = np.array([position_of.get(fingerprint, -1) for fingerprint in fingerprints], int)
+        is_unchanged = sorted(fingerprints) == sorted(slots["fingerprints"])
+        if not set(fingerprints) <= set(position_of) or len(position_of) < len(stored):
+            if len(slots["cell_labels"]) == 0 and set(today.names) == set(stored):
+                return cls(column, stored, stored, Change.UNKNOWN)
+            positions = _trace_clusters(cell_hashes, today.labels, today.names, slots)
+        if positions is None:
+            return cls(column, stored, [None] * len(stored), Change.OTHER)
 
-        if set(present_prints) == set(stored_prints):
-            change = Change.NONE
-        elif (positions >= 0).all():
-            change = Change.SUBSET
-        elif sum(present_prints) == sum(stored_prints):
-            change = Change.OTHER_LABELS
-        else:
-            change = Change.OTHER_CELLS if "cell_labels" in slots else Change.UNKNOWN
+        name_of = dict(zip(positions.tolist(), today.names, strict=True))
+        current = [name_of.get(position) for position in range(len(stored))]
+        return cls(column, stored, current, Change.NONE if is_unchanged else Change.SUBSET)
 
-        origins = {name: int(position) for name, position in zip(names, positions, strict=True) if position >= 0}
-        current = list(stored)
-        for name, position in origins.items():
-            current[position] = name
-        if len(set(current)) < len(current):  # a cluster has taken the name of one that is gone
-            current = stored
-        return cls(stored, current, change, origins if len(origins) == len(names) else None)
-
-    def warn_if_changed(self, key: str, column: str) -> None:
-        """Say in the log what the result was made on, unless that is what the data holds now."""
+    def check(self, result: str, tool: str, needed: Array) -> None:
+        """Refuse a result of other clusters than today's, or one that has lost `needed` ones. Log lesser changes."""
+        cure = f"Run scloco.tl.{tool}(adata, {self.column!r})."
+        if self.change is Change.OTHER:
+            raise ValueError(f"{result} was made on other labels or cells than .obs[{self.column!r}] has now. {cure}")
+        gone = [self.stored[position] for position in needed if self.current[position] is None]
+        if gone:
+            raise ValueError(f"{result} was made with clusters that are gone, then called {listing(gone)}. {cure}")
         if self.change is Change.REMOVED:
-            logg.warning(f"the result {key!r} was made on .obs[{column!r}], which is no longer there.")
+            logg.warning(f"{result} was made on .obs[{self.column!r}], which is no longer there.")
         elif self.change is not Change.NONE:
-            relabelled = self.change is Change.OTHER_LABELS
-            what = f"other labels than .obs[{column!r}] has now" if relabelled else "other cells than these"
-            logg.warning(f"the result {key!r} was made on {what}, and describes those. Run it again.")
+            logg.warning(f"{result} was made on other cells than these, and describes those. {cure}")
+
+    def of_cells(self, adata: AnnData, result: str, tool: str) -> Array:
+        """Return each cell's stored cluster, or -1. Refuse unless it is known which those are."""
+        if self.change is Change.REMOVED:
+            raise KeyError(
+                f"{result} was made on .obs[{self.column!r}], which is no longer there. "
+                f"Run scloco.tl.{tool} on the column that you have now."
+            )
+        if self.change is Change.UNKNOWN:
+            raise ValueError(
+                f"{result} was made on other cells, and did not record which. So it cannot tell whether they were "
+                f"clustered again. Run scloco.tl.{tool}(adata, {self.column!r})."
+            )
+        today = Labelling.read(adata, self.column)
+        positions = [self.current.index(name) for name in today.names]
+        return np.array([*positions, -1])[today.labels]
 
     def at(self, positions: Array) -> Array:
         """Name clusters by their positions; -1 gives None."""
@@ -135,7 +143,7 @@ def _trace_clusters(cell_hashes: Array, labels: Array, names: list[str], slots: 
     """Return the stored cluster that each present one is a part of, or None unless each is part of a different one."""
     stored_hashes = slots["cell_hashes"]
     stored_labels = slots["cell_labels"]
-    stored_names = slots["labels"].dtype.names
+    stored_names = slots["labels"]
     if len(labels) == len(stored_labels) and not np.isin(cell_hashes, stored_hashes).any():
         cell_hashes = stored_hashes  # every cell was renamed, so only their order can match them
     # Cell names may repeat, as after concatenating samples.

@@ -10,7 +10,8 @@ from anndata import AnnData
 
 from scloco._store.changes import Changes
 from scloco._store.labels import Labelling, Names, hash_cells
-from scloco._store.slots import find, stamped
+from scloco._store.results import find
+from scloco._store.slots import stamped
 from scloco._typing import Array
 
 
@@ -58,14 +59,12 @@ def write_panel(
     adata: AnnData, key: str, labelling: Labelling, panel: ChosenPanel, params: dict[str, Any]
 ) -> list[str]:
     """Store a panel's genes and its accuracy."""
-    cell_hashes = hash_cells(adata)
     entry = {
         "params": params | {"groupby": labelling.column},
-        "cell_hashes": cell_hashes,
-        **labelling.slots(cell_hashes),
+        **labelling.slots(hash_cells(adata)),
         **panel.slots(),
     }
-    return Changes({key: stamped(adata, "panel", entry)}, labelling.as_categorical(adata)).apply(adata)
+    return Changes({key: stamped("panel", entry)}, labelling.as_categorical(adata)).apply(adata)
 
 
 @dataclass(frozen=True)
@@ -98,11 +97,11 @@ class StoredPanel:
             "group": pd.Categorical(self.names.at(genes["serves"]), self.groups),
             "direction": np.where(genes["up"], "up", "down"),
             "included": np.arange(n_genes) < self.params["n_included"],
+            "stand_in": stand_ins[:, 0],
+            "second_stand_in": stand_ins[:, 1],
+            "against": pd.Categorical(self.names.at(genes["against"]), self.groups),
         }
-        table = pd.DataFrame(columns | {"stand_in": stand_ins[:, 0], "second_stand_in": stand_ins[:, 1]})
-        if "against" in genes:  # format 2 has none
-            table["against"] = pd.Categorical(self.names.at(genes["against"]), self.groups)
-        return table
+        return pd.DataFrame(columns)
 
     def expression(self, measure: str) -> pd.DataFrame:
         """Return genes x clusters of "means" or "fractions"."""
@@ -126,7 +125,6 @@ class StoredPanel:
 def load_panel(adata: AnnData, key: str) -> StoredPanel:
     """Find a panel."""
     entry = find(adata, key, "panel")
-    groupby = entry["params"]["groupby"]
-    names = Names.find(adata, groupby, entry)
-    names.warn_if_changed(key, groupby)
+    names = Names.find(adata, entry["params"]["groupby"], entry)
+    names.check(f"The panel {key!r}", "select_panel", entry["accuracy"]["cluster"])
     return StoredPanel(entry, names)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco._store.audit import audit_slots
+from scloco._store.audit import Audited, audit_entries
 from scloco._store.cell_columns import CLUSTERS, CONFIDENCE, checksum, column_changes, taken_columns
 from scloco._store.changes import Changes
-from scloco._store.labels import Labelling, hash_cells, records
+from scloco._store.labels import Labelling, hash_cells
 from scloco._store.slots import check_key, is_ours, refuse_to_overwrite, stamped
 from scloco._typing import Array
 
@@ -65,8 +65,17 @@ class RankedTables:
         """Hand the arrays over by their stored names, freeing each table as it goes."""
         stored = {}
         for column, (name, dtype) in self._slots.items():
-            stored[name] = records(self._tables.pop(column).T, self._groups, dtype)
+            stored[name] = _records(self._tables.pop(column).T, self._groups, dtype)
         return stored
+
+
+def _records(table: Array, fields: list[str], dtype: Any) -> Array:
+    """Give each column of a table a cluster's name, as scanpy does."""
+    layout = [(name, dtype) for name in fields]
+    if dtype is object:
+        return np.rec.fromarrays(list(table.T), dtype=layout)
+    rows = np.ascontiguousarray(table, dtype).view(layout)
+    return rows[:, 0].view(np.recarray)
 
 
 @dataclass(frozen=True)
@@ -132,7 +141,7 @@ class Result:
     params: dict[str, Any]
     stability: Array  #: of each group
     courses: list[dict[int, float]]  #: each group's stability by the patches spent; empty without patches
-    audit: Any = None  #: an `audit.clusters.Audit`
+    audit: Audited | None = None
     conservation: ConservationTable | None = None
     batches: ConservationTable | None = None
     found: bool = False  #: whether the tool found the labels
@@ -167,8 +176,9 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
     if result.confidence is not None:
         per_cell[CONFIDENCE] = result.confidence
     if result.found:
-        per_cell[CLUSTERS] = pd.Categorical.from_codes(labelling.labels, labelling.names)
-    entry = stamped(adata, "ranking", _entry(adata, result, per_cell))
+        per_cell[CLUSTERS] = pd.Categorical.from_codes(labelling.as_given, labelling.names)
+    cell_hashes = hash_cells(adata)
+    entry = stamped("ranking", _entry(result, cell_hashes, per_cell))
 
     group_names = [labelling.names[cluster] for cluster in result.groups]
     genes = gene_table(entry["genes"], group_names).reindex(adata.var_names)
@@ -179,28 +189,28 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
     obs, outdated = column_changes(adata, key, per_cell, labelling.column)
     if not result.found:
         obs |= labelling.as_categorical(adata)
+    audits = [] if result.audit is None else [result.audit]
+    removed = tuple(column for column, values in obs.items() if values is None)
     return Changes(
-        uns={key: entry} | dict.fromkeys(outdated),
+        uns={key: entry} | audit_entries(adata, audits, cell_hashes, removed) | dict.fromkeys(outdated),
         obs=obs,
         var={key + suffix: genes[column].array for column, suffix in VAR_SUFFIXES.items()},
         varm={key: importances},
     ).apply(adata)
 
 
-def gene_table(genes: Any, groups: list[str]) -> pd.DataFrame:
-    """Return the global results, indexed by gene."""
+def gene_table(genes: Any, groups: list[Any]) -> pd.DataFrame:
+    """Return the global results, indexed by gene. A group that is gone has None for its name."""
     columns = {name: genes[name] for name in [*VAR_SUFFIXES, "group_direction", "round"]}
-    columns["group"] = pd.Categorical.from_codes(columns["group"], groups)
+    columns["group"] = pd.Categorical(np.array([*groups, None], object)[columns["group"]], list(filter(None, groups)))
     return pd.DataFrame(columns, index=pd.Index(genes["name"], name="gene"))
 
 
-def _entry(adata: AnnData, result: Result, per_cell: dict[str, Any]) -> dict[str, Any]:
+def _entry(result: Result, cell_hashes: Array, per_cell: dict[str, Any]) -> dict[str, Any]:
     tables = result.ranked.records()
-    cell_hashes = hash_cells(adata)
     entry: dict[str, Any] = {
         "params": result.params,
         **tables,
-        "cell_hashes": cell_hashes,
         **result.labelling.slots(cell_hashes),
         "groups": result.groups,
         "genes": {"name": result.ranked.genes, **result.overall.slots()},
@@ -209,8 +219,6 @@ def _entry(adata: AnnData, result: Result, per_cell: dict[str, Any]) -> dict[str
         entry["against"] = result.against
     if any(result.courses):
         entry["convergence"] = _convergence(result.courses, result.stability)
-    if result.audit is not None:
-        entry["clusters"] = audit_slots(result.audit)
     if result.conservation is not None:
         entry["conservation"] = result.conservation.slots()
     if result.batches is not None:

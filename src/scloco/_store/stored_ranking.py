@@ -1,4 +1,4 @@
-"""Reading a ranking: scanpy's, or ours in any format."""
+"""Reading a ranking: scanpy's or ours."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from scloco._messages import listing
 from scloco._store.labels import Names
 from scloco._store.loading import loaded
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
-from scloco._store.slots import find, is_ours, kind_of
+from scloco._store.results import find, is_readable, keys_of
+from scloco._store.slots import is_ours, kind_of
 
 #: A marker's adjusted p-value is below this.
 SIGNIFICANCE = 0.05
@@ -33,19 +34,25 @@ class Stored:
         return "format_version" in self.entry
 
     @property
-    def signed(self) -> bool:
-        """Whether the rows run from the best marker to the best negative one, as they do from format 2 on."""
-        return "leading" in self.entry
-
-    @property
     def params(self) -> Mapping[str, Any]:
         """The resolved parameters."""
         return self.entry["params"]
 
     @cached_property
+    def ranked(self) -> list[Any]:
+        """Each stored group's name. It is None if the group is gone, or a cluster that it was told from is."""
+        if not self.ours:
+            return self.names.current
+        names = self.names.at(self.entry["groups"])
+        if "against" in self.entry:
+            is_gone = pd.isna(self.names.current)
+            names[self.entry["against"][:, is_gone].any(axis=1)] = None
+        return list(names)
+
+    @cached_property
     def groups(self) -> list[str]:
         """The clusters that are ranked."""
-        return list(self.names.at(self.entry["groups"])) if self.signed else self.names.current
+        return [name for name in self.ranked if name is not None]
 
     @cached_property
     def per_cluster(self) -> bool:
@@ -55,25 +62,18 @@ class Stored:
     @property
     def tested(self) -> bool:
         """Whether it has p-values of ours."""
-        return "clusters" in self.entry
-
-    @property
-    def known_clusters(self) -> list[str]:
-        """All clusters that there were, if it recorded them."""
-        if self.signed:
-            return self.names.current
-        return list(self.entry["confusion"].dtype.names) if "confusion" in self.entry else []
+        return "test" in self.params
 
     def column(self, name: str, group: str) -> Any:
         """Return one group's part of a structured array."""
         table = self.entry[name]
-        return table[table.dtype.names[self.groups.index(group)]]
+        return table[table.dtype.names[self.ranked.index(group)]]
 
     def reference(self, group: str) -> str:
         """Name what a group was told from."""
         if "against" not in self.entry:
             return str(self.params.get("reference", "rest"))
-        return ", ".join(self.names.at(np.flatnonzero(self.entry["against"][self.groups.index(group)])))
+        return ", ".join(self.names.at(np.flatnonzero(self.entry["against"][self.ranked.index(group)])))
 
     def title(self, group: str) -> str:
         """Name a group, with its reference unless that is the rest."""
@@ -81,7 +81,7 @@ class Stored:
 
     def genes(self) -> pd.DataFrame:
         """Return the global results, indexed by gene."""
-        return gene_table(self.entry["genes"], self.groups)
+        return gene_table(self.entry["genes"], self.ranked)
 
     def ranking(self, group: str, *, scored_only: bool = False) -> pd.DataFrame:
         """Return one group's genes in rank order, without those that a filter has blanked.
@@ -92,17 +92,13 @@ class Stored:
         slots = RANKED | RANKED_BY_BATCH
         stored = {column: name for column, (name, _) in slots.items() if name in self.entry and column != "score"}
         table = pd.DataFrame({column: self.column(name, group)[rows] for column, name in stored.items()})
-        if self.signed:
-            # Format 2 did not store which genes are markers.
-            as_in_format_2 = table["leading"] & ~(table["pval_adj"] >= SIGNIFICANCE)
-            table["marker"] = table.pop("marker") if "marker" in table else as_in_format_2
-            table["highest_in"] = self.names.at(table.pop("highest_in").to_numpy())
-            table["reference"] = self.reference(group)
+        table["marker"] = table.pop("marker")
+        table["highest_in"] = self.names.at(table.pop("highest_in").to_numpy())
+        table["reference"] = self.reference(group)
         return table[table["gene"].notna()]
 
     def _is_scored_or_marker(self, group: str) -> Any:
-        is_scored = np.isfinite(self.column("importances", group))
-        return is_scored | self.column("marker", group) if "marker" in self.entry else is_scored
+        return np.isfinite(self.column("importances", group)) | self.column("marker", group)
 
     def fold_changes(self, group: str) -> pd.Series:
         """Return one group's log fold changes by gene, in rank order. Some of scanpy's methods have none."""
@@ -116,7 +112,7 @@ class Stored:
         if "convergence" not in self.entry:
             raise ValueError(f"The result {self.key!r} was not made from patches, so it has no convergence.")
         stored = self.entry["convergence"]
-        return pd.DataFrame(stored["course"], index=stored["n_patches"], columns=self.groups)
+        return pd.DataFrame(stored["course"], index=stored["n_patches"], columns=self.ranked)[self.groups]
 
     def conservation(self) -> pd.DataFrame:
         """Return a row for each group, leading gene and condition; or for each batch, if there were no conditions."""
@@ -135,32 +131,31 @@ class Stored:
                 f"The result {self.key!r} has no table of batches. Run scloco.tl.cluster_loco with batch_key=."
             )
         stored = self.entry["batches"]
-        composition = pd.DataFrame(stored["composition"], index=self.groups, columns=list(stored["conditions"]))
-        return composition, self._broken_down(stored)
+        composition = pd.DataFrame(stored["composition"], index=self.ranked, columns=list(stored["conditions"]))
+        return composition.loc[self.groups], self._broken_down(stored)
 
     def _broken_down(self, stored: Mapping[str, Any]) -> pd.DataFrame:
         columns = {
-            "group": pd.Categorical.from_codes(stored["group"], self.groups),
+            "group": pd.Categorical(np.array(self.ranked, object)[stored["group"]], self.groups),
             "gene": self.entry["genes"]["name"][stored["gene"]].tolist(),
             "condition": pd.Categorical.from_codes(stored["condition"], list(stored["conditions"])),
         }
         measures = ["n_cells", "judged", "logfoldchange", "pct_group", "pct_reference"]
-        return pd.DataFrame(columns | {name: stored[name] for name in measures})
+        return pd.DataFrame(columns | {name: stored[name] for name in measures}).dropna(subset="group")
 
 
 def load(adata: AnnData, key: str, *, ours: bool = True) -> Stored:
     """Find a result of scloco's or, unless `ours`, any ranking in scanpy's layout."""
-    if ours or is_ours(adata.uns.get(key)) or (key == DEFAULT_KEY and not adata.uns.get(key)):
-        entry = find(adata, key, "ranking")
-    else:
+    if not (ours or is_ours(adata.uns.get(key)) or (key == DEFAULT_KEY and not adata.uns.get(key))):
         entry = _find_scanpys(adata, key)
-    if "labels" not in entry:
         fields = list(entry["names"].dtype.names)
-        return Stored(key, entry, Names(fields, fields))
-    groupby = entry["params"]["groupby"]
-    names = Names.find(adata, groupby, entry)
-    names.warn_if_changed(key, groupby)
-    return Stored(key, entry, names)
+        return Stored(key, entry, Names(entry["params"].get("groupby"), fields, fields))
+    entry = find(adata, key, "ranking")
+    stored = Stored(key, entry, Names.find(adata, entry["params"]["groupby"], entry))
+    # A subset keeps the rankings of the clusters that are left, if there are any.
+    needed = np.zeros(0, int) if stored.groups else np.arange(len(stored.names.stored))
+    stored.names.check(f"The result {key!r}", "cluster_loco" if stored.tested else "baseline_importance", needed)
+    return stored
 
 
 def _find_scanpys(adata: AnnData, key: str) -> Mapping[str, Any]:
@@ -172,3 +167,15 @@ def _find_scanpys(adata: AnnData, key: str) -> Mapping[str, Any]:
             f"{groupby}, method='wilcoxon', key_added={key!r}), or with scloco.tl.baseline_importance."
         )
     return loaded(rankings[key])
+
+
+def stability_of(adata: AnnData, key: str | None, groupby: str) -> pd.Series:
+    """Return the stability of each cluster's top 10, from the ranking under `key` or any other of today's clusters."""
+    rankings = sorted(keys_of(adata, "ranking"), key=lambda each: (each != key, each != DEFAULT_KEY))
+    for each in rankings:
+        if is_readable(adata, each) and adata.uns[each]["params"]["groupby"] == groupby:
+            entry = find(adata, each, "ranking")
+            stored = Stored(each, entry, Names.find(adata, groupby, entry))
+            if stored.groups and "convergence" in entry:
+                return pd.Series(entry["convergence"]["stability"], stored.ranked)[stored.groups]
+    return pd.Series(dtype=float)

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scanpy import logging as logg
 
 from scloco._store.audit import VERDICTS
 from scloco._store.labels import Change, Names
-from scloco._store.slots import find, is_whole, results_of, sequence_of
+from scloco._store.loading import read_labels
+from scloco._store.results import find, is_readable, keys_of
 from scloco._store.tree import GENE_COLUMNS
 from scloco._typing import Array
 from scloco.tree import Tree
@@ -28,7 +30,7 @@ class StoredTree:
     @property
     def groupby(self) -> str:
         """The column of the leaves."""
-        return str(self.entry["params"]["groupby"])
+        return self.names.column
 
     @cached_property
     def tree(self) -> Tree:
@@ -50,21 +52,18 @@ class StoredTree:
         """All genes that were looked at."""
         return self.entry["genes"]["name"]
 
-    def populations(self) -> list[int]:
-        """Return the largest branches with no gap inside."""
-        return self.tree.cut_at_gaps(self.entry["forks"]["verdict"] == VERDICTS.index("distinct"))
+    def populations(self) -> Array:
+        """Return the node of each leaf's largest branch with no gap inside."""
+        return self.tree.populations(self.entry["forks"]["verdict"] == VERDICTS.index("distinct"))
 
-    def nodes(self) -> pd.DataFrame:
-        """Return each node's size, and how it differs from its sibling."""
-        audit = self.entry["clusters"]
-        leaf_sizes = audit["n_cells"][np.searchsorted(audit["cluster"], self.leaf_clusters)]
+    def against_siblings(self) -> pd.DataFrame:
+        """Return how each node but the root differs from its sibling."""
         forks = self.entry["forks"]
         fork_above = self.tree.parents[:-1] - self.tree.n_leaves
         columns = {
-            "n_cells": [leaf_sizes[leaves].sum() for leaves in self.tree.leaves],
-            "verdict": pd.Categorical.from_codes(np.append(forks["verdict"][fork_above], -1), VERDICTS),
-            "separation": np.append(forks["separation"][fork_above], np.nan),
-            "border_density": np.append(forks["border_density"][fork_above], np.nan),
+            "verdict": pd.Categorical.from_codes(forks["verdict"][fork_above], VERDICTS),
+            "separation": forks["separation"][fork_above],
+            "border_density": forks["border_density"][fork_above],
         }
         return pd.DataFrame(columns)
 
@@ -72,31 +71,49 @@ class StoredTree:
         """Return a row for each node and gene of a kind, the best of each node first."""
         stored = self.entry[kind]
         columns = {"node": stored["node"], "gene": self.gene_names[stored["gene"]].astype(object)}
-        return pd.DataFrame(columns | {name: stored[name] for name in GENE_COLUMNS})
+        return pd.DataFrame(columns | {name: stored[name] for name in GENE_COLUMNS if name in stored})
 
     def expression(self, measure: str) -> pd.DataFrame:
-        """Return leaves x listed genes of "means" or "fractions"."""
-        genes = self.entry["genes"]
-        return pd.DataFrame(genes[measure], columns=self.gene_names[genes["listed"]])
+        """Return leaves x genes of "means" or "fractions"."""
+        return pd.DataFrame(self.entry["genes"][measure], columns=self.gene_names)
 
 
-def load_tree(adata: AnnData, key: str) -> StoredTree:
-    """Find a tree."""
+def load_tree(adata: AnnData, key: str, *, may_lack_clusters: bool = False) -> StoredTree:
+    """Find a tree, and refuse one of other clusters than today's."""
     stored = _read(adata, key)
-    stored.names.warn_if_changed(key, stored.groupby)
+    needed = np.zeros(0, int) if may_lack_clusters else stored.leaf_clusters
+    stored.names.check(f"The tree {key!r}", "cluster_tree", needed)
+    if stored.names.change is Change.NONE and not _is_in_scanpys_order(adata, stored):
+        logg.warning(
+            f"the clusters were renamed or reordered, which scanpy's plots with dendrogram={key!r} do not notice. "
+            f"For those, run scloco.tl.cluster_tree(adata, {stored.groupby!r}) again."
+        )
     return stored
 
 
-def in_tree_order(adata: AnnData, groupby: str, clusters: list[str]) -> list[str]:
-    """Put clusters in the order of the newest tree of the present labels, if there is one that has them all."""
-    trees = results_of(adata, "tree")
-    for key in sorted(trees, key=lambda key: -sequence_of(trees[key])):
-        if is_whole(trees[key]) and trees[key]["params"]["groupby"] == groupby:
+def _is_in_scanpys_order(adata: AnnData, stored: StoredTree) -> bool:
+    return (
+        list(read_labels(adata, stored.groupby).categories.astype(str)) == stored.names.stored == stored.names.current
+    )
+
+
+def tree_of(adata: AnnData, groupby: str) -> StoredTree | None:
+    """Return a tree of the clusters that a column has now, if there is one."""
+    for key in sorted(keys_of(adata, "tree"), key=lambda key: key != "cluster_tree"):
+        if is_readable(adata, key) and adata.uns[key]["params"]["groupby"] == groupby:
             stored = _read(adata, key)
-            ordered = np.array(stored.leaf_names, object)[stored.tree.leaves[-1]]
-            if stored.names.change in (Change.NONE, Change.SUBSET) and set(clusters) <= set(ordered):
-                return [name for name in ordered if name in clusters]
-    return clusters
+            if stored.names.change in (Change.NONE, Change.SUBSET) and None not in stored.leaf_names:
+                return stored
+    return None
+
+
+def in_tree_order(adata: AnnData, groupby: str, clusters: list[str]) -> list[str]:
+    """Put clusters in the order of their column's tree, if it has one."""
+    stored = tree_of(adata, groupby)
+    if stored is None:
+        return clusters
+    ordered = np.array(stored.leaf_names, object)[stored.tree.leaves[-1]]
+    return [name for name in dict.fromkeys([*ordered, *clusters]) if name in clusters]
 
 
 def _read(adata: AnnData, key: str) -> StoredTree:

@@ -8,16 +8,19 @@ import pandas as pd
 from anndata import AnnData
 from scipy.cluster import hierarchy
 
-from scloco._store.audit import audit_slots
+from scloco._store.audit import Audited, audit_entries
 from scloco._store.changes import Changes
 from scloco._store.labels import Labelling, hash_cells
+from scloco._store.loading import loaded, obs_column
 from scloco._store.slots import stamped
 from scloco._typing import Array
 from scloco.tree import Tree
 
-#: The stored columns of each kind of gene, beside `node` and `gene`, and their types.
+#: The columns that the tables of genes may have, beside `node` and `gene`, and their types.
 GENE_COLUMNS: dict[str, Any] = {
-    "score": np.float32,
+    "reference": np.int32,
+    "margin": np.float32,
+    "importance": np.float32,
     "se": np.float32,
     "logfoldchange": np.float32,
     "pct_group": np.float32,
@@ -32,49 +35,48 @@ GENE_COLUMNS: dict[str, Any] = {
 class FoundTree:
     """What a tool hands over for writing."""
 
-    audit: Any  #: an `audit.clusters.Audit`, which holds the tree
-    leaves: Array  #: the position in the labelling of each leaf's cluster
-    lineage: Any  #: a `markers.lineages.NodeGenes`, like the next
-    sibling: Any
-    genes: Array  #: those that any node lists, as rising positions in `all_genes`
-    all_genes: pd.Index
-    means: Array  #: leaves x `genes`, like the next
+    audited: Audited  #: which holds the tree
+    genes: dict[str, pd.DataFrame]  #: the tables of `markers.lineages.node_genes`
+    gene_names: pd.Index
+    means: Array  #: leaves x genes, like the next
     fractions: Array
 
 
-def write_tree(adata: AnnData, key: str, labelling: Labelling, found: FoundTree, params: dict[str, Any]) -> list[str]:
+def write_tree(adata: AnnData, key: str, found: FoundTree, params: dict[str, Any]) -> list[str]:
     """Store a tree, its nodes' genes and the audit of its clusters."""
+    audited = found.audited
+    labelling = audited.labelling
+    tree = audited.audit.tree.tree
+    leaves = audited.audit.clusters
     cell_hashes = hash_cells(adata)
-    judged = found.audit.tree
     entry = {
         "params": params | {"groupby": labelling.column},
-        "cell_hashes": cell_hashes,
         **labelling.slots(cell_hashes),
-        "clusters": audit_slots(found.audit),
-        "leaves": found.leaves,
-        "forks": {
-            "children": judged.tree.children,
-            "height": judged.tree.heights,
-            "verdict": judged.verdict,
-            "separation": judged.separation,
-            "border_density": judged.border_density,
-        },
-        "lineage": _gene_slots(found.lineage),
-        "sibling": _gene_slots(found.sibling),
-        "genes": {
-            "name": found.all_genes.to_numpy(object),
-            "listed": found.genes,
-            "means": found.means,
-            "fractions": found.fractions,
-        },
-        **_dendrogram_slots(judged.tree, found.leaves, labelling),
+        "leaves": leaves,
+        "forks": {"children": tree.children, "height": tree.heights, **audited.fork_slots()},
+        **{kind: _gene_slots(table) for kind, table in found.genes.items()},
+        "genes": {"name": found.gene_names.to_numpy(object), "means": found.means, "fractions": found.fractions},
+        **_dendrogram_slots(tree, leaves, labelling),
     }
-    return Changes({key: stamped(adata, "tree", entry)}, labelling.as_categorical(adata)).apply(adata)
+    entries = {key: stamped("tree", entry)} | audit_entries(adata, [audited], cell_hashes)
+    obs, colours = _without_unused_categories(adata, labelling.column)
+    return Changes(entries | colours, labelling.as_categorical(adata) | obs).apply(adata)
 
 
-def _gene_slots(rows: Any) -> dict[str, Array]:
-    slots = {"node": rows.node.astype(np.int32), "gene": rows.gene.astype(np.int32)}
-    return slots | {name: getattr(rows, name).astype(dtype) for name, dtype in GENE_COLUMNS.items()}
+def _without_unused_categories(adata: AnnData, column: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return changes to `.obs` and `.uns` like a subset's: scanpy's plots fail on a category without cells."""
+    labels = obs_column(adata, column)
+    if labels.dtype != "category" or labels.nunique() == len(labels.cat.categories):
+        return {}, {}
+    is_used = labels.cat.categories.isin(labels)
+    colours = np.asarray(loaded(adata.uns.get(f"{column}_colors", [])))
+    kept_colours = {f"{column}_colors": colours[is_used]} if len(colours) == len(is_used) else {}
+    return {column: labels.cat.remove_unused_categories().array}, kept_colours
+
+
+def _gene_slots(table: pd.DataFrame) -> dict[str, Array]:
+    types = GENE_COLUMNS | {"node": np.int32, "gene": np.int32}
+    return {name: table[name].to_numpy(types[name]) for name in table}
 
 
 def _dendrogram_slots(tree: Tree, leaves: Array, labelling: Labelling) -> dict[str, Any]:

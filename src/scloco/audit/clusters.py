@@ -14,15 +14,16 @@ from scloco.audit.covariates import Explainer
 from scloco.audit.discriminant import confusion_of
 from scloco.audit.doublets import likely_parents, on_a_gradient
 from scloco.audit.halves import Halves
-from scloco.audit.merging import merge_noise
+from scloco.audit.merging import Merger
 from scloco.audit.neighbours import compare_neighbours, those_that_count, who_counts
-from scloco.audit.pairs import DOUBT, Pair, Verdict
-from scloco.audit.populations import JudgedTree, judge_tree
+from scloco.audit.pairs import DOUBT, Judgement
+from scloco.audit.populations import JudgedTree, build_tree, judge_forks
 from scloco.audit.replication import replication
 from scloco.audit.splitting import has_inner_gap
+from scloco.tree import Tree
 
 # The fields of an audit that name other clusters, or none by -1.
-_LINKS = ("confused_with", "closest", "split_from", "merge_into", "noise_group", "mixture_of")
+_LINKS = ("closest", "split_from", "merge_into", "merged_as", "noise_group", "mixture_of")
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,6 @@ class Audit:
     clusters: Array  #: their numbers, in rising order
     sizes: Array  #: in the input
     confusion: Array  #: clusters x clusters: the share of a row's cells that is taken for each column
-    confused_with: Array  #: the rival
-    separation: Array  #: d' from the rival
     explained_by: Array  #: the covariate that split it from another cluster, or -1
     split_from: Array  #: that cluster
     closest: Array  #: the neighbour that decides the verdict
@@ -45,10 +44,12 @@ class Audit:
     border_separation: Array  #: d' along the line on which the density is measured
     gene_separation: Array  #: d' by the halves of the genes
     noise_group: Array  #: the largest of the clusters that it differs from by noise alone
+    merged_as: Array  #: the same, of those for which that is beyond doubt
     merge_into: Array  #: the largest cluster of its population
+    population_in_doubt: Array
     can_split: Array
     mixture_of: Array  #: clusters x 2
-    tree: JudgedTree  #: whose leaves keep the numbers that the clusters have in the sample
+    tree: JudgedTree  #: whose leaves are the positions in `clusters`
     replication: Array | None  #: the AUROC against `closest` in a held-out batch; None without batches, like the next
     n_batches: Array | None = None  #: those that hold enough of its cells
 
@@ -64,13 +65,18 @@ class Audit:
             columns[name] = new_numbers[columns[name]]
         order = np.argsort(numbers)
         columns["confusion"] = self.confusion[:, order]
-        return replace(self, **{name: values[order] for name, values in columns.items() if values is not None})
+        tree = replace(self.tree, tree=self.tree.tree.renumbered(np.argsort(order)))
+        in_order = {name: values[order] for name, values in columns.items() if values is not None}
+        return replace(self, tree=tree, **in_order)
 
 
-def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
-    """Judge each cluster. `sizes` are those in the input, of which `cells` may be a sample."""
+def audit_clusters(cells: Cells, sizes: Array, shape: Tree | None, executor: Executor) -> Audit:
+    """Judge each cluster, and each fork of a tree, which is built unless its `shape` is given.
+
+    `sizes` are those in the input, of which `cells` may be a sample.
+    """
     clusters = range(len(sizes))
-    can_split = executor.map(partial(has_inner_gap, cells), clusters)
+    inner_gaps = executor.map(partial(has_inner_gap, cells), clusters)
     confusion = confusion_of(cells.labels, cells.decisions(cells.coordinates))
     centres = cells.centres / cells.spread
     distances = cdist(centres, centres)
@@ -83,45 +89,51 @@ def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
     # Doublets bridge the gap between their parents, which is there all the same.
     is_doublets = parents[:, 0] >= 0
     counts[np.ix_(~is_doublets, is_doublets)] = False
-    rivals = compare_neighbours(comparisons, confusion, distances, counts)
+    compare_neighbours(comparisons, confusion, distances, counts)
 
-    noise_group = merge_noise(comparisons, sizes, centres)
-    tree = judge_tree(cells, comparisons, noise_group, distances)
+    noise_group = Merger(comparisons, sizes, centres, doubt=0).heads(may_join=np.full(counts.shape, True))
+    tree = judge_forks(shape or build_tree(cells, noise_group), comparisons, noise_group, distances, counts)
 
-    judged = [_judge(comparisons, cluster, counts[cluster]) for cluster in clusters]
-    closest = np.array([each.closest for each in judged])
-    explained_by, split_from = _explain(cells, comparisons, closest, rivals, distances)
-    with_closest = [comparisons[cluster, closest[cluster]] for cluster in clusters]
-    with_rival = [comparisons[cluster, rivals[cluster]] for cluster in clusters]
+    neighbours = [those_that_count(comparisons.partners(cluster), counts[cluster]) for cluster in clusters]
+    judged = [Judgement.of([comparisons[cluster, other] for other in neighbours[cluster]]) for cluster in clusters]
+    closest = np.array([others[each.position] for others, each in zip(neighbours, judged, strict=True)])
+    borderline = np.array([each.borderline for each in judged])
+    can_split = np.array(list(inner_gaps))
+
+    # Losing a real type is the worse error, and a merge would hide a flag.
+    is_plain = ~(borderline | can_split | is_doublets)
+    may_join = (noise_group == noise_group[:, None]) & is_plain & is_plain[:, None]
+    merged_as = Merger(comparisons, sizes, centres, doubt=-DOUBT).heads(may_join)
+
+    explained_by, split_from = _explain(cells, comparisons, closest, distances)
+    with_closest = [each.weakest for each in judged]
     halves = list(executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.sides), with_closest))
     return Audit(
         clusters=np.array(clusters),
         sizes=sizes,
         confusion=confusion.astype(np.float32),
-        confused_with=rivals,
-        separation=np.array([pair.separation.value for pair in with_rival]),
         explained_by=explained_by,
         split_from=split_from,
         closest=closest,
         verdict=np.array([each.verdict for each in judged]),
-        borderline=np.array([each.borderline for each in judged]),
+        borderline=borderline,
         agreement=np.array([each.agreement.value for each in halves]),
         border_density=np.array([pair.density.value for pair in with_closest]),
         inner_agreement=np.array([each.inner_agreement for each in halves]),
         border_separation=np.array([pair.separation.value for pair in with_closest]),
         gene_separation=np.array([each.separation for each in halves]),
         noise_group=noise_group,
+        merged_as=merged_as,
         merge_into=tree.heads(sizes),
+        population_in_doubt=tree.in_doubt(comparisons, counts),
         tree=tree,
-        can_split=np.array(list(can_split)),
+        can_split=can_split,
         mixture_of=parents,
         replication=None if cells.batches is None else _replicate(cells, closest, executor),
     )
 
 
-def _explain(
-    cells: Cells, comparisons: Comparisons, closest: Array, rivals: Array, distances: Array
-) -> tuple[Array, Array]:
+def _explain(cells: Cells, comparisons: Comparisons, closest: Array, distances: Array) -> tuple[Array, Array]:
     """Return, for each cluster, a covariate that split it from another, and that other."""
     explainer = Explainer(cells, comparisons)
     covariates = np.full(cells.n_clusters, -1)
@@ -129,7 +141,7 @@ def _explain(
     for cluster in range(cells.n_clusters):
         partners = comparisons.partners(cluster)
         nearest_first = partners[np.argsort(distances[cluster, partners], kind="stable")]
-        hardest = [closest[cluster], rivals[cluster]]
+        hardest = [closest[cluster]]
         covariates[cluster], others[cluster] = explainer.explain(cluster, hardest, list(nearest_first))
     return covariates, others
 
@@ -142,24 +154,3 @@ def _replicate(cells: Cells, closest: Array, executor: Executor) -> Array:
         zip(distinct_pairs, executor.map(lambda pair: replication(cells, *pair), distinct_pairs), strict=True)
     )
     return np.array([aurocs[pair] for pair in pairs])
-
-
-@dataclass(frozen=True)
-class _Judgement:
-    closest: int
-    verdict: Verdict
-    borderline: bool
-
-
-def _judge(comparisons: Comparisons, cluster: int, counts: Array) -> _Judgement:
-    """Give a cluster the verdict of the neighbour that it is hardest to tell from."""
-    neighbours = those_that_count(comparisons.partners(cluster), counts)
-    pairs = {int(neighbour): comparisons[cluster, neighbour] for neighbour in neighbours}
-    closest = min(pairs, key=lambda neighbour: _strength(pairs[neighbour]))
-    at_worst = min(pair.verdict(DOUBT) for pair in pairs.values())
-    at_best = min(pair.verdict(-DOUBT) for pair in pairs.values())
-    return _Judgement(closest, pairs[closest].verdict(), borderline=at_worst != at_best)
-
-
-def _strength(pair: Pair) -> tuple[Verdict, float]:
-    return pair.verdict(), pair.best_separation

@@ -14,7 +14,8 @@ from scloco.audit.gene_tests import Predictor
 from scloco.audit.view import place_cells
 from scloco.data.batches import MIN_BATCH_CELLS, Batches
 from scloco.data.columns import Columns
-from scloco.data.sample import Choice, Sample
+from scloco.data.sample import MAX_CELLS, Choice, Sample, Source, choose_cells, load_columns
+from scloco.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Annotations:
 
 @dataclass(frozen=True)
 class Evidence:
-    """An audit of all of a labelling's clusters, with the cells that it was made on."""
+    """An audit of all of a labelling's clusters, with the working sample's cells."""
 
     choice: Choice
     cells: Cells
@@ -60,21 +61,28 @@ class Evidence:
         )
 
 
-def audit_sample(
-    choice: Choice,
-    columns: Columns,
-    labels: Array,
-    batches: Batches | None,
-    annotations: Annotations,
-    executor: Executor,
-) -> Evidence:
-    """Audit the clusters of some cells, whose values are `columns`. `labels` are those of all input cells."""
-    cells = _annotated(place_cells(choice, columns, batches, executor), choice, labels, annotations)
-    audit = audit_clusters(cells, choice.sizes, executor).renumbered(choice.clusters)
-    if batches is not None:
-        counts = batches.counts(labels, labels.max() + 1)[:, audit.clusters]
-        audit = replace(audit, n_batches=(counts >= MIN_BATCH_CELLS).sum(axis=0))
-    return Evidence(choice, cells, batches, annotations, audit)
+@dataclass(frozen=True)
+class Inputs:
+    """What an audit is made from, beside the labels."""
+
+    source: Source
+    annotations: Annotations
+
+    def place(self, labels: Array, executor: Executor, sample: Sample | None = None) -> tuple[Choice, Cells]:
+        """Give coordinates to a sample of the source, which is drawn unless it is at hand."""
+        source = self.source
+        choice = sample or choose_cells(labels, MAX_CELLS, source.seed, source.batches)
+        columns = load_columns(source.X, choice.cells, source.features) if sample is None else sample.columns
+        cells = place_cells(choice, columns, source.batches, executor)
+        return choice, _annotated(cells, choice, labels, self.annotations)
+
+    def audit(self, choice: Choice, cells: Cells, labels: Array, shape: Tree | None, executor: Executor) -> Audit:
+        """Audit some placed cells. `labels` are those of all input cells, and `shape`'s leaves number `cells`' own."""
+        audit = audit_clusters(cells, choice.sizes, shape, executor).renumbered(choice.clusters)
+        if self.source.batches is None:
+            return audit
+        counts = self.source.batches.counts(labels, labels.max() + 1)[:, audit.clusters]
+        return replace(audit, n_batches=(counts >= MIN_BATCH_CELLS).sum(axis=0))
 
 
 def _annotated(cells: Cells, choice: Choice, labels: Array, annotations: Annotations) -> Cells:

@@ -1,5 +1,6 @@
 """The evidence that two groups of cells differ, and the verdict on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -63,6 +64,35 @@ class Pair:
     def best_separation(self) -> float:
         """The larger of the two d'."""
         return max(self.separation.value, self.halves.separation if self.halves else 0)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The verdict on a cluster or a fork: that of the weakest of the pairs across its border."""
+
+    position: int  #: of the weakest pair
+    weakest: Pair
+    at_worst: Verdict  #: with every doubt decided against a difference
+    at_best: Verdict
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair]) -> "Judgement":
+        """Find the pair that is hardest to tell apart."""
+        strengths = [(pair.verdict(), pair.verdict(-DOUBT), pair.best_separation) for pair in pairs]
+        position = strengths.index(min(strengths))
+        at_worst = min(pair.verdict(DOUBT) for pair in pairs)
+        at_best = min(pair.verdict(-DOUBT) for pair in pairs)
+        return cls(position, pairs[position], at_worst, at_best)
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict as measured."""
+        return self.weakest.verdict()
+
+    @property
+    def borderline(self) -> bool:
+        """Whether other cells could give another verdict."""
+        return self.at_worst != self.at_best
 
 
 def compare(cells: Cells, sides: Sides) -> Pair:

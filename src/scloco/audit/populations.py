@@ -8,76 +8,81 @@ from scipy.spatial.distance import cdist
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.comparisons import Comparisons
-from scloco.audit.gaps import GAP_DENSITY
-from scloco.audit.neighbours import HANDFUL, N_NEIGHBOURS
-from scloco.audit.pairs import DOUBT, Pair, Verdict
+from scloco.audit.pairs import DOUBT, Judgement, Verdict
 from scloco.tree import Tree, gene_distances, link
-
-# A false gap in a whole branch would split every population above it. Beside fewer cells, it must be beyond doubt.
-_FEW_CELLS = 100
 
 
 @dataclass(frozen=True)
 class JudgedTree:
-    """A tree, and arrays over its forks that compare each one's two branches."""
+    """A tree, and arrays over its forks that compare each one's two branches where they are hardest to tell apart."""
 
     tree: Tree
     verdict: Array
     separation: Array
     border_density: Array
+    may_have_gap: Array  #: with every doubt decided for one
 
     def heads(self, sizes: Array) -> Array:
         """Return the largest cluster of each cluster's population."""
+        populations = self.tree.populations(self.verdict == Verdict.DISTINCT)
         heads = np.arange(len(sizes))
-        for population in self.tree.cut_at_gaps(self.verdict == Verdict.DISTINCT):
-            clusters = np.sort(self.tree.leaves[population])
+        for population in np.unique(populations):
+            clusters = np.flatnonzero(populations == population)
             heads[clusters] = clusters[sizes[clusters].argmax()]
         return heads
 
+    def in_doubt(self, comparisons: Comparisons, counts: Array) -> Array:
+        """Mark the clusters of each population that may have a gap inside, or has no sure one to some neighbour."""
+        populations = self.tree.populations(self.verdict == Verdict.DISTINCT)
+        is_unsure = populations != self.tree.populations(self.may_have_gap)
+        for (first, second), pair in comparisons.pairs.items():
+            if populations[first] != populations[second] and not pair.has_gap(DOUBT):
+                is_unsure[first] |= counts[first, second]
+                is_unsure[second] |= counts[second, first]
+        return np.isin(populations, populations[is_unsure])
 
-def judge_tree(cells: Cells, comparisons: Comparisons, noise_group: Array, distances: Array) -> JudgedTree:
-    """Build the tree, and compare the branches of each fork. `distances` are those between the clusters' centres."""
+
+def build_tree(cells: Cells, noise_group: Array) -> Tree:
+    """Link the clusters by their genes, or in the user's embedding."""
     if cells.embedding is None:
-        tree = link(gene_distances(cells.values, cells.labels, noise_group), noise_group)
-    else:
-        tree = link(cdist(cells.centres, cells.centres), noise_group)
-    forks = tree.forks
-    comparisons.measure(forks)
-    pairs = [_compare_branches(comparisons, left, right, distances) for left, right in forks]
+        return link(gene_distances(cells.values, cells.labels, noise_group), noise_group)
+    return link(cdist(cells.centres, cells.centres), noise_group)
+
+
+def judge_forks(
+    tree: Tree, comparisons: Comparisons, noise_group: Array, distances: Array, counts: Array
+) -> JudgedTree:
+    """Give each fork the verdict of the two clusters across it that are hardest to tell apart.
+
+    `distances` are those between the clusters' centres, and `counts` marks the columns that count against each row.
+    """
+    across = [_counting_pairs(left, right, counts) for left, right in tree.forks]
+    comparisons.measure(min(pairs, key=lambda pair: distances[pair]) for pairs in across)
 
     verdicts = []
-    has_gap_inside = np.full(tree.root + 1, False)
-    for fork, ((left, right), pair) in enumerate(zip(forks, pairs, strict=True)):
-        is_merged = noise_group[left[0]] == noise_group[right[0]]
-        has_gap_below = has_gap_inside[tree.children[fork]].any()
-        verdicts.append(Verdict.NOISE if is_merged else _verdict(pair, is_first_gap=not has_gap_below))
-        has_gap_inside[tree.n_leaves + fork] = has_gap_below or verdicts[-1] == Verdict.DISTINCT
+    judgements = []
+    for leaves, pairs in zip(tree.leaves[tree.n_leaves :], across, strict=True):
+        judgement = Judgement.of([comparisons.pairs[pair] for pair in pairs if pair in comparisons.pairs])
+        is_one_group = len(set(noise_group[leaves])) == 1
+        verdicts.append(Verdict.NOISE if is_one_group else max(judgement.verdict, Verdict.CONTINUOUS))
+        judgements.append(judgement)
+
     return JudgedTree(
         tree=tree,
         verdict=np.array(verdicts),
-        separation=np.array([pair.best_separation for pair in pairs]),
-        border_density=np.array([pair.density.value for pair in pairs]),
+        separation=np.array([each.weakest.best_separation for each in judgements]),
+        border_density=np.array([each.weakest.density.value for each in judgements]),
+        may_have_gap=np.array([each.at_best == Verdict.DISTINCT for each in judgements]),
     )
 
 
-def _verdict(pair: Pair, *, is_first_gap: bool) -> Verdict:
-    """Judge two branches that were not merged as noise."""
-    doubt = DOUBT if is_first_gap and pair.sides.n_smaller < _FEW_CELLS else 0
-    return Verdict.DISTINCT if pair.has_gap(doubt) else Verdict.CONTINUOUS
-
-
-def _compare_branches(comparisons: Comparisons, left: Array, right: Array, distances: Array) -> Pair:
-    """Compare two branches as wholes, unless their nearest clusters show that this misleads.
-
-    Two stretches of a bent path seem to have a gap, though their ends meet. And a wide branch can hide a gap, by
-    reaching past a cluster that none of its own touches.
-    """
-    between = distances[np.ix_(left, right)]
-    rows, columns = np.unravel_index(np.argsort(between, axis=None, kind="stable")[:N_NEIGHBOURS], between.shape)
-    nearest_pairs = list(zip(left[rows], right[columns], strict=True))
-    nearest = comparisons[nearest_pairs[0]]
-    pooled = comparisons[left, right]
-    if pooled.has_gap():
-        ends_meet = nearest.density.value > GAP_DENSITY and nearest.sides.n_smaller >= HANDFUL
-        return nearest if ends_meet else pooled
-    return nearest if all(comparisons[pair].has_gap() for pair in nearest_pairs) else pooled
+def _counting_pairs(left: Array, right: Array, counts: Array) -> list[tuple[int, int]]:
+    """List the pairs across a fork, the lower number first. A handful of cells or of doublets is no bridge."""
+    right_counts = counts[np.ix_(left, right)]
+    left_counts = counts[np.ix_(right, left)].T
+    # Where a branch has nothing else, those speak for it after all.
+    right_counts |= ~right_counts.any(axis=1, keepdims=True)
+    left_counts |= ~left_counts.any(axis=0, keepdims=True)
+    rows, columns = np.nonzero(left_counts & right_counts)
+    pairs = np.sort(np.column_stack([left[rows], right[columns]]), axis=1)
+    return [(first, second) for first, second in pairs.tolist()]

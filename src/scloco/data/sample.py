@@ -41,10 +41,15 @@ class Sample(Choice):
     variances: Array  #: features x clusters, with them
 
     @cached_property
-    def varying(self) -> Array:
-        """The features that are not constant."""
+    def is_varying(self) -> Array:
+        """A mask of the features that are not constant."""
         spread = self.variances.mean(axis=1) + self.means.var(axis=1)
-        return np.flatnonzero(spread > CONSTANT_BELOW * (self.means**2).mean(axis=1))
+        return spread > CONSTANT_BELOW * (self.means**2).mean(axis=1)
+
+    @cached_property
+    def varying(self) -> Array:
+        """Their positions."""
+        return np.flatnonzero(self.is_varying)
 
     @cached_property
     def difference(self) -> Array:

@@ -11,6 +11,7 @@ from scloco._compile import kernel
 from scloco._execution import Executor
 from scloco._typing import Array, Matrix
 from scloco.data.matrix import BLOCK_VALUES, blocks, read, spans, within
+from scloco.data.repeats import Checksums
 from scloco.data.scale import Glimpse
 
 
@@ -30,6 +31,11 @@ class Summary:
     sizes: Array  #: clusters
     sums: Array  #: clusters x features, added in float64 and kept in float32
     nonzero: Array  #: clusters x features
+
+    @cached_property
+    def means(self) -> Array:
+        """Clusters x features."""
+        return self.sums / np.maximum(self.sizes, 1)[:, None].astype(np.float32)
 
     def of_clusters(self, clusters: slice) -> "Summary":
         """Keep some of the clusters."""
@@ -74,22 +80,29 @@ def summarise(
     *,
     n_clusters: int = 0,
     glimpse: Glimpse | None = None,
+    checksums: Checksums | None = None,
 ) -> Summary:
     """Stream over some columns, in rising order, of a matrix of any kind. Cells with a negative label are left out.
 
-    A `glimpse` is shown each whole block on the way.
+    A `glimpse` and `checksums` are shown each whole block on the way.
     """
     labels = labels.astype(np.int32)
     sizes = np.bincount(labels[labels >= 0], minlength=n_clusters)
     sums = np.zeros((len(sizes), len(features)))
     nonzero = np.zeros(sums.shape, np.int32)
 
+    def load(tile: tuple[slice, slice]) -> tuple[Matrix, tuple[Array, Array] | None]:
+        block = read(X, *tile)
+        return block, None if checksums is None else checksums.of_block(tile[1], block)
+
     # Blocks are added in order, so that no sum depends on the threads.
     tiles = blocks(X)
-    loaded = executor.ahead(lambda tile: read(X, *tile), tiles)
-    for (rows, columns), block in zip(tiles, executor.tracked(loaded, len(tiles)), strict=True):
+    loaded = executor.ahead(load, tiles)
+    for (rows, columns), (block, of_cells) in zip(tiles, executor.tracked(loaded, len(tiles)), strict=True):
         if glimpse is not None:
             glimpse.add(rows, columns, block)
+        if checksums is not None and of_cells is not None:
+            checksums.add(rows, *of_cells)
         own_labels = labels[rows]
         if len(features) < X.shape[1]:
             labelled = np.flatnonzero(own_labels >= 0)

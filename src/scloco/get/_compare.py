@@ -22,8 +22,6 @@ _FOLD_CHANGE_SLACK = 1.0
 # Past this size, a log2 fold change is set by one or two stray cells.
 _MAX_FOLD_CHANGE = 5
 _N_FOLD_CHANGES_CHECKED = 10
-# scanpy ranks clusters of this many cells, and scloco skips them.
-_SKIPPED_SIZE = 2
 
 
 @shared_docs
@@ -101,7 +99,7 @@ def load_comparable(adata: AnnData, key: str, other: str | Sequence[str]) -> lis
     others = [_renamed_like(first, stored) for stored in others]
     for stored in others:
         _check_same_groupby(first, stored)
-        _check_same_clusters(adata, first, stored)
+        _check_same_clusters(first, stored)
     return [first, *others]
 
 
@@ -117,12 +115,12 @@ def _check_same_groupby(first: _store.Stored, other: _store.Stored) -> None:
     )
 
 
-def _check_same_clusters(adata: AnnData, first: _store.Stored, other: _store.Stored) -> None:
+def _check_same_clusters(first: _store.Stored, other: _store.Stored) -> None:
     """Catch a column that was clustered again between the two calls."""
     groupby = first.params["groupby"]
     unknown: set[str] = set()
-    if first.known_clusters:
-        unknown = set(other.groups) - set(first.known_clusters) - _skipped_clusters(adata, groupby)
+    if first.ours:
+        unknown = set(other.groups) - {*first.names.current, *first.names.stored}
     if unknown or set(other.groups).isdisjoint(first.groups):
         raise ValueError(
             f"{first.key!r} ranks {listing(first.groups)}, but {other.key!r} ranks {listing(other.groups)}. "
@@ -130,19 +128,12 @@ def _check_same_clusters(adata: AnnData, first: _store.Stored, other: _store.Sto
         )
 
 
-def _skipped_clusters(adata: AnnData, groupby: str) -> set[str]:
-    if groupby not in adata.obs:
-        return set()
-    sizes = _store.obs_column(adata, groupby).value_counts()
-    return {str(name) for name in sizes.index[sizes == _SKIPPED_SIZE]}
-
-
 def _renamed_like(first: _store.Stored, other: _store.Stored) -> _store.Stored:
     """Carry over new names to one of scanpy's results, which does not notice them."""
     new_names = dict(zip(first.names.stored, first.names.current, strict=True))
     has_old_names = set(other.groups) <= set(new_names)
     has_new_names = set(other.groups) <= set(new_names.values())
-    if other.signed or has_new_names or not has_old_names:
+    if other.ours or has_new_names or not has_old_names:
         return other
     current = [new_names[group] for group in other.groups]
     return replace(other, names=replace(other.names, current=current))

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
 from scloco._messages import as_names
-from scloco._symbols import read_symbols
+from scloco._symbols import read_symbol_map
 from scloco.get._options import Groups
 
 # A fork is named by up to this many genes, out of this many of its best.
@@ -21,21 +22,39 @@ class NamedTree:
     """A tree, with its genes by their symbols if the user asked for those."""
 
     stored: _store.StoredTree
+    audit: pd.DataFrame  #: its column's, with a row for each leaf
     symbols: dict[str, str]
 
     @classmethod
     def load(cls, adata: AnnData, key: str, gene_symbols: str | None = None) -> "NamedTree":
         """Find a tree."""
-        symbols = {} if gene_symbols is None else read_symbols(adata, gene_symbols).to_dict()
-        return cls(_store.load_tree(adata, key), symbols)
+        stored = _store.load_tree(adata, key)
+        audit = _store.load_audit(adata, None, stored.groupby)
+        if set(audit.clusters) != set(stored.leaf_names):
+            raise ValueError(
+                f"The tree {key!r} has other clusters than the audit of its column. "
+                f"Run scloco.tl.cluster_tree(adata, {stored.groupby!r})."
+            )
+        return cls(stored, audit.table().loc[stored.leaf_names], read_symbol_map(adata, gene_symbols))
 
     def symbol(self, gene: str) -> str:
         """Return what a gene is shown as."""
         return self.symbols.get(gene, gene)
 
+    def genes(self, kind: str) -> pd.DataFrame:
+        """Return the rows of one kind: "lineage", "markers", or against each node's "sibling" or "closest"."""
+        if kind in ("lineage", "markers"):
+            return self.stored.genes(kind)
+        tree = self.stored.tree
+        references = [tree.sibling(node) for node in range(tree.root)]
+        if kind == "closest":
+            references = list(self.audit.index.get_indexer(self.audit["closest"]))
+        pairs = self.stored.genes("pairs")
+        return pairs[pairs["reference"] == pairs["node"].map(dict(enumerate(references)))]
+
     def markers(self, kind: str) -> list[list[str]]:
         """Return each node's markers of a kind, best first, by their stored names."""
-        genes = self.stored.genes(kind)
+        genes = self.genes(kind)
         by_node = genes[genes["marker"]].groupby("node")["gene"].agg(list)
         return [by_node.get(node, []) for node in range(self.stored.tree.root + 1)]
 
@@ -81,10 +100,27 @@ class NamedTree:
         return ", ".join(map(self.symbol, genes))
 
     def table(self) -> pd.DataFrame:
-        """Return a row for each node, by its number."""
+        """Return a row for each node, by its number. A leaf has its cluster's verdict, and a fork its own."""
         tree = self.stored.tree
-        table = self.stored.nodes()
-        table.insert(0, "parent", [None if parent < 0 else self.names[parent] for parent in tree.parents])
-        table.insert(1, "clusters", [[self.names[leaf] for leaf in leaves] for leaves in tree.leaves])
-        table.insert(4, "population", table.index.isin(self.stored.populations()))
+        audit = self.audit.reset_index(drop=True)
+        columns = {
+            "parent": [None if parent < 0 else self.names[parent] for parent in tree.parents],
+            "clusters": [[self.names[leaf] for leaf in leaves] for leaves in tree.leaves],
+            "n_cells": [audit["n_cells"].to_numpy()[leaves].sum() for leaves in tree.leaves],
+        }
+        of_leaves = audit.assign(separation=distance(audit)).filter(["verdict", "separation", "border_density"])
+        of_forks = self.stored.against_siblings().iloc[tree.n_leaves :]
+        judged = pd.concat([of_leaves, of_forks] if len(of_forks) else [of_leaves])
+        siblings = [self.names[tree.sibling(fork)] for fork in of_forks.index]
+
+        table = pd.DataFrame(columns).join(judged)
+        table.insert(4, "closest", [*audit["closest"], *siblings, None])
+        table.insert(5, "population", table.index.isin(self.stored.populations()))
+        in_doubt = [audit["population_in_doubt"].to_numpy()[leaves].any() for leaves in tree.leaves]
+        table.insert(6, "population_in_doubt", table["population"] & np.array(in_doubt))
         return table
+
+
+def distance(audit: pd.DataFrame) -> pd.Series:
+    """Return each cluster's distance from its closest, in standard deviations: the larger of the audit's two."""
+    return audit.filter(["border_separation", "gene_separation"]).max(axis=1)

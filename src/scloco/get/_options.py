@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco._messages import as_names
-from scloco._symbols import read_symbols
+from scloco._symbols import read_symbol_map
 
 Groups: TypeAlias = str | int | Sequence[str | int] | None
 
@@ -32,7 +32,7 @@ def with_symbols(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None, 
     """Put symbols in the `gene` column, and the stored names in `gene_id`. A gene with no symbol keeps its name."""
     if gene_symbols is None:
         return table
-    symbols = read_symbols(adata, gene_symbols).to_dict()
+    symbols = read_symbol_map(adata, gene_symbols)
     table = table.copy()
     table.insert(table.columns.get_loc("gene") + 1, "gene_id", table["gene"])
     for column in ("gene", *also):

@@ -91,6 +91,7 @@ def markers(
         if fraction is not None and not 0 <= fraction <= 1:
             raise ValueError(f"A fraction of cells is between 0 and 1, not {fraction!r}.")
 
+    _log_if_neighbours_changed(adata, stored)
     tables = {}
     emptied = []
     for group in choose_groups(groups, stored.groups):
@@ -143,22 +144,31 @@ def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.Data
         global_importance = stored.genes()["importance"].loc[table["gene"]]
         table = table.assign(importance=global_importance.to_numpy())
     in_direction = table["direction"].isin(_DIRECTIONS[direction])
-    is_marker = table.get("marker", False)
-    table = table[in_direction & (table["importance"].notna() | is_marker)]
+    table = table[in_direction & (table["importance"].notna() | table["marker"])]
 
-    if stored.signed:
-        # The stored order runs from the best higher gene to the best lower one.
-        if direction == "both":
-            table = table.sort_values(["leading", "importance"], ascending=False)
-        elif direction == "down":
-            table = table.iloc[::-1]
-        table = table.drop(columns="leading")
-        table = table.sort_values("importance", key=pd.isna, kind="stable")
-    else:
-        table = table.sort_values("importance", ascending=False, kind="stable")
+    # The stored order runs from the best higher gene to the best lower one.
+    if direction == "both":
+        table = table.sort_values(["leading", "importance"], ascending=False)
+    elif direction == "down":
+        table = table.iloc[::-1]
+    table = table.drop(columns="leading").sort_values("importance", key=pd.isna, kind="stable")
     table.insert(1, "rank", np.arange(1, len(table) + 1))
     any_gene_helps = (table["importance"] > 0).any()
-    return table if any_gene_helps or np.any(table.get("marker", False)) else table.iloc[:0]
+    return table if any_gene_helps or table["marker"].any() else table.iloc[:0]
+
+
+def _log_if_neighbours_changed(adata: AnnData, stored: _store.Stored) -> None:
+    groupby = stored.params["groupby"]
+    if stored.params["reference"] != "nearest" or not _store.audit_params(adata, groupby):
+        return
+    audit = _store.load_audit(adata, None, groupby)
+    closest = dict(zip(audit.clusters, audit.names.at(audit.columns["closest"]), strict=True))
+    changed = [group for group in stored.groups if closest.get(group) not in (None, stored.reference(group))]
+    if changed:
+        logg.warning(
+            f"{stored.key!r} compares {listing(changed)} with other clusters than are now their closest. "
+            "Run scloco.tl.cluster_loco again."
+        )
 
 
 @shared_docs

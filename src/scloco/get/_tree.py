@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco._messages import check_choice, check_obs_column
+from scloco._symbols import read_symbol_map
 from scloco.get._known import KnownMarkers, propose_names
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes, with_symbols
@@ -41,12 +43,13 @@ def tree(
     -------
     `parent`, `clusters`, `n_cells`
         The node above it, a list of the leaves below it, and its size.
-    `verdict`
-        ``"distinct"``, ``"continuous"`` or ``"noise"``, against its sibling.
-    `population`
-        True for the largest branches that have no gap inside.
+    `verdict`, `closest`
+        Its verdict, and the node that this is against. A leaf has its cluster's, as in :func:`clusters`. A fork is
+        judged against its sibling, where the two are hardest to tell apart.
+    `population`, `population_in_doubt`
+        True for the largest branches that have no gap inside, and for those of them that another seed could change.
     `separation`, `border_density`
-        Its distance from its sibling in standard deviations, and how dense cells are between the two.
+        Its distance from `closest` in standard deviations, and how dense cells are between the two.
     `known_as`, `known_genes`, `known_from`
         With `known_markers`: the name that fits, if one does, the genes behind it, and the node that has them.
 
@@ -67,7 +70,7 @@ def tree_markers(
     adata: AnnData,
     node: Groups = None,
     key: str = "cluster_tree",
-    kind: Literal["lineage", "sibling"] = "lineage",
+    kind: Literal["lineage", "sibling", "closest", "markers"] = "lineage",
     n_genes: int | None = None,
     *,
     gene_symbols: str | None = None,
@@ -82,7 +85,8 @@ def tree_markers(
     {key}
     kind
         ``"lineage"``: the genes that are on throughout the node, and off outside it. ``"sibling"``: the genes that
-        are higher than in its sibling, ranked by Cluster LOCO.
+        are higher than in its sibling, ranked by Cluster LOCO. The leaves also have ``"closest"``, against
+        their closest cluster, and ``"markers"``, against the rest.
     n_genes
         The most rows for a node. Up to 50 are stored.
     {gene_symbols}
@@ -90,9 +94,8 @@ def tree_markers(
     Returns
     -------
     The columns `node`, `gene` and `rank`; `logfoldchange`, `pct_group`, `pct_reference`, `pval`, `pval_adj` and
-    `marker` as in :func:`markers`, with a node's clusters weighing the same; and the `reference`. Sibling genes have an
-    `importance` and its `se`. Lineage genes have a `margin`: by how many standard deviations the node's lowest clusters
-    exceed the highest outside it.
+    `marker` as in :func:`markers`; and the `reference`. Lineage genes have a `margin`: by how many standard deviations
+    the node's lowest cluster exceeds the highest outside it. The others have an `importance` and its `se`.
 
     Examples
     --------
@@ -100,21 +103,18 @@ def tree_markers(
     >>> lineages = scloco.get.tree_markers(adata, n_genes=3)
     >>> subtype = scloco.get.tree_markers(adata, "0", kind="sibling").query("marker")
     """
-    check_choice("kind", kind, ["lineage", "sibling"])
+    check_choice("kind", kind, ["lineage", "sibling", "closest", "markers"])
     check_n_genes(n_genes)
     named = NamedTree.load(adata, key, gene_symbols)
     nodes = named.find(node)
-    table = named.stored.genes(kind)
+    table = named.genes(kind)
     table = table[table["node"].isin(nodes)]
     table.insert(2, "rank", table.groupby("node").cumcount() + 1)
     if n_genes is not None:
         table = table[table["rank"] <= n_genes]
 
-    if kind == "lineage":
-        table = table.rename(columns={"score": "margin"}).drop(columns="se").assign(reference="rest")
-    else:
-        siblings = [named.names[named.stored.tree.sibling(number)] for number in table["node"]]
-        table = table.rename(columns={"score": "importance"}).assign(reference=siblings)
+    references = [named.names[other] for other in table["reference"]] if "reference" in table else "rest"
+    table = table.drop(columns="reference", errors="ignore").assign(reference=references)
     positions = pd.Index(nodes).get_indexer(table["node"])
     table["node"] = pd.Categorical.from_codes(positions, [named.names[number] for number in nodes])
     return with_symbols(adata, table.sort_values(["node", "rank"], ignore_index=True), gene_symbols)
@@ -146,21 +146,22 @@ def tree_labels(
     >>> adata.obs["population"] = scloco.get.tree_labels(adata)
     >>> adata.obs["lineage"] = scloco.get.tree_labels(adata, n_groups=3)
     """
-    named = NamedTree.load(adata, key, gene_symbols)
-    stored = named.stored
+    stored = _store.load_tree(adata, key, may_lack_clusters=True)
+    cells = stored.names.of_cells(adata, f"The tree {key!r}", "cluster_tree")
     shape = stored.tree
     if n_groups is not None and not (isinstance(n_groups, Integral) and 1 <= n_groups <= shape.n_leaves):
         raise ValueError(f"n_groups must be from 1 to the tree's {shape.n_leaves} clusters, not {n_groups!r}.")
-    origins = _origins(stored)
-    groups = stored.populations() if n_groups is None else shape.cut_into(n_groups, shape.root)
+    groups = (
+        pd.unique(stored.populations()[shape.leaves[-1]]) if n_groups is None else shape.cut_into(n_groups, shape.root)
+    )
 
-    group_of_cluster: dict[int, str] = {}
+    node_names = NamedTree(stored, pd.DataFrame(), read_symbol_map(adata, gene_symbols)).names
+    labels = np.array([*stored.names.current, None], object)
     for group in groups:
-        group_of_cluster |= dict.fromkeys(stored.leaf_clusters[shape.leaves[group]].tolist(), named.names[group])
-    new_names = {name: group_of_cluster.get(cluster, name) for name, cluster in origins.items()}
-    in_order = dict.fromkeys([*group_of_cluster.values(), *new_names.values()])
-    labels = _present_labels(adata, stored).astype(object).map(new_names)
-    return labels.astype(pd.CategoricalDtype(in_order)).cat.remove_unused_categories().rename(f"{stored.groupby}_tree")
+        labels[stored.leaf_clusters[shape.leaves[group]]] = node_names[group]
+    in_order = filter(None, dict.fromkeys([*(node_names[group] for group in groups), *labels]))
+    values = pd.Categorical(labels, list(in_order))[cells].remove_unused_categories()
+    return pd.Series(values, adata.obs_names, name=f"{stored.groupby}_tree")
 
 
 @shared_docs
@@ -189,12 +190,12 @@ def overview(
         Its size, and its verdict against the cluster that it is hardest to tell from, as in :func:`clusters`.
     `flags`
         What needs attention, in words.
-    `population`
-        The branch without a gap that it is part of.
+    `population`, `population_in_doubt`
+        The branch without a gap that it is part of, and whether another seed could change that.
     `lineage`
         The genes of the nodes above it, from the widest.
-    `genes`, `against_sibling`
-        Its own best markers against all other clusters, and against its sibling in the tree.
+    `genes`, `against_closest`, `against_sibling`
+        Its best markers, as in :func:`markers`; and those against its closest, and against its sibling in the tree.
     `known_as`, `known_genes`, `known_from`
         With `known_markers`: the name that fits it or else its nearest lineage, the genes behind that, and the cluster
         or node that has them. They are missing where nothing fits.
@@ -211,14 +212,11 @@ def overview(
     stored = named.stored
     shape = stored.tree
     leaves = range(shape.n_leaves)
-    audit = _store.audit_of_tree(stored).table().loc[stored.leaf_names]
-    population_of = {leaf: named.names[node] for node in stored.populations() for leaf in shape.leaves[node]}
-
-    table = audit[["n_cells", "verdict", "closest"]].reset_index(drop=True)
-    table["flags"] = [_flags(row) for _, row in audit.iterrows()]
-    table["population"] = [population_of[leaf] for leaf in leaves]
+    table = named.audit[["n_cells", "verdict", "closest", "flags"]].reset_index(drop=True)
+    table["population"] = [named.names[node] for node in stored.populations()]
+    table["population_in_doubt"] = named.audit["population_in_doubt"].to_numpy()
     table["lineage"] = [_lineage(named, leaf) for leaf in leaves]
-    for column, kind in {"genes": "lineage", "against_sibling": "sibling"}.items():
+    for column, kind in {"genes": "markers", "against_closest": "closest", "against_sibling": "sibling"}.items():
         table[column] = [named.listed(genes[:_GENES_IN_A_CELL]) for genes in named.markers(kind)[: shape.n_leaves]]
     if known_markers is not None:
         table = table.join(_proposals(named, known_markers))
@@ -244,42 +242,12 @@ def _lineage(named: NamedTree, leaf: int) -> str:
     return " > ".join(named.listed(named.naming_genes[node]) for node in widest_first if node in named.naming_genes)
 
 
-def _flags(audit: pd.Series) -> str:
-    flags = []
-    if audit["borderline"]:
-        flags.append("borderline verdict")
-    if pd.notna(audit["explained_by"]):
-        flags.append(f"split from {audit['split_from']} by {audit['explained_by']}")
-    if pd.notna(audit["mixture_of"]):
-        flags.append(f"looks like doublets of {audit['mixture_of']}")
-    if audit["can_split"]:
-        flags.append("has a gap inside")
-    return "; ".join(flags)
-
-
-def _origins(stored: _store.StoredTree) -> dict[str, int]:
-    """Return the stored cluster of each present label, and refuse labels that the tree was not made on."""
-    if stored.names.origins is None:
-        raise ValueError(
-            f"The tree {stored.key!r} was made on other labels than .obs[{stored.groupby!r}] has now. "
-            "Run scloco.tl.cluster_tree on the column that you have."
-        )
-    return stored.names.origins
-
-
-def _present_labels(adata: AnnData, stored: _store.StoredTree) -> pd.Series:
-    return pd.Series(_store.read_labels(adata, stored.groupby).rename_categories(str), index=adata.obs_names)
-
-
 def _shares(adata: AnnData, stored: _store.StoredTree, column: str) -> pd.DataFrame:
     """Return clusters x values: the share of each cluster's present cells that has each value of a column."""
     check_obs_column(column, adata.obs.columns)
     values = _store.read_labels(adata, column)
     if pd.api.types.is_float_dtype(values.categories):
         raise ValueError(f"composition takes columns of labels, and .obs[{column!r}] holds measurements.")
-    origins = _origins(stored)
-    labels = _present_labels(adata, stored)
-    counts = pd.crosstab(labels.array, values)
-    shares = counts.div(labels.value_counts(), axis=0)
-    shares.index = [stored.names.current[origins[name]] for name in shares.index]
+    labels = stored.names.at(stored.names.of_cells(adata, f"The tree {stored.key!r}", "cluster_tree"))
+    shares = pd.crosstab(labels, values).div(pd.Series(labels).value_counts(), axis=0)
     return shares.set_axis([f"{column}: {value}" for value in shares.columns], axis=1)

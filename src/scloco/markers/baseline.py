@@ -1,6 +1,7 @@
 """A baseline's importances, in the form of Cluster LOCO's findings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -19,18 +20,10 @@ def baseline_findings(
     ranges = X.max(axis=0) - X.min(axis=0)
     varying = np.ravel(ranges.toarray() if sparse.issparse(ranges) else ranges) > 0
     unknown = np.full(len(varying), np.nan)
-    by_contrast = [
-        ContrastScores(
-            importance=by_cluster[:, contrast.targets[0]] * varying,
-            se=unknown,
-            patch_se=unknown,
-            difference=summary.difference(contrast.targets, contrast.reference),
-            pvalue=None,
-            stability=np.nan,
-            course={},
-        )
-        for contrast in contrasts
-    ]
+    by_contrast = []
+    for contrast in contrasts:
+        scores = ContrastScores.unscored(summary.difference(contrast.targets, contrast.reference))
+        by_contrast.append(replace(scores, importance=by_cluster[:, contrast.targets[0]] * varying))
     overall_scores = OverallScores(overall * varying, unknown, np.where(varying, 0, np.inf), last_score=overall)
 
     n_cells = X.shape[0]

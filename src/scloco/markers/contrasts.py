@@ -16,6 +16,7 @@ class Contrast:
     targets: Array
     reference: Array
     cells: Array | None = None  #: a mask over the input's cells; None is all
+    pooled: bool = False  #: whether the reference is one class, as the targets are
 
     def in_play(self, labels: Array) -> Array:
         """Return the labels, with -1 for the cells that are not in play."""
@@ -24,7 +25,7 @@ class Contrast:
     def classes(self, n_clusters: int) -> Array:
         """Return the class that an estimator sees each cluster as, or -1. The targets are one class."""
         classes = np.full(n_clusters, -1)
-        classes[self.reference] = self.reference
+        classes[self.reference] = self.reference[0] if self.pooled else self.reference
         classes[self.targets] = self.targets[0]
         return classes
 

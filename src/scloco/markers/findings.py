@@ -1,6 +1,6 @@
 """What is kept of an estimator's runs: the genes' scores, and not the samples behind them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,19 +30,22 @@ class ContrastScores:
         return self.course[max(self.course)] if self.course else np.nan
 
     @classmethod
-    def of(cls, run: Explanation, target: int, difference: Array) -> "ContrastScores":
-        """Copy one class's part out of a run. It has no p-values yet."""
+    def unscored(cls, difference: Array, within_batches: WithinBatches | None = None) -> "ContrastScores":
+        """Start from the differences alone."""
+        unknown = np.broadcast_to(np.float32(np.nan), difference.shape)
+        return cls(unknown, unknown, unknown, difference, None, np.nan, {}, within_batches)
+
+    def scored_by(self, run: Explanation, target: int) -> "ContrastScores":
+        """Copy one class's part out of a run."""
         column = list(run.sample.clusters).index(target)
         patch_se = run.scores.patch_se[:, column].astype(np.float32)
-        course = {int(n): float(row[column]) for n, row in zip(run.checkpoints, run.convergence, strict=True)}
-        return cls(
+        return replace(
+            self,
             importance=run.scores.value[:, column].astype(np.float32),
             se=np.hypot(patch_se, run.scores.cell_se[:, column], dtype=np.float32),
             patch_se=patch_se,
-            difference=difference,
-            pvalue=None,
             stability=float(run.stability[column]),
-            course=course,
+            course={int(n): float(row[column]) for n, row in zip(run.checkpoints, run.convergence, strict=True)},
         )
 
 

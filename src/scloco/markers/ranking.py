@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import false_discovery_control
 
+from scloco._effect import effect_unit
 from scloco._typing import Array
+from scloco.core.scoring.stability import MISPLACED
 from scloco.data.scale import Scale
 from scloco.data.summary import Summary
 from scloco.markers.contrasts import Contrast
 from scloco.markers.criteria import SIGNIFICANCE, Levels
 from scloco.markers.effects import fraction_expressing, log_fold_change
-from scloco.markers.findings import ContrastScores, Findings
+from scloco.markers.findings import ContrastScores
 from scloco.markers.ordering import Ordering
 
 # The means of fewer cells are too noisy to take a gene from a larger cluster.
 _CLAIMING_CELLS = 10
-# This share of the average gene's spread is added to each, so that a gene in two or three cells is no marker.
-_SPREAD_FLOOR = 0.15
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Ranking:
     pval_adj: Array
     leading: Array  #: whether its importance placed it
     marker: Array
+    is_well_above: Array  #: whether it is well above the reference's mean, within batches if there are any
     highest_in: Array
     n_batches: Array | None  #: None without batches, like the next
     batches_agreeing: Array | None
@@ -47,24 +48,23 @@ class Ranking:
 
 
 class Ranker:
-    """Ranks the genes of each contrast of some findings."""
+    """Ranks the genes of contrasts between the same clusters."""
 
-    def __init__(self, findings: Findings, summary: Summary, scale: Scale) -> None:
-        self._overall = findings.overall
+    def __init__(self, spread: Array, varying: Array, summary: Summary, scale: Scale) -> None:
+        """Take each gene's standard deviation over all cells, and whether it varies at all."""
         self._summary = summary
         self._scale = scale
-        self._unit = findings.spread + _SPREAD_FLOOR * findings.spread.mean() + np.finfo(np.float32).tiny
-        self._means = (summary.sums / np.maximum(summary.sizes, 1)[:, None]).astype(np.float32)
+        self._per_unit = varying / effect_unit(spread)
+        self._means = summary.means
         # Ratios of scaled values are taken from the lowest cluster's mean.
         self._floor = self._means.min(axis=0, initial=0)
         self._two_highest: dict[int, Array] = {}
 
-    def rank(self, contrast: Contrast, scores: ContrastScores) -> Ranking:
-        """Put one contrast's genes in order."""
+    def rank(self, contrast: Contrast, scores: ContrastScores, overall: Array | None = None) -> Ranking:
+        """Put one contrast's genes in order. If it has no importances, the `overall` ones stand in for them."""
         rival = self._highest_in_reference(contrast)
         levels = self._levels(contrast, scores, rival)
-        # An error with no value for a single cell, such as ARI, only gives overall importances.
-        importance = self._overall.importance if np.isnan(scores.importance).all() else scores.importance
+        importance = overall if overall is not None and np.isnan(scores.importance).all() else scores.importance
         ordering = Ordering.of(importance, levels)
         order = ordering.order
 
@@ -90,6 +90,7 @@ class Ranker:
             pval_adj=adjusted[order],
             leading=ordering.leading[order],
             marker=levels.markers(has_evidence)[order],
+            is_well_above=(levels.matched_own > MISPLACED * levels.reference)[order],
             highest_in=np.where(levels.own >= levels.highest, contrast.targets[0], rival)[order],
             n_batches=None if in_batches is None else in_batches.n_batches[order],
             batches_agreeing=None if in_batches is None else in_batches.n_agreeing[order],
@@ -109,7 +110,7 @@ class Ranker:
                 own_mean = inside.mean
                 rival_mean = outside.mean
         return Levels(
-            effect=scores.difference / self._unit * self._overall.varying,
+            effect=scores.difference * self._per_unit,
             own=own_mean - self._floor,
             highest=rival_mean - self._floor,
             matched_own=inside.mean - self._floor,

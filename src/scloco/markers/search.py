@@ -1,27 +1,26 @@
 """Scoring and testing the genes of some contrasts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
+from scloco._effect import effect_unit
 from scloco._execution import Executor
 from scloco._typing import Array, GeneTest
 from scloco.audit.evidence import Evidence
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation
+from scloco.data.batches import SideSizes
 from scloco.data.sample import MAX_CELLS, Sample, Source
 from scloco.data.scale import Scale
 from scloco.data.summary import Summary
-from scloco.markers.batches import WithinBatches, compare_within_batches, side_sizes
+from scloco.markers.batches import compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
 from scloco.markers.shortlist import can_shortlist, explain_shortlist
 from scloco.markers.significance import contrast_pvalues
-from scloco.tree import in_deviations
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class MarkerSearch:
     summary: Summary  #: of all labelled cells
     scale: Scale
     sample: Sample  #: of all clusters. The tests use this one, whatever the estimator draws.
-    evidence: Future[Evidence]  #: the audit of `sample`, which may still be running
+    evidence: Callable[[], Evidence]  #: gives the audit, which may still be running
     estimator: BaseLOCO
     test: GeneTest
     executor: Executor
@@ -45,48 +44,63 @@ class MarkerSearch:
         Contrasts between the same classes share a run of the estimator, as each cluster's with the rest do. No
         contrast's scores depend on which others are asked for.
         """
-        if any(contrast.cells is not contrasts[0].cells for contrast in contrasts):
-            raise ValueError("Contrasts that are searched together must share their cells.")
-        in_play = contrasts[0].in_play(self.labels)
-        sample = self.sample if contrasts[0].cells is None else self.source.draw(in_play, MAX_CELLS, self.executor)
-        matched = np.full(len(contrasts), False)
-        within_batches: Sequence[WithinBatches | None] = [None] * len(contrasts)
-        if self.source.batches is None:
-            differences = self._differences(contrasts, sample)
-        else:
-            sizes = side_sizes(self.source.batches, in_play, contrasts, len(self.summary.sizes))
-            matched = sizes.can_match
-            within_batches = compare_within_batches(self.source, in_play, contrasts, sizes, self.executor)
-            differences = [each.difference for each in within_batches]
-
-        scored: dict[int, ContrastScores] = {}
-        overall = []
+        sample = self._sample_of(contrasts)
+        scores = self._compare(contrasts, sample)
+        overall = None
         settings = []
+        self.executor.stage("scoring genes", until=80)
         for positions in self._sharing_a_run(contrasts):
-            run = self._explain(contrasts[positions[0]], differences[positions[0]], sample)
+            run = self._explain(contrasts[positions[0]], scores[positions[0]].difference, sample)
             for position in positions:
-                scored[position] = ContrastScores.of(run, contrasts[position].targets[0], differences[position])
-            overall.append(OverallScores.of(run))
+                scores[position] = scores[position].scored_by(run, contrasts[position].targets[0])
+            overall = OverallScores.of(run) if overall is None else overall.best_with(OverallScores.of(run))
             settings.append(run.settings)
             del run  # its tables would be held while the next are made
+        assert overall is not None
+        return Findings(self._tested(contrasts, scores, sample), overall, self.sample.spread, settings)
 
+    def measure(self, contrasts: Sequence[Contrast]) -> list[ContrastScores]:
+        """Like `find`, but without importances."""
+        sample = self._sample_of(contrasts)
+        return self._tested(contrasts, self._compare(contrasts, sample), sample)
+
+    def _sample_of(self, contrasts: Sequence[Contrast]) -> Sample:
+        if any(contrast.cells is not contrasts[0].cells for contrast in contrasts):
+            raise ValueError("Contrasts that are searched together must share their cells.")
+        if contrasts[0].cells is None:
+            return self.sample
+        return self.source.draw(contrasts[0].in_play(self.labels), MAX_CELLS, self.executor)
+
+    def _side_sizes(self, contrasts: Sequence[Contrast]) -> SideSizes | None:
+        if self.source.batches is None:
+            return None
+        return side_sizes(self.source.batches, contrasts[0].in_play(self.labels), contrasts, len(self.summary.sizes))
+
+    def _compare(self, contrasts: Sequence[Contrast], sample: Sample) -> list[ContrastScores]:
+        """Take each contrast's differences, within batches if there are any."""
+        sizes = self._side_sizes(contrasts)
+        if sizes is None:
+            return [ContrastScores.unscored(difference) for difference in self._differences(contrasts, sample)]
+        in_play = contrasts[0].in_play(self.labels)
+        within_batches = compare_within_batches(self.source, in_play, contrasts, sizes, self.executor)
+        return [ContrastScores.unscored(each.difference, each) for each in within_batches]
+
+    def _tested(
+        self, contrasts: Sequence[Contrast], scores: list[ContrastScores], sample: Sample
+    ) -> list[ContrastScores]:
+        """Add the p-values."""
         self.executor.stage("testing genes", until=95)
-        is_up = np.column_stack([difference > 0 for difference in differences])
-        hypotheses = replace(as_hypotheses(contrasts, sample.clusters), within_batches=matched)
-        evidence = self.evidence.result()
-        pvalues = contrast_pvalues(hypotheses, is_up, sample, self.scale, evidence, self.test, self.executor)
-        by_contrast = []
-        for position, (pvalue, in_batches) in enumerate(zip(pvalues.T, within_batches, strict=True)):
-            if self.test == "donors" and in_batches is not None:
+        is_up = np.column_stack([each.difference > 0 for each in scores])
+        sizes = self._side_sizes(contrasts)
+        hypotheses = as_hypotheses(contrasts, sample.clusters)
+        if sizes is not None:
+            hypotheses = replace(hypotheses, within_batches=sizes.can_match)
+        pvalues = contrast_pvalues(hypotheses, is_up, sample, self.scale, self.evidence(), self.test, self.executor)
+        for pvalue, each in zip(pvalues.T, scores, strict=True):
+            if self.test == "donors" and each.within_batches is not None:
                 # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
-                np.maximum(pvalue, in_batches.pvalues(), out=pvalue)
-            by_contrast.append(replace(scored[position], pvalue=pvalue, within_batches=in_batches))
-        return Findings(
-            by_contrast=by_contrast,
-            overall=reduce(OverallScores.best_with, overall),
-            spread=self.sample.spread,
-            settings=settings,
-        )
+                np.maximum(pvalue, each.within_batches.pvalues(), out=pvalue)
+        return [replace(each, pvalue=pvalue) for pvalue, each in zip(pvalues.T, scores, strict=True)]
 
     def _sharing_a_run(self, contrasts: Sequence[Contrast]) -> list[list[int]]:
         """Group the contrasts' positions by the classes that an estimator would see."""
@@ -105,12 +119,11 @@ class MarkerSearch:
         if covers_sample and contrast.cells is None and self.finished_run is not None:
             return self.finished_run
 
-        self.executor.stage("scoring genes", until=80)
         if covers_sample and self.estimator.sample_size == MAX_CELLS:
             return self.estimator.explain(self.source, labels, self.executor, sample)
         if can_shortlist(self.estimator):
             is_compared = classes[sample.clusters] >= 0
-            effect = in_deviations(difference, sample.variances[:, is_compared].mean(axis=1))
+            effect = difference / effect_unit(np.sqrt(sample.variances[:, is_compared].mean(axis=1)))
             return explain_shortlist(self.estimator, self.source, sample, labels[sample.cells], effect, self.executor)
 
         source = self.source

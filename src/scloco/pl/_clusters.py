@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 
 from scloco import _store
 from scloco._docs import shared_docs
+from scloco.get._nodes import distance
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
 
@@ -22,7 +23,6 @@ _EXTRA_HEIGHT = 1.3
 _MIN_LABEL_HEIGHT = 0.5
 # Beyond this many times the threshold, a wider gap says nothing more.
 _AXIS_IN_THRESHOLDS = 4
-_BAR_COLOURS = _colours.VERDICTS | {"supported": _colours.BLUE, "not supported": _colours.AMBER}
 
 
 @shared_docs
@@ -58,24 +58,16 @@ def clusters(
     {example_result}
     >>> scloco.pl.clusters(adata)
     """
-    stored = _store.load_audit(adata, key, groupby)
+    stored = _store.load_audit(adata, key, groupby).checked()
     chosen = _canvas.readable_groups(groups, list(stored.clusters), _canvas.MAX_ROWS)
     if groups is None:
         chosen = _store.in_tree_order(adata, stored.groupby, chosen)
     audit = stored.table().loc[chosen]
-    # Older formats hold no distance from the neighbour that decides the verdict.
-    if "border_separation" in audit:
-        distance = audit[["border_separation", "gene_separation"]].max(axis=1)
-        audit = audit.assign(distance=distance, neighbour="closest: " + audit["closest"])
-    else:
-        audit = audit.assign(distance=audit["separation"], neighbour="rival: " + audit["confused_with"])
     populations, _ = audit["merge_into"].factorize()
     audit = audit.iloc[np.argsort(populations, kind="stable")]
     names = list(audit.index)
     row_labels = [f"{name} ({size:,})" for name, size in audit["n_cells"].items()]
-    notes = [_note(row) for _, row in audit.iterrows()]
-    if not stored.has_verdicts:
-        audit = audit.assign(verdict=np.where(audit["supported"], "supported", "not supported"))
+    notes = list(("closest: " + audit["closest"] + "; " + audit["flags"]).str.removesuffix("; "))
 
     with _canvas.style():
         side = max(_SQUARE * len(names), _MIN_SIDE)
@@ -105,7 +97,7 @@ def _draw_confusion(ax: Axes, confusion: pd.DataFrame, row_labels: list[str], si
 
 
 def _frame_populations(ax: Axes, audit: pd.DataFrame) -> None:
-    """Frame each block of clusters that are to be merged."""
+    """Frame each population of several clusters."""
     start = -0.5  # the edge of the first entry
     for size in audit.groupby("merge_into", sort=False).size():
         if size > 1:
@@ -115,9 +107,10 @@ def _frame_populations(ax: Axes, audit: pd.DataFrame) -> None:
 
 def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: float) -> None:
     limit = _AXIS_IN_THRESHOLDS * threshold
-    separations = audit["distance"].to_numpy()
-    for verdict, colour in _BAR_COLOURS.items():
-        rows = np.flatnonzero(audit["verdict"] == verdict)
+    separations = distance(audit).to_numpy()
+    verdicts = audit["verdict"].cat.add_categories("no verdict").fillna("no verdict")
+    for verdict, colour in (_colours.VERDICTS | {"no verdict": _colours.GREY}).items():
+        rows = np.flatnonzero(verdicts == verdict)
         if len(rows):
             ax.barh(rows, np.minimum(separations[rows], limit), height=0.7, label=verdict, color=colour)
     inside_bar_end = 0.98 * limit
@@ -128,17 +121,3 @@ def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: f
     ax.yaxis.set_tick_params(labelleft=False, labelright=True)
     ax.set(xlabel="distance from that cluster (SD)", xlim=(0, limit))
     ax.set_title("Verdict", weight="bold")
-
-
-def _note(row: pd.Series) -> str:
-    notes = [row["neighbour"]]
-    if "verdict" in row:
-        if row["borderline"]:
-            notes.append("borderline")
-        if row["can_split"]:
-            notes.append("gap inside")
-        if pd.notna(row["explained_by"]):
-            notes.append(f"due to {row['explained_by']}")
-        if pd.notna(row["mixture_of"]):
-            notes.append(f"doublets of {row['mixture_of']}")
-    return "; ".join(notes)

@@ -69,7 +69,7 @@ def convergence(
     named = names
     if len(names) > _canvas.MAX_PANELS:
         named = list(final[names].nsmallest(_N_NAMED).index)
-    noise = _noise_clusters(stored)
+    noise = _noise_clusters(adata, stored.params["groupby"])
     labels = [f"{name} (noise)" if name in noise else f"{name} ({_rounded_down(final[name])})" for name in named]
 
     with _canvas.style():
@@ -91,11 +91,11 @@ def convergence(
     return _canvas.finish(ax, "convergence", show, save, return_fig)
 
 
-def _noise_clusters(stored: _store.Stored) -> list[str]:
-    audit = stored.entry["clusters"]
-    if "verdict" not in audit:
+def _noise_clusters(adata: AnnData, groupby: str) -> list[str]:
+    if not _store.audit_params(adata, groupby):
         return []
-    return list(stored.names.at(audit["cluster"][audit["verdict"] == _store.VERDICTS.index("noise")]))
+    verdicts = _store.load_audit(adata, None, groupby).table()["verdict"]
+    return list(verdicts.index[verdicts == "noise"])
 
 
 def _rounded_down(share: float) -> str:

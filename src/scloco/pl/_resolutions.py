@@ -11,10 +11,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from scloco import _store
+from scloco import _store, get
 from scloco._docs import shared_docs
 from scloco._typing import Array
-from scloco.get._audit import summarise_audits
 from scloco.pl import _canvas, _colours, _text
 
 # Shares of the distance between two columns.
@@ -85,14 +84,14 @@ def resolutions(
     >>> scloco.tl.audit_clusters(adata, ["phase", "louvain", "bulk_labels"])
     >>> scloco.pl.resolutions(adata)
     """
+    summary = get.resolutions(adata, key=key)
     audits = _store.load_audits(adata, key)
-    summary = summarise_audits(audits)
     tables = [audit.table() for audit in audits]
-    flows = [first.flows_to(second) for first, second in pairwise(audits)]
+    flows = [_shared_cells(adata, first, second) for first, second in pairwise(audits)]
     n_cells = max(table["n_cells"].sum() for table in tables)
     cell_height = (1 - _GAPS) / n_cells
     columns = _lay_out(tables, flows, cell_height)
-    headers = [_header(name, row) for name, row in summary.iterrows()]
+    headers = [f"{name}\n{n_clusters} clusters" for name, n_clusters in summary["n_clusters"].items()]
 
     with _canvas.style():
         widest_name = max(_text.width(table.index) for table in tables)
@@ -110,19 +109,17 @@ def resolutions(
 
         ax.set(xlim=(-0.5, len(columns) - 0.1), ylim=(1.02, -0.02), yticks=[])
         ax.set_xticks(range(len(columns)), headers)
-        recommended = summary["recommended"].to_numpy().argmax()
-        ax.get_xticklabels()[recommended].set_fontweight("bold")
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         _draw_legend(ax, any_hatched=summary["explained"].any())
     return _canvas.finish(ax, "resolutions", show, save, return_fig)
 
 
-def _header(name: str, summary: pd.Series) -> str:
-    header = f"{name}\n{summary['n_clusters']} clusters"
-    if summary["recommended"]:
-        header += "\nrecommended"
-    return header
+def _shared_cells(adata: AnnData, first: _store.StoredAudit, second: _store.StoredAudit) -> Array:
+    """Count the cells that each of one column's clusters shares with each of the next's."""
+    cells = [audit.names.of_cells(adata, "The audit", "audit_clusters") for audit in (first, second)]
+    shared = pd.crosstab(*cells).reindex(index=first.columns["cluster"], columns=second.columns["cluster"])
+    return shared.fillna(0).to_numpy()
 
 
 def _lay_out(tables: list[pd.DataFrame], flows: list[Array], cell_height: float) -> list[_Column]:

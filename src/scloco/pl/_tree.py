@@ -48,8 +48,9 @@ def tree(
 ) -> list[Axes] | Figure | None:
     """Draw the tree with each lineage's genes on its branch, beside a dot plot of the clusters.
 
-    A branch has the colour of its verdict against its sibling, and its length has no meaning. A grey band holds the
-    clusters of one population. Of more than 50 clusters, the closest relatives share a row, whose name `node` takes.
+    A branch has the colour of its verdict in :func:`scloco.get.tree`, and its length has no meaning. A grey band holds
+    the clusters of one population. Of more than 50 clusters, the closest relatives share a row, whose name `node`
+    takes.
 
     Parameters
     ----------
@@ -81,7 +82,7 @@ def tree(
     nodes = shape.below(top, stop_at=rows)
     places = _places(named, nodes, rows)
     genes = _genes_to_show(named, nodes, rows, n_genes)
-    sizes = named.stored.nodes()["n_cells"]
+    sizes = named.table()["n_cells"]
     row_labels = [_row_label(named, row, sizes[row]) for row in rows]
     gene_labels = [named.symbol(gene) for gene in genes]
 
@@ -133,7 +134,7 @@ def _places(named: NamedTree, nodes: list[int], rows: list[int]) -> pd.DataFrame
 
 
 def _draw_branches(ax: Axes, named: NamedTree, places: pd.DataFrame) -> None:
-    verdicts = named.stored.nodes()["verdict"]
+    verdicts = named.table()["verdict"]
     for node, place in places.iterrows():
         parent = named.stored.tree.parents[node]
         parent_y = places.at[parent, "y"] if parent in places.index else place["y"]
@@ -168,12 +169,15 @@ def _draw_populations(axes: list[Axes], named: NamedTree, rows: list[int]) -> bo
 
 
 def _genes_to_show(named: NamedTree, nodes: list[int], rows: list[int], n_genes: int) -> list[str]:
-    """List a gene of each named branch, and each row's own: against all others or, failing that, its sibling."""
+    """List a gene of each named branch, and each row's own: a cluster's markers, or a closed branch's genes."""
     lineage = named.markers("lineage")
     sibling = named.markers("sibling")
+    markers = named.markers("markers")
     genes: list[str] = []
     for node in nodes:
-        candidates = [*lineage[node], *sibling[node]] if node in rows else named.naming_genes.get(node, [])
+        candidates = (
+            [*markers[node], *lineage[node], *sibling[node]] if node in rows else named.naming_genes.get(node, [])
+        )
         new = [gene for gene in dict.fromkeys(candidates) if gene not in genes]
         genes += new[: n_genes if node in rows else 1]
     return genes

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
+from scanpy import logging as logg
 
 from scloco import _store
 from scloco._messages import warn
 from scloco._typing import Array, Seed
-from scloco.audit.evidence import audit_sample
-from scloco.core.explanation import warn_about_small
-from scloco.data.sample import MAX_CELLS, choose_cells, load_columns
-from scloco.tl._audit_options import AuditOptions
+from scloco.tl._auditing import Auditor
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import Grouping, read_grouping
-from scloco.tl._notices import log_audit
 from scloco.tl._request import Request, tool
 
 
@@ -32,6 +29,7 @@ def audit_clusters(
     use: Any = None,
     mask: Any = None,
     batch_key: str | None = None,
+    reset: bool = False,
     key_added: str = "cluster_audit",
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -40,7 +38,11 @@ def audit_clusters(
     """Say which clusters are distinct, which run into a neighbour, and which are cuts through noise.
 
     It also points out splits that a covariate accounts for, clusters of doublets, and clusters with a gap inside.
-    :func:`cluster_loco` runs the same audit. Your labels are never changed.
+    A column has one audit, which :func:`cluster_loco` and :func:`cluster_tree` run too. It keeps the `batch_key`,
+    `covariates` and `use_rep` that any of them was given. Your labels are never changed.
+
+    With `mask_var`, it shows what the verdicts would be without some genes. If the column has an audit of all genes,
+    that stays the default, and this one is read with ``key=key_added``.
 
     Parameters
     ----------
@@ -52,6 +54,8 @@ def audit_clusters(
     batch_key
         A column of `.obs`. Clusters are then compared within its batches, and the table gains `n_batches` and
         `replication`.
+    reset
+        Whether to drop the options that earlier calls gave this column's audit.
     key_added
         The name of the result.
     {n_jobs}
@@ -59,8 +63,9 @@ def audit_clusters(
 
     Returns
     -------
-    None or, with `copy`, the copy. It sets `.uns[key_added]`, which :func:`scloco.get.clusters`,
-    :func:`scloco.get.merged_labels` and :func:`scloco.get.resolutions` read.
+    None or, with `copy`, the copy. It sets `.uns["scloco_audits"]`, which :func:`scloco.get.clusters` and
+    :func:`scloco.get.merged_labels` read, and names the columns in `.uns[key_added]` for
+    :func:`scloco.get.resolutions`.
 
     Examples
     --------
@@ -74,29 +79,34 @@ def audit_clusters(
     if not columns:
         raise ValueError("groupby must name at least one column of .obs.")
     groupings = _usable_groupings(adata, columns)
-    for grouping in groupings:
-        warn_about_small(grouping.labels, grouping.names)
     has_a_label = np.any([grouping.labels >= 0 for grouping in groupings], axis=0)
     labelled = np.where(has_a_label, 0, -1)
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
     request = Request.read(adata, expression, labelled, batch_key=batch_key, rng=rng)
-    options = AuditOptions.read(adata, labelled, use_rep, covariates, batch_key)
+    auditors = []
+    for grouping in groupings:
+        auditor = Auditor.read(adata, request, grouping.column, use_rep, covariates, reset=reset, may_be_aside=True)
+        auditors.append(auditor.keeping_tree(adata, grouping))
 
     n_clusters = ", ".join(str(len(grouping.names)) for grouping in groupings)
     with request.running("the cluster audit", n_clusters, n_jobs) as job:
         audits = []
-        for number, grouping in enumerate(groupings, 1):
+        for number, (grouping, auditor) in enumerate(zip(groupings, auditors, strict=True), 1):
             job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * number / len(groupings))
             # Each column has a sample of its own, so that its verdicts do not depend on the other columns.
-            choice = choose_cells(grouping.labels, MAX_CELLS, request.seed, request.batches)
-            loaded = load_columns(expression.X, choice.cells, expression.features)
-            evidence = audit_sample(choice, loaded, grouping.labels, request.batches, options.annotations, job.executor)
-            audits.append(_store.Audited(grouping, evidence.audit))
+            once = job.once(grouping)
+            audits.append(auditor.audited(once, auditor.audit(once, job.executor).audit))
 
-    if len(groupings) == 1:
-        log_audit(evidence.audit, groupings[0], list(options.annotations.covariates))
-    params = expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
-    return job.finish(adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy)
+    is_aside = any(audited.is_aside for audited in audits)
+    if is_aside:
+        logg.warning(
+            f"the verdicts on all genes stay the default. For these: scloco.get.clusters(adata, key={key_added!r})."
+        )
+    params = expression.params | {"use_rep": use_rep, "batch_key": batch_key, "rng": request.seed}
+    logged = groupings[0].column if len(groupings) == 1 and not is_aside else None
+    return job.finish(
+        adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy, audited=logged
+    )
 
 
 def _usable_groupings(adata: AnnData, columns: list[str]) -> list[Grouping]:

@@ -13,7 +13,6 @@ from scloco._messages import check_choice, warn
 from scloco._options import check_count
 from scloco._typing import Array, Baseline, Seed
 from scloco.baselines import BASELINES
-from scloco.core.explanation import warn_about_small
 from scloco.data.matrix import take
 from scloco.markers.baseline import baseline_findings
 from scloco.tl._expression import choose_expression
@@ -83,7 +82,7 @@ def baseline_importance(
     grouping = None if groupby is None else read_grouping(adata, groupby)
     request = Request.read(adata, expression, None if grouping is None else grouping.labels, batch_key=None, rng=rng)
     if grouping is not None:
-        selection = grouping.select(groups, "rest")
+        grouping.select(groups, "rest")  # for its refusals
         n_clusters = len(grouping.names)
     cells = np.flatnonzero(request.labels >= 0)
     if method == "impacc":
@@ -91,6 +90,9 @@ def baseline_importance(
 
     with request.running(method, None if grouping is None else n_clusters) as job:
         summary = job.summary
+        if grouping is not None:
+            grouping = job.once(grouping)
+            cells = np.flatnonzero(grouping.labels >= 0)
         X = take(expression.X, cells, expression.features)
         given = None if grouping is None else grouping.labels[cells]
         found = BASELINES[method](X, n_clusters, given, np.random.default_rng(request.seed))
@@ -98,10 +100,9 @@ def baseline_importance(
             n_found = len(np.unique(found.labels))
             if n_found != n_clusters:
                 warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
-            grouping = Grouping.numbered(_store.clusters_column(key), found.labels)
-            selection = grouping.select(groups, "rest")
-            summary = job.summarise(found.labels)
-        warn_about_small(grouping.labels, grouping.names)
+            grouping = job.once(Grouping.numbered(_store.clusters_column(key), found.labels))
+            summary = job.summarise(grouping.labels)
+        selection = grouping.select(groups, "rest")
 
         findings = baseline_findings(X, found.by_cluster, found.overall, selection.contrasts(), summary)
         params = {"method": method, "n_clusters": n_clusters, "rng": request.seed}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
 
+import numpy as np
 from anndata import AnnData
 
 from scloco import _store
@@ -12,9 +13,8 @@ from scloco._messages import check_choice
 from scloco._typing import Array, GeneTest, Loss, Method, Preset, Seed
 from scloco.audit.clusters import Audit
 from scloco.audit.confidence import cell_confidence
-from scloco.audit.evidence import Annotations, audit_sample
 from scloco.core.estimators.base import BaseLOCO
-from scloco.core.explanation import Explanation, warn_about_small
+from scloco.core.explanation import Explanation
 from scloco.core.scoring.stability import SETTLED
 from scloco.data.batches import Batches, SideSizes
 from scloco.data.matrix import cross_counts
@@ -24,7 +24,7 @@ from scloco.markers import Conservation, Findings, MarkerSearch
 from scloco.markers.batches import side_sizes
 from scloco.markers.breakdown import break_down
 from scloco.tl import _notices
-from scloco.tl._audit_options import AuditOptions
+from scloco.tl._auditing import Auditor
 from scloco.tl._expression import choose_expression
 from scloco.tl._fractions import needs_fractions
 from scloco.tl._grouping import Grouping, Selection, read_conditions, read_grouping
@@ -87,8 +87,8 @@ def cluster_loco(
     groups
         The clusters to report. It changes no cluster's scores. With a `reference`, the global ones cover these only.
     reference
-        What each cluster is told from: ``"rest"``, one cluster, several, or ``"nearest"``: the cluster that its
-        cells are most often taken for.
+        What each cluster is told from: ``"rest"``, one cluster, several, or ``"nearest"``: its `closest` in
+        :func:`scloco.get.clusters`.
     {matrix}
     batch_key
         A column of `.obs` with donors or other batches. A difference then counts only as far as it shows within
@@ -134,7 +134,9 @@ def cluster_loco(
     None or, with `copy`, the copy. With ``key = key_added``, it sets:
 
     `.uns[key]`
-        Each cluster's ranking in the layout of `rank_genes_groups`, the cluster audit, and the parameters.
+        Each cluster's ranking in the layout of `rank_genes_groups`, and the parameters.
+    `.uns["scloco_audits"]`
+        The audit of the column.
     `.varm[key]`
         Importances, genes x groups.
     `.var[key]`, `.var[key + "_se"]`, `.var[key + "_rank"]`
@@ -177,12 +179,16 @@ def cluster_loco(
     estimator.check_options(labelled=groupby is not None)
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
     grouping = None if groupby is None else read_grouping(adata, groupby)
-    selection = None if grouping is None else grouping.select(groups, reference)
+    if grouping is not None:
+        grouping.select(groups, reference)  # for its refusals
     labels = None if grouping is None else grouping.labels
     request = Request.read(adata, expression, labels, batch_key=batch_key, rng=estimator.random_state)
-    options = AuditOptions.read(adata, request.labels, use_rep, covariates, batch_key)
+    column = _store.clusters_column(key_added) if grouping is None else grouping.column
+    auditor = Auditor.read(adata, request, column, use_rep, covariates)
+    if grouping is not None:
+        auditor = auditor.keeping_tree(adata, grouping)
     conditions = None if conserved_in is None else read_conditions(adata, conserved_in, request.labels)
-    params = options.params | {
+    params = auditor.params | {
         "method": "cluster_loco",
         "algorithm": method_name(estimator),
         "batch_key": batch_key,
@@ -197,18 +203,22 @@ def cluster_loco(
     with request.running("Cluster LOCO", n_given, estimator.n_jobs, estimator.client) as job:
         summary = job.summary
         finished_run = None
-        if selection is None:
+        if grouping is None:
             job.executor.stage("scoring genes", until=80)
             finished_run = estimator.explain(request.source, None, job.executor)
-            found = Grouping.numbered(_store.clusters_column(key_added), finished_run.labels)
-            selection = found.select(groups, reference)
-            summary = job.summarise(found.labels)
+            grouping = job.once(Grouping.numbered(column, finished_run.labels))
+            summary = job.summarise(grouping.labels)
             params |= storable({name: finished_run.settings.get(name) for name in ("reference_clusterer", "consensus")})
-        call = _Call(job, estimator, test, options.annotations, conditions, confidence, summary, finished_run)
+            if not np.array_equal(grouping.labels, finished_run.labels):
+                finished_run = None  # it saw cells twice
+        else:
+            grouping = job.once(grouping)
+        selection = grouping.select(groups, reference)
+        call = _Call(job, estimator, test, auditor, conditions, confidence, summary, finished_run)
         result = call.run(selection, params)
 
     result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
-    return job.finish(adata, lambda target: _store.write(target, key_added, result), copy=copy)
+    return job.finish(adata, lambda target: _store.write(target, key_added, result), copy=copy, audited=column)
 
 
 @dataclass(frozen=True)
@@ -218,7 +228,7 @@ class _Call:
     job: Job
     estimator: BaseLOCO
     test: GeneTest
-    annotations: Annotations
+    auditor: Auditor
     conditions: Grouping | None
     confidence: bool
     summary: Summary
@@ -227,11 +237,10 @@ class _Call:
     def run(self, selection: Selection, params: dict[str, Any]) -> _store.Result:
         """Audit the clusters, find their markers, and rank the genes."""
         grouping = selection.grouping
-        warn_about_small(grouping.labels, grouping.names)
         search = self._start_search(grouping)
         if selection.keyword == "nearest":
-            audit = search.evidence.result().audit
-            selection = selection.with_rivals(audit.look_up(audit.confused_with, selection.reported))
+            audit = search.evidence().audit
+            selection = selection.with_references(audit.look_up(audit.closest, selection.reported))
         conservation = self._plan_conservation(selection)
         in_batches = self._check_batches(selection, conservation)
 
@@ -240,7 +249,7 @@ class _Call:
         del search  # which frees the working sample before the far larger tables of ranks are made
 
         result, leading = rank_genes(self.job, selection, self.summary, findings, params)
-        result = replace(result, audit=audit, confidence=confidence)
+        result = replace(result, audit=self.auditor.audited(grouping, audit), confidence=confidence)
         if conservation is not None and self.conditions is not None:
             result = replace(
                 result, conservation=self._break_down(selection, leading, self.conditions, conservation.judged)
@@ -263,7 +272,7 @@ class _Call:
             as_compared = conservation.scarcest_in_batches(in_order, grouping.labels, len(grouping.names))
         if self.test == "donors":
             _notices.check_replicates(selection, as_compared, by_condition=conservation is not None)
-        _notices.warn_about_confounding(selection, as_compared)
+        _notices.warn_about_confounding(self.job.request, grouping, selection.contrasts(), as_compared)
         return sizes
 
     def _break_down(
@@ -292,15 +301,14 @@ class _Call:
             sample = self.finished_run.sample
         else:
             sample = source.draw(grouping.labels, MAX_CELLS, executor)
-        audit = partial(audit_sample, sample, sample.columns, grouping.labels, source.batches, self.annotations)
-        evidence = executor.meanwhile(audit)
+        evidence = executor.meanwhile(partial(self.auditor.audit, grouping, sample=sample))
         return MarkerSearch(
             source,
             grouping.labels,
             self.summary,
             self.job.scale,
             sample,
-            evidence,
+            evidence.result,
             self.estimator,
             self.test,
             executor,
@@ -320,9 +328,8 @@ class _Call:
         self, search: MarkerSearch, selection: Selection, findings: Findings
     ) -> tuple[Audit, Array | None]:
         """Report on the audit. Returns it with each cell's confidence, if that was asked for."""
-        evidence = search.evidence.result()
+        evidence = search.evidence()
         _notices.warn_if_unsettled(findings, evidence.audit, selection)
-        _notices.log_audit(evidence.audit, selection.grouping, list(self.annotations.covariates))
         if not self.confidence:
             return evidence.audit, None
         return evidence.audit, cell_confidence(evidence, search.source, search.labels, self.job.executor)

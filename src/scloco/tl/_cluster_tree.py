@@ -8,12 +8,13 @@ from anndata import AnnData
 
 from scloco import _store
 from scloco._typing import Array, Seed
-from scloco.audit.evidence import audit_sample
-from scloco.core.explanation import warn_about_small
+from scloco.core import RampartLOCO
 from scloco.data.sample import MAX_CELLS
-from scloco.markers.lineages import TreeSearch
+from scloco.markers import MarkerSearch
+from scloco.markers.effects import fraction_expressing
+from scloco.markers.lineages import Nodes
 from scloco.tl import _notices
-from scloco.tl._audit_options import AuditOptions
+from scloco.tl._auditing import Auditor
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import read_grouping
 from scloco.tl._request import Request, tool
@@ -39,8 +40,9 @@ def cluster_tree(
 ) -> AnnData | None:
     """Arrange the clusters in a tree, and find the genes of every lineage and subtype in it.
 
-    Each node gets a verdict against its sibling, the genes that are on throughout it and off outside it, and the genes
-    that tell it from its sibling. It also runs :func:`audit_clusters`' audit, and needs no earlier call.
+    Each node gets the genes that are on throughout it and off outside it, and those that tell it from its sibling. Each
+    cluster gets :func:`cluster_loco`'s best markers too. It runs :func:`audit_clusters`' audit, and needs no earlier
+    call.
 
     Parameters
     ----------
@@ -50,7 +52,7 @@ def cluster_tree(
     {audit}
     {matrix}
     batch_key
-        A column of `.obs` with donors or other batches. Verdicts and p-values then rest on differences within batches.
+        A column of `.obs` with donors or other batches. Verdicts and genes then rest on differences within batches.
     key_added
         The name of the result.
     {n_jobs}
@@ -72,39 +74,44 @@ def cluster_tree(
     _store.check_key(adata, key_added, "tree")
     grouping = read_grouping(adata, groupby)
     grouping.require_two_clusters()
-    warn_about_small(grouping.labels, grouping.names)
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
     request = Request.read(adata, expression, grouping.labels, batch_key=batch_key, rng=rng)
-    options = AuditOptions.read(adata, grouping.labels, use_rep, covariates, batch_key)
+    auditor = Auditor.read(adata, request, grouping.column, use_rep, covariates)
 
     with request.running("the cluster tree", len(grouping.names), n_jobs) as job:
+        grouping = job.once(grouping)
         executor = job.executor
-        executor.stage("auditing the clusters", until=55)
+        executor.stage("auditing the clusters", until=45)
         sample = request.source.draw(grouping.labels, MAX_CELLS, executor)
         if len(sample.varying) < 2:
             raise ValueError(f"A tree needs two genes that vary, and there are {len(sample.varying)}.")
-        evidence = audit_sample(sample, sample.columns, grouping.labels, request.batches, options.annotations, executor)
-        search = TreeSearch(request.source, grouping.labels, job.summary, job.scale, sample, evidence, executor)
-        executor.stage("finding each lineage's genes", until=70)
-        lineage = search.lineage_genes()
-        executor.stage("telling siblings apart", until=99)
-        sibling = search.sibling_genes()
+        evidence = auditor.audit(grouping, executor, sample)
+        audit = evidence.audit
+        estimator = RampartLOCO(random_state=request.seed)
+        search = MarkerSearch(
+            request.source,
+            grouping.labels,
+            job.summary,
+            job.scale,
+            sample,
+            lambda: evidence,
+            estimator,
+            "cluster",
+            executor,
+        )
+        nodes = Nodes(search, audit)
+        _notices.warn_about_confounding(request, grouping, nodes.pair_contrasts())
+        genes = nodes.genes()
 
-    _notices.log_audit(evidence.audit, grouping, list(options.annotations.covariates))
-    unmatched = [[sample.clusters[search.tree.leaves[node]] for node in fork] for fork in search.unmatched_nodes()]
-    _notices.warn_about_unmatched_branches(unmatched, grouping)
-
-    genes = np.union1d(lineage.gene, sibling.gene)
-    means, fractions = search.expression(genes)
+    fractions = [fraction_expressing(job.summary.side(cluster), job.scale) for cluster in audit.clusters[:, None]]
     found = _store.FoundTree(
-        audit=evidence.audit,
-        leaves=sample.clusters,
-        lineage=lineage,
-        sibling=sibling,
+        audited=auditor.audited(grouping, audit),
         genes=genes,
-        all_genes=expression.scored_genes,
-        means=means,
-        fractions=fractions,
+        gene_names=expression.scored_genes,
+        means=job.summary.means[audit.clusters],
+        fractions=np.array(fractions, np.float32),
     )
-    params = expression.params | options.params | {"batch_key": batch_key, "rng": request.seed}
-    return job.finish(adata, lambda target: _store.write_tree(target, key_added, grouping, found, params), copy=copy)
+    params = expression.params | auditor.params | {"batch_key": batch_key, "rng": request.seed}
+    return job.finish(
+        adata, lambda target: _store.write_tree(target, key_added, found, params), copy=copy, audited=grouping.column
+    )

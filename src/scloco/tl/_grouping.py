@@ -63,7 +63,7 @@ class Grouping(Labelling):
             return Selection(self, reported, reference)
         return Selection(self, reported, None, [against] * len(reported))
 
-    def named(self, clusters: Array) -> list[str]:
+    def named(self, clusters: Array | list[int]) -> list[str]:
         """Translate cluster numbers to names."""
         return [self.names[k] for k in clusters]
 
@@ -79,7 +79,9 @@ class Selection:
     grouping: Grouping
     reported: Array
     keyword: str | None  #: "rest" or "nearest"; None if the user named the reference
-    references: list[Array] | None = None  #: of each reported cluster; None for the rest, or for rivals not yet known
+    references: list[Array] | None = (
+        None  #: of each reported cluster; None for the rest, or for the nearest until they are known
+    )
 
     @property
     def names(self) -> list[str]:
@@ -96,9 +98,9 @@ class Selection:
             params["reference_groups"] = np.array(self.grouping.named(np.sort(reference)), dtype=object)
         return params
 
-    def with_rivals(self, rivals: Array) -> "Selection":
+    def with_references(self, others: Array) -> "Selection":
         """Compare each reported cluster with one other."""
-        return replace(self, references=[np.array([rival]) for rival in rivals])
+        return replace(self, references=list(others[:, None]))
 
     def contrasts(self) -> list[Contrast]:
         """Return a contrast for each reported cluster."""

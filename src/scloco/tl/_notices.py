@@ -1,59 +1,24 @@
 """What the tools tell the user about a result, in warnings and in the log."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from scanpy import logging as logg
 
-from scloco._limits import MIN_CLUSTER_SIZE
-from scloco._messages import listing, warn
+from scloco._messages import first_few, listing, warn
 from scloco._typing import Array
 from scloco.audit.clusters import Audit
 from scloco.audit.pairs import Verdict
 from scloco.core.explanation import warn_about_scores
 from scloco.data.batches import MIN_BATCH_CELLS, SideSizes
-from scloco.markers import Conservation, Findings
-from scloco.markers.batches import MIN_REPLICATES
+from scloco.markers import Conservation, Contrast, Findings
+from scloco.markers.batches import MIN_REPLICATES, side_sizes
 from scloco.markers.conserved import MIN_CONDITION_CELLS
 from scloco.tl._grouping import Grouping, Selection
+from scloco.tl._request import Request
 
-_CLUSTERS_NAMED = 6
 _FEW_CELLS = 10
-
-
-def log_audit(audit: Audit, grouping: Grouping, covariates: Sequence[str]) -> None:
-    """Say in a few lines what needs the user's attention."""
-
-    def named(flagged: Array) -> str:
-        return listing(grouping.named(audit.clusters[flagged]), _CLUSTERS_NAMED)
-
-    is_noise = audit.verdict == Verdict.NOISE
-    if is_noise.any():
-        logg.warning(
-            f"nothing reproducible tells {named(is_noise)} from a neighbour in {grouping.column!r}. "
-            "Consider merging, unless the verdict is borderline: see scloco.get.clusters and get.merged_labels."
-        )
-    for position, covariate in enumerate(covariates):
-        is_explained = audit.explained_by == position
-        pairs = np.sort(np.column_stack([audit.clusters, audit.split_from])[is_explained], axis=1)
-        splits = [" from ".join(map(repr, grouping.named(pair))) for pair in np.unique(pairs, axis=0)]
-        if splits:
-            logg.warning(f"{covariate!r} accounts for the split of {_first_few(splits)}. See scloco.get.clusters.")
-
-    blends = []
-    for cluster, parents in zip(audit.clusters, audit.mixture_of, strict=True):
-        if parents[0] >= 0:
-            first, second = grouping.named(parents)
-            blends.append(f"{grouping.names[cluster]!r} (of {first!r} and {second!r})")
-    if blends:
-        logg.warning(f"clusters that look like doublets: {_first_few(blends)}. Check them with a doublet finder.")
-    if audit.can_split.any():
-        logg.warning(f"clusters with a gap inside: {named(audit.can_split)}. Cluster each again on its own.")
-
-
-def _first_few(phrases: list[str]) -> str:
-    n_left = len(phrases) - _CLUSTERS_NAMED
-    return ", ".join(phrases[:_CLUSTERS_NAMED]) + (f" and {n_left} more" if n_left > 0 else "")
 
 
 def warn_if_unsettled(findings: Findings, audit: Audit, selection: Selection) -> None:
@@ -103,38 +68,38 @@ def log_conservation(conservation: Conservation, selection: Selection, condition
         )
 
 
-def warn_about_confounding(selection: Selection, sizes: SideSizes) -> None:
-    """Name the clusters whose markers cannot be told from batch effects, or hardly."""
-    names = np.array(selection.names, object)
-    unmatched = ~sizes.can_match
-    in_one_batch = np.count_nonzero(sizes.inside, axis=0) == 1
-    if (unmatched & in_one_batch).any():
+def warn_about_confounding(
+    request: Request, grouping: Grouping, contrasts: Sequence[Contrast], sizes: SideSizes | None = None
+) -> None:
+    """Name the contrasts that cannot be told from batch effects, or hardly. Their `sizes` are by default all cells'."""
+    if request.batches is None:
+        return
+    sizes = sizes or side_sizes(request.batches, grouping.labels, contrasts, len(grouping.names))
+
+    def named(chosen: Array) -> str:
+        return first_few(dict.fromkeys(_in_words(contrast, grouping) for contrast in compress(contrasts, chosen)))
+
+    if not sizes.can_match.all():
         warn(
-            f"All cells of {listing(names[unmatched & in_one_batch])} are in one batch, which hardly holds their "
-            "reference. Their markers are kept, but cannot be told from that batch's genes."
-        )
-    if (unmatched & ~in_one_batch).any():
-        warn(
-            f"No batch links {listing(names[unmatched & ~in_one_batch])} with the reference by {MIN_CLUSTER_SIZE} "
-            "cells of each. Their markers are kept, but cannot be told from batch effects."
+            f"Too few cells share a batch of {request.batch_key!r} to compare {named(~sizes.can_match)} within "
+            "batches. Their genes are kept, but cannot be told from batch effects."
         )
     n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
-    on_few_cells = ~unmatched & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
+    on_few_cells = sizes.can_match & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
     if on_few_cells.any():
         logg.warning(
-            f"the markers of {listing(names[on_few_cells])} rest on under {_FEW_CELLS} cells, since few batches hold "
-            "both the cluster and its reference. Real markers may miss significance."
+            f"comparing {named(on_few_cells)} rests on under {_FEW_CELLS} cells, since few batches hold both. "
+            "Real markers may miss significance."
         )
 
 
-def warn_about_unmatched_branches(forks: list[list[Array]], grouping: Grouping) -> None:
-    """Name the sibling branches that cannot be compared within batches, each given by its clusters."""
-    if forks:
-        splits = [" from ".join(f"({listing(grouping.named(branch), 3)})" for branch in fork) for fork in forks]
-        warn(
-            f"Too few cells share a batch to tell {_first_few(splits)} within batches. "
-            "Their genes are kept, but cannot be told from batch effects."
-        )
+def _in_words(contrast: Contrast, grouping: Grouping) -> str:
+    """Name the two sides, in the same words whichever is the target."""
+    is_against_rest = len(contrast.targets) + len(contrast.reference) == len(grouping.names)
+    if is_against_rest and len(contrast.targets) == 1 < len(contrast.reference):
+        return f"{listing(grouping.named(contrast.targets))} with the rest"
+    sides = sorted([contrast.targets.tolist(), contrast.reference.tolist()])
+    return " with ".join(listing(grouping.named(side), 3) for side in sides)
 
 
 def check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:

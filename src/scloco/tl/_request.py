@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import wraps
 from typing import Any, cast
@@ -13,16 +13,20 @@ from anndata import AnnData
 from scanpy import logging as logg
 from scanpy import settings
 
+from scloco import _store
 from scloco._compile import announcing_compiles
 from scloco._docs import F, shared_docs
 from scloco._execution import Executor, executing, process_settings
 from scloco._messages import refuse_mudata
 from scloco._options import resolve_seed
 from scloco._typing import Array
+from scloco.core.explanation import warn_about_small
 from scloco.data.batches import Batches
+from scloco.data.repeats import Checksums
 from scloco.data.sample import Source
 from scloco.data.scale import Glimpse, Scale
 from scloco.data.summary import Summary, summarise
+from scloco.tl._audit_log import log_audit
 from scloco.tl._expression import Expression
 from scloco.tl._grouping import Grouping, read_partition
 
@@ -67,6 +71,11 @@ class Request:
         return cls(expression, labels, batches, named_batches, resolve_seed(rng))
 
     @property
+    def batch_key(self) -> str | None:
+        """The column of the batches."""
+        return None if self.named_batches is None else self.named_batches.column
+
+    @property
     def source(self) -> Source:
         """What the array code draws its samples from."""
         return Source(self.expression.X, self.expression.features, self.batches, self.seed)
@@ -89,10 +98,18 @@ class Request:
         ):
             executor.stage("reading the matrix", until=25)
             glimpse = Glimpse(labelled, expression.X.shape[1])
-            summary = summarise(expression.X, self.labels, expression.features, executor, glimpse=glimpse)
+            checksums = Checksums(expression.X.shape)
+            summary = summarise(
+                expression.X, self.labels, expression.features, executor, glimpse=glimpse, checksums=checksums
+            )
             scale = glimpse.scale(expression.log_base)
             expression.check_values(summary, scale)
-            yield Job(self, executor, summary, scale, started)
+            once = checksums.once(self.labels)
+            n_copies = np.count_nonzero(once != self.labels)
+            if n_copies:
+                logg.warning(f"left out {n_copies:,} cells that are exact copies of others, as where samples overlap")
+                summary = summarise(expression.X, once, expression.features, executor)
+            yield Job(self, executor, summary, scale, checksums, started)
 
 
 @dataclass(frozen=True)
@@ -101,20 +118,32 @@ class Job:
 
     request: Request
     executor: Executor
-    summary: Summary  #: of the request's labels
+    summary: Summary  #: of the request's labels, with each cell once
     scale: Scale
+    checksums: Checksums
     started: datetime
+
+    def once(self, grouping: Grouping) -> Grouping:
+        """Leave out the copies of cells, and name the clusters that are too small."""
+        grouping = replace(grouping, labels=self.checksums.once(grouping.labels), as_given=grouping.labels)
+        grouping.require_two_clusters()
+        warn_about_small(grouping.labels, grouping.names)
+        return grouping
 
     def summarise(self, labels: Array) -> Summary:
         """Stream over the matrix again, for the means of labels that were found."""
         expression = self.request.expression
         return summarise(expression.X, labels, expression.features, self.executor)
 
-    def finish(self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool) -> AnnData | None:
-        """Write the result, to a copy if asked."""
+    def finish(
+        self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool, audited: str | None = None
+    ) -> AnnData | None:
+        """Write the result, to a copy if asked, and say what the stored audit of the column `audited` holds."""
         if copy:
             adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
         slots = write(adata)
+        if audited is not None:
+            log_audit(_store.load_audit(adata, None, audited))
         logg.info(f"    finished: added {', '.join(slots)}", time=self.started)
         return adata if copy else None
 

@@ -20,11 +20,12 @@ def rank_genes(
     """Rank each reported cluster's genes. Also returns each one's leading markers."""
     expression = job.request.expression
     contrasts = selection.contrasts()
-    ranker = Ranker(findings, summary, job.scale)
+    ranker = Ranker(findings.spread, findings.overall.varying, summary, job.scale)
     tables = _store.RankedTables(selection.names, expression.scored_genes, by_batch=job.request.batches is not None)
 
     def rank(position: int) -> Array:
-        ranking = ranker.rank(contrasts[position], findings.by_contrast[position])
+        # An error with no value for a single cell, such as ARI, only gives overall importances.
+        ranking = ranker.rank(contrasts[position], findings.by_contrast[position], findings.overall.importance)
         tables.put(position, ranking)
         return ranking.leading_markers()
 

@@ -16,7 +16,6 @@ from scloco._messages import listing
 from scloco._options import check_count
 from scloco._symbols import read_symbols
 from scloco._typing import Array, Seed
-from scloco.core.explanation import warn_about_small
 from scloco.data.sample import MAX_CELLS, Sample
 from scloco.panel.selection import Panel, Selector
 from scloco.panel.ubiquity import is_replaceable, is_ubiquitous
@@ -108,9 +107,9 @@ def select_panel(
     _check_available(n_genes, len(features), "mask_var and exclude leave")
     expression = replace(expression, features=features)
     request = Request.read(adata, expression, grouping.labels, batch_key=batch_key, rng=rng)
-    warn_about_small(grouping.labels, grouping.names)
 
     with request.running("a gene panel", len(grouping.names), n_jobs) as job:
+        grouping = job.once(grouping)
         job.executor.stage("choosing genes", until=99)
         # Values are not corrected for batches, as a probe's would not be.
         sample = replace(request.source, batches=None).draw(grouping.labels, MAX_CELLS, job.executor)

@@ -72,12 +72,20 @@ class Tree:
                 waiting += reversed(self.children_of(nodes[-1]))
         return nodes
 
-    def cut_at_gaps(self, has_gap: Array) -> list[int]:
-        """Return the largest branches with no gap inside, from left to right. `has_gap` is over the forks."""
+    def populations(self, has_gap: Array) -> Array:
+        """Return the node of each leaf's largest branch with no gap inside. `has_gap` is over the forks."""
         is_whole = np.full(self.root + 1, True)
-        for fork, children in enumerate(self.children):
-            is_whole[self.n_leaves + fork] = is_whole[children].all() and not has_gap[fork]
-        return [node for node in self.below(self.root, np.flatnonzero(is_whole)) if is_whole[node]]
+        populations = np.arange(self.n_leaves)
+        for node, children in enumerate(self.children, self.n_leaves):
+            is_whole[node] = is_whole[children].all() and not has_gap[node - self.n_leaves]
+            if is_whole[node]:
+                populations[self.leaves[node]] = node
+        return populations
+
+    def renumbered(self, numbers: Array) -> "Tree":
+        """Give the leaves other numbers."""
+        nodes = np.append(numbers, np.arange(self.n_leaves, self.root + 1))
+        return Tree(nodes[self.children], self.heights)
 
     def cut_into(self, n_groups: int, top: int) -> list[int]:
         """Undo a branch's highest forks until it is in some number of groups, or in leaves; from left to right."""

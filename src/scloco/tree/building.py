@@ -4,20 +4,13 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
+from scloco._effect import effect_unit
 from scloco._typing import Array
 from scloco.tree.branches import Tree
 
 #: The tree is built on this many of each cluster's best genes.
 GENES_PER_CLUSTER = 30
-#: This share of the average gene's deviation is added to each, so that a gene of a few cells counts for little.
-DEVIATION_FLOOR = 0.15
 _TINY = 1e-30
-
-
-def in_deviations(difference: Array, variance: Array) -> Array:
-    """Divide each gene's difference by its deviation, with a floor for the genes of a few cells."""
-    deviation = np.sqrt(variance)
-    return difference / (deviation + DEVIATION_FLOOR * deviation.mean() + _TINY)
 
 
 def gene_distances(values: Array, labels: Array, groups: Array) -> Array:
@@ -29,7 +22,7 @@ def gene_distances(values: Array, labels: Array, groups: Array) -> Array:
     means = np.array([values[labels == cluster].mean(axis=0, dtype=float) for cluster in range(len(groups))])
     centre = np.average(means, axis=0, weights=1 / np.bincount(groups)[groups])
     variance = (values - means.astype(values.dtype)[labels]).var(axis=0)
-    profiles = in_deviations(means - centre, variance)
+    profiles = (means - centre) / effect_unit(np.sqrt(variance))
 
     best_genes = np.argsort(-profiles, axis=1, kind="stable")[:, :GENES_PER_CLUSTER]
     profiles = profiles[:, np.unique(best_genes)]

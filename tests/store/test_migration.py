@@ -1,0 +1,134 @@
+"""Results that released versions saved, beside the tables that those versions gave."""
+
+import io
+import json
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import KEY, planted, run, top, truth
+
+import scloco
+from scloco._store.results import find
+
+SAVED = Path(__file__).parents[1] / "saved"
+VERSIONS = [1, 2, 3]
+#: The columns that CHANGELOG.md says are gone.
+GONE = {"clusters": ["supported"], "resolutions": ["score", "recommended"]}
+
+
+def saved(version):
+    return ad.read_h5ad(SAVED / f"format_{version}.h5ad")
+
+
+def as_read(text):
+    return pd.read_csv(io.StringIO(text), index_col=0)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_format_gives_the_values_that_it_gave(version):
+    adata = saved(version)
+    assert adata.uns[KEY]["format_version"] == version
+    assert top(adata, 2) == top(adata, 2, key="pbfi") == truth(adata)
+    before = pickle.dumps(adata.uns)
+    for call, text in json.loads((SAVED / f"format_{version}.json").read_text()).items():
+        name, options = json.loads(call)
+        table = getattr(scloco.get, name)(adata, **options | ({"full": True} if name == "clusters" else {}))
+        found = as_read(table.to_csv(float_format="%.5g"))
+        expected = as_read(text).drop(columns=GONE.get(name, []), errors="ignore")
+        if name == "tree":  # a leaf has its cluster's figures now
+            is_leaf = expected.index.isin(adata.obs["cell_type"])
+            found.loc[is_leaf, ["separation", "border_density"]] = expected[["separation", "border_density"]]
+        if name == "clusters" and "key" in options:  # it comes from any ranking of the column now
+            expected = expected.drop(columns="stability")
+        pd.testing.assert_frame_equal(found[expected.columns], expected)
+    assert pickle.dumps(adata.uns) == before
+
+
+def values_in(entry):
+    """List each array's values in rising order, and each other value."""
+    if isinstance(entry, Mapping):
+        return [value for part in entry.values() for value in values_in(part)]
+    if isinstance(entry, np.ndarray) and entry.dtype.names:
+        return [value for name in entry.dtype.names for value in values_in(entry[name])]
+    return [str(np.sort(np.ravel(entry)).tolist())]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_stored_value_is_kept(version):
+    adata = saved(version)
+    for key in set(adata.uns) - {"log1p"}:
+        old = dict(adata.uns[key])
+        new = find(adata, key, "ranking", "audit", "tree", "panel")
+        del old["format_version"]
+        if "labels" in old and new["kind"] != "audit":
+            record = old.pop("labels")
+            assert dict(zip(new["labels"], new["fingerprints"], strict=True)) == {
+                n: record[n][0] for n in record.dtype.names
+            }
+        if new["kind"] == "tree":
+            listed = old["genes"]["listed"]
+            for measure in ("means", "fractions"):
+                np.testing.assert_array_equal(new["genes"][measure][:, listed], old["genes"][measure])
+            old["genes"] = old["genes"]["name"]
+        assert set(values_in(old)) <= set(values_in(new))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_plot_draws_and_a_new_call_loses_no_other_columns_audit(version, tmp_path):
+    adata = saved(version)
+    plots = ["ranking", "heatmap", "importance", "convergence", "clusters"]
+    plots += ["resolutions", "panel"] * (version > 1) + ["tree", "batches"] * (version > 2)
+    for plot in plots:
+        assert getattr(scloco.pl, plot)(adata, return_fig=True).axes
+
+    audit = scloco.get.clusters(adata, groupby="cell_type")
+    adata.X = planted((40, 30, 20), adata.n_vars).X
+    adata.obs["other"] = adata.obs["cell_type"]
+    run(adata, "other").write_h5ad(tmp_path / "cells.h5ad")
+    pd.testing.assert_frame_equal(
+        scloco.get.clusters(ad.read_h5ad(tmp_path / "cells.h5ad"), groupby="cell_type"), audit
+    )
+
+
+def test_a_tree_of_format_3_is_judged_by_a_new_audit_and_saves(tmp_path):
+    adata = saved(3)
+    genes = scloco.get.tree_markers(adata)
+    scloco.tl.audit_clusters(adata, "cell_type")
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    pd.testing.assert_frame_equal(scloco.get.tree_markers(ad.read_h5ad(tmp_path / "cells.h5ad")), genes)
+
+
+def test_of_several_old_audits_the_one_that_was_told_most_is_the_columns():
+    adata = saved(3)
+    adata.uns["cluster_tree"]["sequence"] = 99
+    assert "replication" in scloco.get.clusters(adata)
+    assert "replication" not in scloco.get.clusters(adata, key="cluster_tree")
+
+
+def test_an_old_noise_group_keeps_its_borderline_clusters_apart():
+    adata = saved(3)
+    audit = adata.uns[KEY]["clusters"]
+    audit["verdict"][:], audit["noise_group"][:], audit["borderline"][:] = 0, 0, [False, False, True]
+    assert list(scloco.get.clusters(adata)["merged_as"]) == ["type 0", "type 0", "type 2"]
+
+
+def test_format_1_does_not_tell_noise_from_gradients():
+    adata = saved(1)
+    assert list(scloco.get.clusters(adata)["verdict"] == "distinct") == list(adata.uns[KEY]["clusters"]["supported"])
+    assert scloco.get.merged_labels(adata, keep="distinct").nunique() == 2
+    with pytest.raises(ValueError, match=r"no verdict.*audit_clusters"):
+        scloco.get.merged_labels(adata)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_subset_of_a_result_that_recorded_no_cells_is_shown_but_not_merged(version, log):
+    subset = saved(version)[::2].copy()
+    assert top(subset, 2) == truth(subset)
+    assert "made on other cells" in log.text
+    with pytest.raises(ValueError, match="did not record which"):
+        scloco.get.merged_labels(subset, keep="distinct")
