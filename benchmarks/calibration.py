@@ -26,12 +26,13 @@ NEURONS = {"zeisel": "Int|Pyr", "osmfish": "Inhibitory|[Pp]yramidal|Hippocampus"
 
 
 def audit(adata, groupby, **options):
-    scloco.tl.audit_clusters(adata, groupby, **options)
+    scloco.tl.audit_clusters(adata, groupby, reset=True, **options)
     return scloco.get.clusters(adata, key="cluster_audit", full=True)
 
 
 def test(adata, groupby, **options):
     """Neither the audit nor the p-values depend on the patches, so a small budget will do."""
+    adata.uns.pop("scloco_audits", None)  # which would keep another call's options
     scloco.tl.cluster_loco(adata, groupby, method="mp", n_patches=100, **options)
     return scloco.get.clusters(adata, full=True)
 

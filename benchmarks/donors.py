@@ -1,9 +1,10 @@
 """Markers and verdicts with batch_key, beside scranpy's blocked markers and Wilcoxon."""
 
+from itertools import combinations, product
+
 import numpy as np
 import pandas as pd
 import scanpy as sc
-import scranpy
 from common import counts, held_out_f1, load, normalised, run, seconds, show, wilcoxon
 from markers import by_effect
 from simulations import donors_acting_by_type, leiden, score_cell_cycle
@@ -15,7 +16,8 @@ import scloco
 TUNED_ON = [("kang_8donors", "donor"), ("kang_8donors", "batch"), ("baron_human", "batch")]
 SET_ASIDE = [("airway_pig", "donor"), ("cellbench_5cl", "batch"), ("mop_500genes", "batch")]
 SETS = TUNED_ON + SET_ASIDE
-N_DRAWS = 10
+IN_ONE_DONOR = [TUNED_ON[0], TUNED_ON[2], SET_ASIDE[0], SET_ASIDE[2]]
+N_DRAWS = 5
 
 
 def markers(adata):
@@ -56,11 +58,21 @@ def relabelling(folder):
             without = between_left_and_right(adata) if seed == 0 else np.nan
             n_false = between_left_and_right(adata, batch_key=batch_key)
             pair = scloco.get.clusters(adata).loc[["left", "right"]]
+            is_rejoined = (
+                scloco.get.merged_labels(adata, merge_explained=True).nunique() < adata.obs["relabelled"].nunique()
+            )
+            has_donors = adata.obs[batch_key].nunique() >= 3
+            across = between_left_and_right(adata, batch_key=batch_key, test="donors") if has_donors else np.nan
+            scloco.tl.cluster_tree(adata, "relabelled", batch_key=batch_key)
+            own = scloco.get.tree_markers(adata, ["left", "right"])["marker"].sum() / 2
             rows.append(
                 {
                     "data": f"{name}, {batch_key}",
                     "false markers without batch_key": without,
                     "false markers": n_false,
+                    "across donors": across,
+                    "own genes in the tree": own,
+                    "rejoined": is_rejoined,
                     "noise": (pair["verdict"] == "noise").all(),
                     "flagged": pair["explained_by"].notna().all(),
                     "replication": pair["replication"].max(),
@@ -70,19 +82,90 @@ def relabelling(folder):
     show(by_data.mean().assign(highest_replication=by_data["replication"].max()), 2)
 
 
+def by_pydeseq2(raw, batch_key, group, reference=None):
+    """Return each gene's adjusted p-value and log2 fold change, from pseudobulks that are paired by donor."""
+    from pydeseq2.dds import DeseqDataSet
+    from pydeseq2.ds import DeseqStats
+
+    is_inside = raw.obs["cell_type"] == group
+    is_outside = ~is_inside if reference is None else raw.obs["cell_type"] == reference
+    bulks = {}
+    for donor in raw.obs[batch_key].unique():
+        sides = {"in": is_inside, "out": is_outside}
+        sides = {side: (cells & (raw.obs[batch_key] == donor)).to_numpy() for side, cells in sides.items()}
+        if min(cells.sum() for cells in sides.values()) >= 3:
+            bulks |= {(str(donor), side): np.ravel(raw.X[cells].sum(axis=0)) for side, cells in sides.items()}
+    design = pd.DataFrame(list(bulks), columns=["donor", "side"]).rename(str)
+    sums = pd.DataFrame(list(bulks.values()), design.index, raw.var_names).round().astype(int)
+    model = DeseqDataSet(
+        counts=sums.loc[:, sums.sum() >= 10], metadata=design, design="~donor + side", quiet=True, n_cpus=2
+    )
+    model.deseq2()
+    statistics = DeseqStats(model, contrast=["side", "in", "out"], quiet=True, n_cpus=2)
+    statistics.summary()
+    return statistics.results_df
+
+
 def simulated(_):
-    """Eight donors that act on each type differently. Two types differ in nothing else."""
+    """Donors that act on each type differently. "a" and its twin differ in nothing else, and "b" in planted genes."""
     rows = []
-    for seed in range(5):
-        adata, planted = donors_acting_by_type(np.random.default_rng(seed))
+    for n_donors, seed in product((3, 4, 8), range(5)):
+        raw, planted = donors_acting_by_type(np.random.default_rng(seed), n_donors)
+        adata = normalised(raw)
+        differing = {gene for kind, gene in planted if kind in ("b", "c")}
+        calls = {}
         for test in ("cluster", "donors"):
-            scloco.tl.cluster_loco(adata, "cell_type", batch_key="donor", test=test, groups="a", reference="twin of a")
+            options = {"batch_key": "donor", "test": test}
+            scloco.tl.cluster_loco(adata, "cell_type", groups="a", reference="twin of a", **options)
             n_false = scloco.get.markers(adata, direction="both")["marker"].sum()
-            scloco.tl.cluster_loco(adata, "cell_type", batch_key="donor", test=test)
-            rows.append(
-                {"test": test, "false markers": n_false, "planted found": len(planted & markers(adata)) / len(planted)}
-            )
-    show(pd.DataFrame(rows).groupby("test").mean())
+            scloco.tl.cluster_loco(adata, "cell_type", groups="b", reference="c", **options)
+            significant = sc.get.rank_genes_groups_df(adata, "b", key="cluster_loco", pval_cutoff=0.05)["names"]
+            calls[test] = n_false, set(significant)
+        between_twins = by_pydeseq2(raw, "donor", "a", "twin of a").query("padj < 0.05 and abs(log2FoldChange) >= 1")
+        calls["PyDESeq2"] = len(between_twins), set(by_pydeseq2(raw, "donor", "b", "c").query("padj < 0.05").index)
+        for test, (n_false, significant) in calls.items():
+            row = {"donors": n_donors, "test": test, "false markers": n_false}
+            row["false discovery rate"] = len(significant - differing) / max(len(significant), 1)
+            rows.append(row | {"planted found": len(significant & differing) / len(differing)})
+    show(pd.DataFrame(rows).groupby(["donors", "test"], sort=False).mean().reset_index(), index=False)
+
+
+def few_donors(folder, sets=IN_ONE_DONOR):
+    """With four donors, count the default test's top 20 markers that hold across donors. The five largest types."""
+    rows = []
+    for name, batch_key in sets:
+        raw = counts(folder, name)
+        raw = raw[raw.obs[batch_key].isin(raw.obs[batch_key].value_counts().index[:4])].copy()
+        adata = normalised(raw)
+        kinds = list(adata.obs["cell_type"].value_counts().index[:5])
+        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key)
+        tops = scloco.get.markers(adata).query("marker").groupby("group", observed=True).head(20)
+        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key, test="donors")
+        ours = markers(adata)
+        for kind, genes in tops.groupby("group", observed=True)["gene"]:
+            theirs = by_pydeseq2(raw, batch_key, kind).query("padj < 0.05 and log2FoldChange > 0").index
+            found = {"scloco": sum((kind, gene) in ours for gene in genes), "PyDESeq2": genes.isin(theirs).sum()}
+            rows.append({"data": name, "top markers": len(genes), **found})
+    show(pd.DataFrame(rows).groupby("data", sort=False).sum())
+
+
+def known_genes(folder):
+    """The hormones in baron_human's four donors, and the B cells' genes in each three of kang_8donors' eight."""
+    adata = load(folder, "baron_human")
+    scloco.tl.cluster_loco(adata, "cell_type", batch_key="batch", test="donors")
+    table = scloco.get.markers(adata).set_index(["group", "gene"])
+    print(table.loc[[("beta", "INS"), ("alpha", "GCG"), ("delta", "SST"), ("gamma", "PPY")], ["pval_adj", "marker"]])
+    print(f"{table['marker'].sum()} markers in all")
+
+    adata = load(folder, "kang_8donors")
+    found = []
+    for donors in combinations(adata.obs["donor"].unique(), 3):
+        part = adata[adata.obs["donor"].isin(donors)].copy()
+        scloco.tl.cluster_loco(
+            part, "cell_type", groups="B", batch_key="donor", test="donors", method="mp", n_patches=100
+        )
+        found.append(bool({("B", "MS4A1"), ("B", "CD79A")} & markers(part)))
+    print(f"MS4A1 or CD79A is a marker with {sum(found)} of {len(found)} sets of three donors")
 
 
 def real_types(folder):
@@ -108,6 +191,7 @@ def real_types(folder):
         if "CD14 Mono" in replication:
             print(f"{batch_key}: CD14 Mono begins", *top_genes(adata, 10)["CD14 Mono"], end="\n\n")
 
+        del adata.uns["scloco_audits"]
         adata.obs["idle"] = np.random.default_rng(0).integers(8, size=adata.n_obs)
         scloco.tl.cluster_loco(adata, "cell_type", batch_key="idle")
         row["top 10, idle batches"] = overlap(plain_top, top_genes(adata, 10))
@@ -117,6 +201,7 @@ def real_types(folder):
 
 
 def ours(adata, batch_key):
+    adata.uns.pop("scloco_audits", None)  # which would keep another call's batches
     scloco.tl.cluster_loco(adata, "cell_type", batch_key=batch_key)
     return top_genes(adata, 10)
 
@@ -137,6 +222,8 @@ def by_wilcoxon(adata, _):
 
 def by_scranpy(adata, batch_key):
     """Order by the mean Cohen's d over the other types, as scran's book does."""
+    import scranpy
+
     found = scranpy.score_markers(adata.X.T.tocsc(), list(adata.obs["cell_type"]), block=list(adata.obs[batch_key]))
     tops = {}
     for group, effects in zip(found["group_ids"], found["cohens_d"].as_list(), strict=True):
@@ -170,8 +257,8 @@ def new_donors(folder):
 
 
 def audit(adata, groupby, **options):
-    scloco.tl.audit_clusters(adata, groupby, **options)
-    return scloco.get.clusters(adata)
+    scloco.tl.audit_clusters(adata, groupby, reset=True, **options)
+    return scloco.get.clusters(adata, full=True)
 
 
 def explained(folder):
@@ -218,6 +305,48 @@ def explained(folder):
         print(f"cellbench_rnamix, {options}: {same} of {n_pieces} pieces, and {len(partners) - same} others")
 
 
+def kept_in_one_donor(folder, sets=IN_ONE_DONOR):
+    """Keep each type in one donor in turn: in each of the two that have most of it. None of them should be merged."""
+    rows = []
+    for name, batch_key in sets:
+        adata = load(folder, name)
+        column = "cell_type_coarse" if name == "mop_500genes" else "cell_type"
+        sizes = pd.crosstab(adata.obs[column], adata.obs[batch_key])
+        for kind, in_donors in sizes.iterrows():
+            for donor in in_donors[in_donors >= 10].nlargest(2).index:
+                part = adata[(adata.obs[column] != kind) | (adata.obs[batch_key] == donor)].copy()
+                for option in ("batch_key", "covariates"):
+                    table = audit(part, column, **{option: batch_key})
+                    merged = scloco.get.merged_labels(part, merge_explained=True)
+                    is_merged = part.obs[column][merged == merged[part.obs[column] == kind].iloc[0]].nunique() > 1
+                    rows.append({"data": name, "option": option, "merged": is_merged})
+                    if is_merged:
+                        print(f"{name}, {option}: {kind} in {donor} joins", *table.loc[kind, ["split_from", "closest"]])
+    show(pd.DataFrame(rows).groupby(["data", "option"], sort=False)["merged"].agg(["sum", "size"]))
+
+
+def split_by_condition(folder):
+    """Cut kang_8donors' types by interferon, all at once and each alone, and by Leiden. The pieces should be merged."""
+    adata = load(folder, "kang_8donors")
+    types = adata.obs["cell_type"].astype(str)
+    pieces = types + " " + adata.obs["batch"].astype(str)
+    for options in ({}, {"batch_key": "donor"}):
+
+        def is_rejoined(labels, options=options):
+            adata.obs["cut"] = labels
+            audit(adata, "cut", covariates="batch", **options)
+            merged = scloco.get.merged_labels(adata, merge_explained=True)
+            return (merged.groupby(types).nunique() == 1) & (merged.nunique() >= types.nunique())
+
+        alone = [is_rejoined(types.mask(types == kind, pieces))[kind] for kind in types.unique()]
+        print(f"{options}: {is_rejoined(pieces).sum()} of 10 types are rejoined at once, and {sum(alone)} alone")
+    leiden(adata, n_components=30)
+    audit(adata, "leiden", covariates="batch")
+    merged = scloco.get.merged_labels(adata, merge_explained=True)
+    kind = pd.crosstab(adata.obs["leiden"], types).idxmax(axis=1)
+    print("Leiden:", kind.groupby(merged.groupby(adata.obs["leiden"]).first(), observed=True).agg(" + ".join).tolist())
+
+
 def one_patient(folder):
     """Each malignant group is one patient's, and two patients have no other cells."""
     adata = load(folder, "oligodendroglioma")
@@ -246,6 +375,7 @@ def cost(folder):
         times = {call: [] for call in calls}
         for seed in range(4):
             for call, batch_key in calls.items():
+                adata.uns.pop("scloco_audits", None)
                 times[call].append(seconds(scloco.tl.cluster_loco, adata, "cell_type", batch_key=batch_key, rng=seed))
         medians = pd.DataFrame(times).median()
         rows[name] = medians / medians["none"]
@@ -253,5 +383,17 @@ def cost(folder):
 
 
 if __name__ == "__main__":
-    parts = (relabelling, simulated, real_types, new_donors, explained, one_patient, cost)
+    parts = (
+        relabelling,
+        simulated,
+        few_donors,
+        known_genes,
+        real_types,
+        new_donors,
+        explained,
+        kept_in_one_donor,
+        split_by_condition,
+        one_patient,
+        cost,
+    )
     run(__doc__, **{part.__name__: part for part in parts})

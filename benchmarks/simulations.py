@@ -91,7 +91,8 @@ def with_doublets(adata, first, second, rng, n=50):
     """Add the summed counts of pairs of cells, labelled "doublets"."""
     rows = [rng.choice(np.flatnonzero(adata.obs["cell_type"] == kind), n) for kind in (first, second)]
     labels = [*adata.obs["cell_type"], *["doublets"] * n]
-    return from_counts(sparse.vstack([adata.X, adata.X[rows[0]] + adata.X[rows[1]]]), cell_type=labels)
+    X = sparse.vstack([adata.X, adata.X[rows[0]] + adata.X[rows[1]]], format="csr")
+    return normalised(sc.AnnData(X, pd.DataFrame({"cell_type": labels}).rename(str), adata.var[[]]))
 
 
 def score_cell_cycle(adata):
@@ -104,7 +105,7 @@ def score_cell_cycle(adata):
 def donors_acting_by_type(rng, n_donors=8, n_genes=2000, n_cells=80, n_markers=40):
     """Each donor moves a tenth of the genes in each type, in its own way. "twin of a" is "a" in all else.
 
-    Returns the cells, and the planted pairs of a type and a gene.
+    Returns the counts, and the planted pairs of a type and a gene.
     """
     kinds = ["a", "twin of a", "b", "c", "d", "e", "f"]
     base = rng.lognormal(-1, 1, n_genes)
@@ -119,4 +120,5 @@ def donors_acting_by_type(rng, n_donors=8, n_genes=2000, n_cells=80, n_markers=4
             labels += [kind] * n_cells
             donors += [f"donor {donor}"] * n_cells
     planted = {(kind, str(gene)) for kind in kinds[2:] for gene in own_genes[kind]}
-    return from_counts(np.vstack(parts), cell_type=labels, donor=donors), planted
+    obs = pd.DataFrame({"cell_type": labels, "donor": donors}).rename(str)
+    return sc.AnnData(sparse.csr_matrix(np.vstack(parts), dtype="f"), obs), planted

@@ -102,3 +102,27 @@ def random_patches(X, n_patches, n_cells, n_features, seed=0):
         for total, size in zip(X.shape, (n_cells, n_features), strict=True)
     )
     return Patches(np.ascontiguousarray(X.T, np.float32), features, cells, np.arange(n_patches))
+
+
+#: The clusters that each family of eight genes is on in. "t1" and "t2" are one type, cut at random.
+FAMILIES = {
+    "lymph": ["t1", "t2", "nk", "b"],
+    "tnk": ["t1", "t2", "nk"],
+    "t": ["t1", "t2"],
+    "nk": ["nk"],
+    "b": ["b"],
+    "myel": ["mono", "dc"],
+    "mono": ["mono"],
+    "dc": ["dc"],
+}
+SIZES = {"t1": 110, "mono": 200, "nk": 50, "b": 60, "dc": 40, "t2": 100}
+
+
+def blood():
+    rng = np.random.default_rng(0)
+    kinds = np.repeat(list(SIZES), list(SIZES.values()))
+    is_on = np.repeat([np.isin(kinds, clusters) for clusters in FAMILIES.values()], 8, axis=0).T
+    means = np.hstack([0.05 + 4 * is_on, np.ones((len(kinds), 100))])
+    adata = from_counts(rng.poisson(means), cell_type=kinds, donor=np.resize(["x", "y", "y"], len(kinds)))
+    adata.var_names = [f"{family}_{n}" for family in FAMILIES for n in range(8)] + [f"other_{n}" for n in range(100)]
+    return adata

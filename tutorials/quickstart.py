@@ -7,9 +7,10 @@ import scloco
 KNOWN = {
     "B cells": ["MS4A1", "CD79B", "BANK1"],
     "Plasma cells": ["MZB1", "IGJ", "TNFRSF17"],
-    "T cells": ["CD3D", "CD3E", "CD2", "IL32"],
+    "T cells": ["CD3D", "CD3E", "CD2"],
     "Cytotoxic cells": ["GNLY", "NKG7", "GZMB"],
-    "Monocytes": ["FCGR3A", "CFD", "S100A8", "S100A9"],
+    "CD16 monocytes": ["FCGR3A", "CFD", "C1QA"],
+    "CD14 monocytes": ["S100A8", "S100A9", "FCN1"],
     "Dendritic cells": ["FCER1A", "CLEC10A", "IRF8", "CPVL"],
     "Progenitors": ["PRSS57", "EGFL7", "CYTL1"],
 }

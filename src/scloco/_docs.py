@@ -69,6 +69,10 @@ _SHARED = {
             such as ``"_pbmc.png"`` names a file in `settings.figdir`. By default scanpy's `settings.autosave` decides.
         return_fig
             Whether to return the figure, and not show it.""",
+    "axes": """
+        Returns
+        -------
+        The axes, or a list of them if there is a panel for each cluster, unless the figure is shown.""",
     "example_data": """
         >>> import scanpy as sc, scloco
         >>> adata = sc.datasets.pbmc68k_reduced()""",
@@ -82,7 +86,8 @@ _SHARED = {
         >>> scloco.tl.cluster_tree(adata, "louvain")""",
     "known_markers": """
         known_markers
-            Your own lists of genes by the names of cell types, as a dictionary or a Series.""",
+            Your own lists of genes by the names of cell types: a dictionary, a Series, a long or a wide table, or the
+            path of a GMT or CSV file.""",
     "gene_symbols": """
         gene_symbols
             A column of `.var` whose symbols are shown in place of the gene names.""",

@@ -1,6 +1,7 @@
 """Sizes past which a call is refused before it computes."""
 
 MAX_CLUSTERS = 500
+MAX_BATCHES = 5_000
 #: Each is a run of its own.
 MAX_CONDITIONS = 50
 MAX_FEATURES = 200_000

@@ -8,6 +8,7 @@ from scipy import sparse
 import scloco
 
 
+@pytest.mark.filterwarnings("ignore:Too few cells share")
 def test_a_donor_explains_its_split_and_no_other():
     adata = scloco.datasets.planted_markers((100, 100, 200), 300, n_markers=15)
     donor = np.concatenate([np.zeros(100), np.ones(100), np.arange(200) % 2])
@@ -21,16 +22,14 @@ def test_a_donor_explains_its_split_and_no_other():
         assert explained.dropna().to_dict() == {"type 0": "donor", "type 1": "donor"}
 
 
-def test_a_score_explains_slices_along_it_but_not_types_that_only_differ_in_it():
+def test_a_number_explains_a_split_only_if_none_of_its_values_holds_both_sides():
     rng = np.random.default_rng(0)
-    cycle, sign = rng.normal(size=500), np.resize([1, -1, 0, 0], 400)
-    adata = from_counts(rng.poisson(np.exp(0.3 * np.outer(cycle, sign))), cell_type=(cycle > 0).astype(str))
-    adata.obs["score"], adata.obs["idle"] = cycle + rng.normal(0, 0.5, 500), rng.normal(size=500)
-    adata.obs.loc[adata.obs_names[:20], "score"] = np.nan
-    assert list(audited(adata, covariates=["idle", "score"])["explained_by"]) == ["score", "score"]
-    types = planted((200, 200), n_markers=15)
-    types.obs["score"] = rng.normal(2 * types.obs["cell_type"].cat.codes)
-    assert audited(types, covariates="score")["explained_by"].isna().all()
+    adata = planted((200, 200), n_markers=15)
+    adata.obs["overlapping"] = rng.normal(3 * adata.obs["cell_type"].cat.codes)
+    adata.obs["apart"] = rng.normal(9 * adata.obs["cell_type"].cat.codes)
+    adata.obs.loc[adata.obs_names[:20], "apart"] = np.nan
+    assert audited(adata, covariates="overlapping")["explained_by"].isna().all()
+    assert list(audited(adata, covariates="apart")["explained_by"]) == ["apart", "apart"]
 
 
 def test_a_deeper_type_is_not_explained_by_depth():

@@ -37,11 +37,12 @@ def test_the_summary_counts_known_markers(pbmc):
     assert summary.loc["CD19+ B", "known"] == 0
 
 
-def test_known_markers_name_their_type_and_warn_if_none_is_there(pbmc):
+def test_known_markers_name_their_type_and_are_refused_if_none_is_there(pbmc):
     table = scloco.get.compare(pbmc, "CD56+ NK", known_markers={"NK": ["GNLY"], "cytotoxic": "GNLY"})
     assert table.set_index("gene")["known_as"].dropna().to_dict() == {"GNLY": "NK, cytotoxic"}
-    with pytest.warns(UserWarning, match="None of known_markers.*differ in case"):
-        scloco.get.compare(pbmc, known_markers={"NK": ["Gnly"]})
+    assert scloco.get.compare(pbmc, known_markers={"NK": ["Gnly"]}).query("known")["gene"].eq("GNLY").all()
+    with pytest.raises(ValueError, match="None of the genes of known_markers"):
+        scloco.get.compare(pbmc, known_markers={"NK": ["ENSG00000115523"]})
 
 
 def test_a_rename_in_obs_alone_carries_over_to_scanpys_result(pbmc):

@@ -9,32 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
-from helpers import from_counts, planted, refused, run, slices, unshared
+from helpers import FAMILIES, SIZES, blood, from_counts, planted, refused, run, slices, unshared
+from scipy import sparse
 
 import scloco
-
-#: The clusters that each family of eight genes is on in. "t1" and "t2" are one type, cut at random.
-FAMILIES = {
-    "lymph": ["t1", "t2", "nk", "b"],
-    "tnk": ["t1", "t2", "nk"],
-    "t": ["t1", "t2"],
-    "nk": ["nk"],
-    "b": ["b"],
-    "myel": ["mono", "dc"],
-    "mono": ["mono"],
-    "dc": ["dc"],
-}
-SIZES = {"t1": 110, "mono": 200, "nk": 50, "b": 60, "dc": 40, "t2": 100}
-
-
-def blood():
-    rng = np.random.default_rng(0)
-    kinds = np.repeat(list(SIZES), list(SIZES.values()))
-    is_on = np.repeat([np.isin(kinds, clusters) for clusters in FAMILIES.values()], 8, axis=0).T
-    means = np.hstack([0.05 + 4 * is_on, np.ones((len(kinds), 100))])
-    adata = from_counts(rng.poisson(means), cell_type=kinds, donor=np.resize(["x", "y", "y"], len(kinds)))
-    adata.var_names = [f"{family}_{n}" for family in FAMILIES for n in range(8)] + [f"other_{n}" for n in range(100)]
-    return adata
+from scloco.pl import _dots
 
 
 def grown(adata, groupby="cell_type", **options):
@@ -181,25 +160,37 @@ def test_slices_of_one_cloud_are_one_population_without_genes():
     assert "no markers" in [text.get_text() for text in scloco.pl.tree(adata, show=False)[1].texts]
 
 
-def test_the_overview_names_what_fits_and_nothing_else(tree):
-    known = {"T": ["t_0", "t_1", "absent"], "myeloid": ["myel_0", "myel_1"], "DC": "dc_3"}
-    known["long"] = ["b_0", *tree.var_names[-60:]]
-    known["half"] = ["tnk_0", "other_0"]
-    known["broad"] = ["lymph_0", "lymph_1", "lymph_2", *tree.var_names[-60:]]
-    table = scloco.get.overview(tree, known_markers=known, composition="donor")
-    assert table["known_as"].dropna().to_dict() == {"t1": "T", "t2": "T", "mono": "myeloid", "dc": "DC"}
-    assert list(table["known_from"][["dc", "mono"]]) == ["dc", node_of(tree, FAMILIES["myel"])]
-    assert set(table["known_genes"]["t1"].split(", ")) == {"t_0", "t_1"}
+def test_the_overview_has_lineages_genes_and_shares(tree):
+    table = scloco.get.overview(tree, composition="donor")
     assert [step.split("_")[0] for step in table["lineage"]["t1"].split(" > ")] == ["lymph", "tnk", "t"]
     assert families(table["genes"]["b"].split(", ")) == {"b"}
+    assert families(table["against_closest"]["dc"].split(", ")) == {"dc"}
     assert table["donor: x"]["b"] == pytest.approx((tree.obs["donor"][tree.obs["cell_type"] == "b"] == "x").mean())
-    assert scloco.get.tree(tree, known_markers=known)["known_as"][node_of(tree, ["t1", "t2"])] == "T"
+
+
+@pytest.mark.parametrize("n_mixed", [13, 60])
+def test_a_lineage_keeps_its_genes_beside_a_small_or_mixed_cluster(n_mixed):
+    adata = blood()
+    counts = adata.X.expm1().tocsr()
+    mixed = counts[adata.obs["cell_type"].to_numpy() == "b"][:n_mixed] + counts[110 : 110 + n_mixed]
+    both = from_counts(sparse.vstack([counts, mixed]), cell_type=[*adata.obs["cell_type"], *["mixed"] * n_mixed])
+    both.var_names = adata.var_names
+    genes = markers_of(grown(both), ["b"])
+    assert (families(genes), len(genes)) == ({"b"}, 8)
+
+
+def test_a_branch_is_labelled_only_by_genes_that_are_on_throughout_it(tree):
+    label = node_of(tree, ["mono", "dc"])
+    stored = tree.uns["cluster_tree"]
+    dc = list(stored["labels"][stored["leaves"]]).index("dc")
+    stored["genes"]["fractions"][dc, tree.var_names.str.startswith("myel")] = 0.2
+    assert (label[:4], node_of(tree, ["mono", "dc"])[:4]) == ("myel", "node")
 
 
 def test_the_getters_name_what_is_wrong(tree):
     tree.obs["depth"] = np.linspace(0, 1, tree.n_obs)
     for error, message, options in [
-        (ValueError, "species and the case", {"known_markers": {"T": ["T_0"]}}),
+        (ValueError, "None of the genes", {"known_markers": {"T": ["CD3D"]}}),
         (TypeError, "map each name", {"known_markers": ["t_0"]}),
         (ValueError, "holds measurements", {"composition": "depth"}),
         (KeyError, "No column 'sample'", {"composition": "sample"}),
@@ -285,7 +276,9 @@ def test_the_plot_shows_verdicts_genes_and_expression(tree, monkeypatch):
     assert families(text.get_text() for text in branches.texts) == {"lymph", "tnk", "t", "myel"}
     assert [line.get_linestyle() != "-" for line in branches.lines] == list(scloco.get.tree(tree)["verdict"] == "noise")
     detected = (tree.to_df()[genes] > 0).groupby(tree.obs["cell_type"], observed=True).mean().loc[clusters]
-    np.testing.assert_allclose(dots.collections[0].get_sizes() / 90, detected.to_numpy().ravel(), atol=1e-6)
+    np.testing.assert_allclose(
+        dots.collections[0].get_sizes() / _dots.full_area(dots), detected.to_numpy().ravel(), atol=1e-6
+    )
 
     plt.close("all")
     assert len(scloco.pl.tree(tree, node_of(tree, FAMILIES["tnk"]), show=False)[1].get_yticklabels()) == 3

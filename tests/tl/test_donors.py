@@ -1,12 +1,14 @@
 """With batch_key, a difference counts only as far as it shows within batches."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import KEY, audited, from_counts, planted, refused, run, top, truth, with_genes
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, special, stats
 from sklearn.metrics import roc_auc_score
 
 import scloco
@@ -14,6 +16,7 @@ from scloco.audit.replication import _aurocs
 from scloco.core.patches.plan import Bundle, Design
 from scloco.data.batches import Batches
 from scloco.data.sample import choose_cells
+from scloco.markers.moderation import moderated
 
 pytestmark = pytest.mark.filterwarnings("ignore:No markers for")
 
@@ -83,16 +86,109 @@ def test_fold_changes_and_counts_of_batches_follow_the_formulas(donors):
     assert table["batches_agreeing"].to_dict() == agreeing[table.index].to_dict()
 
 
-def test_the_donors_test_is_a_t_test_across_donors_on_top_of_the_test_of_cells(donors):
+def test_the_donors_test_is_a_moderated_t_test_on_top_of_the_test_of_cells(donors):
     def pvalues(test):
         entry = run(donors, batch_key="donor", test=test).uns[KEY]
         return pd.Series(entry["pvals"]["type 0"], entry["names"]["type 0"])[donors.var_names]
 
+    # The donors are equally large, and there are few enough genes for one prior.
     means = donors.to_df().groupby([donors.obs["cell_type"] == "type 0", donors.obs["donor"]], observed=True).mean()
-    across_donors = stats.ttest_rel(means.loc[True], means.loc[False]).pvalue
-    across_donors = np.nan_to_num(across_donors, nan=1)  # of genes with no counts
-    np.testing.assert_allclose(pvalues("donors"), np.maximum(across_donors, pvalues("cluster")), rtol=0.01)
+    differences = (means.loc[True] - means.loc[False]).astype(float)
+    variance = differences.var()
+    logs = np.log(variance[variance > 0]) - special.digamma(2) + np.log(2)
+    excess = max(logs.var() - special.polygamma(1, 2), 0) + ((logs - logs.mean()) ** 2).std(ddof=0) / np.sqrt(len(logs))
+    prior_df = optimize.brentq(lambda df: special.polygamma(1, df / 2) - excess, 0.01, 1000)
+    prior = np.exp(logs.mean() + special.digamma(prior_df / 2) - np.log(prior_df / 2))
+    shrunk = np.maximum((prior_df * prior + 4 * variance) / (prior_df + 4), variance)
+    across_donors = 2 * stats.t.sf(np.abs(differences.mean()) / np.sqrt(shrunk / 5), prior_df + 4)
+    np.testing.assert_allclose(pvalues("donors"), np.maximum(across_donors, pvalues("cluster")), rtol=0.02)
     assert (across_donors > pvalues("cluster")).sum() >= 5
+
+
+@given(st.integers(0, 1000), st.sampled_from([2, 3, 7]), st.sampled_from([3, 10, 10_000]))
+def test_moderated_variances_keep_a_t_test_honest_whatever_the_prior(seed, freedom, prior_freedom):
+    rng = np.random.default_rng(seed)
+    expression = rng.random(4000)
+    true_variance = np.exp(3 * expression) * prior_freedom / rng.chisquare(prior_freedom, 4000)
+    variance, total_freedom = moderated(true_variance * rng.chisquare(freedom, 4000) / freedom, freedom, expression)
+    pvalues = 2 * stats.t.sf(np.abs(rng.normal(0, np.sqrt(true_variance))) / np.sqrt(variance), total_freedom)
+    assert (pvalues < 0.01).mean() < 0.017
+    assert freedom + 1 < np.median(total_freedom) < 80
+
+
+def test_three_donors_are_enough_among_thousands_of_genes():
+    adata = planted((90, 90, 90), 3000)
+    adata.obs["donor"] = np.arange(adata.n_obs) % 3
+    found = markers(run(adata, batch_key="donor", test="donors"), "type 0")
+    assert set(found.index) == truth(adata)["type 0"]
+
+
+def test_a_column_that_cannot_be_batches_is_refused_by_every_tool(donors, monkeypatch):
+    donors.obs["barcode"] = [*donors.obs_names[:-20], *donors.obs_names[:20]]
+    monkeypatch.setattr("scloco.tl._grouping.MAX_BATCHES", 4)
+    for tool in (run, scloco.tl.audit_clusters, scloco.tl.cluster_tree, scloco.tl.select_panel):
+        refused(donors, "440 of 480 cells are alone", tool=tool, batch_key="barcode")
+        refused(donors, "5 batches exceed the limit of 4", tool=tool, batch_key="donor")
+
+
+def test_every_tool_says_in_the_same_words_which_clusters_share_no_batch():
+    adata = leaning_on_donors()
+    is_even = adata.obs["donor"] % 2 == 0
+    adata.obs["cell_type"] = adata.obs["cell_type"].where(adata.obs["cell_type"] == "other", is_even.astype(str))
+    for tool in (run, scloco.tl.audit_clusters, scloco.tl.cluster_tree, scloco.tl.select_panel):
+        with pytest.warns(UserWarning, match="share a batch of 'donor' to compare 'False' with 'True' within batches"):
+            tool(adata, "cell_type", batch_key="donor")
+    worst = scloco.get.panel_accuracy(adata).groupby("group", observed=True)["worst_batch_f1"].count()
+    assert (worst > 0).to_dict() == {"False": False, "True": False, "other": True}
+
+
+def test_groups_that_only_lean_on_donors_have_no_genes_of_their_own_in_the_tree():
+    adata = leaning_on_donors()
+    for batch_key, least, most in [(None, 15, 50), ("donor", 0, 0)]:
+        scloco.tl.cluster_tree(adata, "cell_type", batch_key=batch_key)
+        assert least <= scloco.get.tree_markers(adata, ["left", "right"])["marker"].sum() <= most
+
+
+@pytest.mark.parametrize("option", ["batch_key", "covariates"])
+def test_a_type_of_one_donor_is_not_blamed_on_a_donor_who_has_its_neighbour_too(option):
+    adata = planted((100, 400), n_markers=15)
+    adata.obs["donor"] = np.where(adata.obs["cell_type"] == "type 0", 0, np.arange(500) % 8)
+    assert audited(adata, **{option: "donor"})["explained_by"].isna().all()
+    assert scloco.get.merged_labels(adata, merge_explained=True).nunique() == 2
+
+
+def test_a_split_that_is_noise_within_the_one_donor_who_has_both_is_explained():
+    rng = np.random.default_rng(0)
+    donor = np.repeat([0, 1, 2], [300, 100, 300])
+    mean = 0.3 + 3 * (donor[:, None] == np.arange(150) // 20)
+    labels = np.where(donor == 1, np.arange(700) % 2 * 2, donor).astype(str)
+    table = audited(from_counts(rng.poisson(mean), cell_type=labels, donor=donor), covariates="donor")
+    assert list(table["split_from"]) == ["2", "0"]
+
+
+def test_a_gene_that_is_on_in_a_small_condition_is_conserved():
+    rng = np.random.default_rng(0)
+    kind = np.repeat(["a", "b", "a", "b"], [200, 400, 11, 400])
+    is_treated = np.arange(len(kind)) >= 600
+    counts = rng.poisson(0.5, (len(kind), 3000))
+    counts[:, 0] = rng.poisson(np.where(kind == "a", 2.5, 0.4))
+    counts[:, 1] = rng.poisson(np.where((kind == "a") & ~is_treated, 2.5, 0.4))
+    adata = run(from_counts(counts, cell_type=kind, treated=is_treated), conserved_in="treated", groups="a")
+    assert list(markers(adata, "a").index) == ["0"]
+
+
+def test_a_cluster_without_markers_is_named_with_the_reason(log):
+    adata = leaning_on_donors()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        run(adata, batch_key="donor", reference="nearest")
+    said = log.text + "".join(str(warning.message) for warning in caught)
+    assert "No markers for 'left', 'right': nothing could be tested" in said
+
+    log.clear()
+    adata = planted((200, 200, 3), n_markers=15)
+    scloco.tl.cluster_tree(adata, "cell_type")
+    assert "No markers for 'type 2': no higher gene is significant" in log.text
 
 
 def test_the_donors_test_says_how_many_batches_it_needs(donors):

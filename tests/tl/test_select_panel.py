@@ -100,7 +100,7 @@ def test_symbols_and_refusals(adata):
     assert scloco.get.panel(adata, gene_symbols="symbol")["gene"][0] == "GENE7"
     del adata.uns["panel"]
     for message, options in {
-        "'GENE7', not among the genes. Did you mean 'gene7'": {"include": ["GENE7"]},
+        "'GENE7x', not among the genes. Did you mean 'gene7'": {"include": ["GENE7x"]},
         "exclude names 'xyz'": {"exclude": ["xyz"]},
         "both name 'gene7'": {"include": "gene7", "exclude": "GENE7", "gene_symbols": "symbol"},
         "the symbol of 'gene0', 'gene1'": {"include": "TWIN", "gene_symbols": "symbol"},

@@ -4,15 +4,7 @@ from scloco._store.audit import VERDICTS, Audited, write_audits
 from scloco._store.labels import Labelling
 from scloco._store.loading import in_memory, loaded, obs_column, read_labels
 from scloco._store.panel import ChosenPanel, StoredPanel, load_panel, write_panel
-from scloco._store.ranking import (
-    ConservationTable,
-    OverallTable,
-    RankedTables,
-    Result,
-    check_ranking_key,
-    clusters_column,
-    write,
-)
+from scloco._store.ranking import RankedTables, Result, check_ranking_key, clusters_column, write
 from scloco._store.slots import check_key
 from scloco._store.stored_audit import StoredAudit, audit_params, load_audit, load_audits
 from scloco._store.stored_ranking import SIGNIFICANCE, Stored, load, stability_of
@@ -24,10 +16,8 @@ __all__ = [
     "VERDICTS",
     "Audited",
     "ChosenPanel",
-    "ConservationTable",
     "FoundTree",
     "Labelling",
-    "OverallTable",
     "RankedTables",
     "Result",
     "Stored",

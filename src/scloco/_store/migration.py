@@ -184,7 +184,8 @@ def _tree_from_3(entry: Entry) -> Entry:
     lineage = entry["lineage"] | {"margin": entry["lineage"]["score"]}
     siblings = np.array([tree.sibling(node) for node in entry["sibling"]["node"]], int)
     pairs = entry["sibling"] | {"importance": entry["sibling"]["score"], "reference": siblings}
-    return {"genes": genes | expression, "lineage": lineage, "markers": lineage, "pairs": pairs}
+    params = entry["params"] | {"log_base": np.e}
+    return {"params": params, "genes": genes | expression, "lineage": lineage, "markers": lineage, "pairs": pairs}
 
 
 def _by_field(table: Array, column_of: Any) -> Array:

@@ -1,6 +1,6 @@
 """Writing a ranking of genes for each cluster, in the layout of `rank_genes_groups`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -79,56 +79,6 @@ def _records(table: Array, fields: list[str], dtype: Any) -> Array:
 
 
 @dataclass(frozen=True)
-class OverallTable:
-    """Arrays over the genes: their global scores, and the group that each matters most to."""
-
-    importance: Array
-    se: Array
-    rank: Array
-    last_round: Array
-    group: Array
-    group_importance: Array
-    group_direction: Array
-
-    def slots(self) -> dict[str, Array]:
-        """Return them by their stored names."""
-        return {
-            "importance": self.importance,
-            "se": self.se,
-            "rank": self.rank.astype(float),
-            "round": self.last_round,
-            "group": self.group,
-            "group_importance": self.group_importance,
-            "group_direction": self.group_direction,
-        }
-
-
-@dataclass(frozen=True)
-class ConservationTable:
-    """The leading markers in each condition, or in each batch."""
-
-    rows: Any  #: a `markers.breakdown.Breakdown`
-    judged: Array  #: of each row
-    conditions: list[str]
-    composition: Array  #: groups x conditions of cell counts
-
-    def slots(self) -> dict[str, Array]:
-        """Return the columns by their stored names."""
-        return {
-            "group": self.rows.contrast,
-            "gene": self.rows.gene,
-            "condition": self.rows.part,
-            "n_cells": self.rows.n_cells,
-            "judged": self.judged,
-            "logfoldchange": self.rows.logfoldchange,
-            "pct_group": self.rows.pct_group,
-            "pct_reference": self.rows.pct_reference,
-            "conditions": np.array(self.conditions, object),
-            "composition": self.composition,
-        }
-
-
-@dataclass(frozen=True)
 class Result:
     """What a tool hands over for writing. Clusters are named by their positions in the labelling."""
 
@@ -137,13 +87,12 @@ class Result:
     against: Array | None  #: groups x clusters, marking each one's reference; None for the rest
     ranked: RankedTables
     importances: Array  #: genes in the mask x groups
-    overall: OverallTable
+    overall: dict[str, Array]  #: over the genes: their global scores, and the group that each matters most to
     params: dict[str, Any]
     stability: Array  #: of each group
     courses: list[dict[int, float]]  #: each group's stability by the patches spent; empty without patches
     audit: Audited | None = None
-    conservation: ConservationTable | None = None
-    batches: ConservationTable | None = None
+    breakdowns: dict[str, Any] = field(default_factory=dict)  #: the leading markers by "conservation" and "batches"
     found: bool = False  #: whether the tool found the labels
     confidence: Array | None = None
     with_pts: bool = False  #: whether to store the fractions for scanpy's filter too
@@ -213,16 +162,13 @@ def _entry(result: Result, cell_hashes: Array, per_cell: dict[str, Any]) -> dict
         **tables,
         **result.labelling.slots(cell_hashes),
         "groups": result.groups,
-        "genes": {"name": result.ranked.genes, **result.overall.slots()},
+        "genes": {"name": result.ranked.genes, **result.overall},
+        **result.breakdowns,
     }
     if result.against is not None:
         entry["against"] = result.against
     if any(result.courses):
         entry["convergence"] = _convergence(result.courses, result.stability)
-    if result.conservation is not None:
-        entry["conservation"] = result.conservation.slots()
-    if result.batches is not None:
-        entry["batches"] = result.batches.slots()
     if per_cell:
         entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
     if result.with_pts:

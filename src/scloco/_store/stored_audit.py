@@ -53,15 +53,15 @@ class StoredAudit:
     def merges(self, link: str, *, explained: bool = False) -> Array:
         """Number the groups that a column of the audit merges the stored clusters into.
 
-        With `explained`, the clusters that a covariate split are joined too, unless that would hide another flag.
+        With `explained`, the clusters that a covariate split are joined too, unless one looks like doublets.
         """
         stored = self.columns
         clusters = stored["cluster"]
         joined = np.eye(len(self.names.stored), dtype=bool)
         joined[clusters, stored[link]] = True
         if explained:
-            flagged = clusters[(stored["mixture_of"][:, 0] >= 0) | stored["can_split"]]
-            is_split = (stored["split_from"] >= 0) & ~np.isin([clusters, stored["split_from"]], flagged).any(axis=0)
+            doublets = clusters[stored["mixture_of"][:, 0] >= 0]
+            is_split = (stored["split_from"] >= 0) & ~np.isin([clusters, stored["split_from"]], doublets).any(axis=0)
             joined[clusters[is_split], stored["split_from"][is_split]] = True
         return connected_components(joined, directed=False)[1]
 

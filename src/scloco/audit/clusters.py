@@ -10,7 +10,7 @@ from scloco._execution import Executor
 from scloco._typing import Array
 from scloco.audit.cells import Cells
 from scloco.audit.comparisons import Comparisons
-from scloco.audit.covariates import Explainer
+from scloco.audit.covariates import explain
 from scloco.audit.discriminant import confusion_of
 from scloco.audit.doublets import likely_parents, on_a_gradient
 from scloco.audit.halves import Halves
@@ -105,7 +105,11 @@ def audit_clusters(cells: Cells, sizes: Array, shape: Tree | None, executor: Exe
     may_join = (noise_group == noise_group[:, None]) & is_plain & is_plain[:, None]
     merged_as = Merger(comparisons, sizes, centres, doubt=-DOUBT).heads(may_join)
 
-    explained_by, split_from = _explain(cells, comparisons, closest, distances)
+    explanations = []
+    for cluster in clusters:
+        nearest_first = sorted(comparisons.partners(cluster), key=distances[cluster].__getitem__)
+        explanations.append(explain(cells, cluster, list(dict.fromkeys([closest[cluster], *nearest_first]))))
+    explained_by, split_from = np.array(explanations).T
     with_closest = [each.weakest for each in judged]
     halves = list(executor.map(lambda pair: pair.halves or Halves.measure(cells, pair.sides), with_closest))
     return Audit(
@@ -131,19 +135,6 @@ def audit_clusters(cells: Cells, sizes: Array, shape: Tree | None, executor: Exe
         mixture_of=parents,
         replication=None if cells.batches is None else _replicate(cells, closest, executor),
     )
-
-
-def _explain(cells: Cells, comparisons: Comparisons, closest: Array, distances: Array) -> tuple[Array, Array]:
-    """Return, for each cluster, a covariate that split it from another, and that other."""
-    explainer = Explainer(cells, comparisons)
-    covariates = np.full(cells.n_clusters, -1)
-    others = np.full(cells.n_clusters, -1)
-    for cluster in range(cells.n_clusters):
-        partners = comparisons.partners(cluster)
-        nearest_first = partners[np.argsort(distances[cluster, partners], kind="stable")]
-        hardest = [closest[cluster]]
-        covariates[cluster], others[cluster] = explainer.explain(cluster, hardest, list(nearest_first))
-    return covariates, others
 
 
 def _replicate(cells: Cells, closest: Array, executor: Executor) -> Array:

@@ -74,6 +74,12 @@ class SideSizes:
         return _shares(np.where(matched, precision, self.inside)), _shares(np.where(matched, precision, self.outside))
 
 
+def unmatched_pairs(counts: Array) -> Array:
+    """Return pairs x 2 of the clusters that cannot be compared within batches, from batches x clusters of cells."""
+    beside_other = counts.T.astype(float) @ (counts > 0)
+    return np.argwhere(np.triu(np.minimum(beside_other, beside_other.T) < MIN_CLUSTER_SIZE, 1))
+
+
 def _shares(weights: Array) -> Array:
     totals = weights.sum(axis=0)
     return weights / np.where(totals > 0, totals, 1)

@@ -2,6 +2,7 @@
 
 from scloco.get._audit import clusters, merged_labels, resolutions
 from scloco.get._compare import compare
+from scloco.get._names import name_scores
 from scloco.get._panel import panel, panel_accuracy
 from scloco.get._tables import conservation, importances, markers
 from scloco.get._tree import overview, tree, tree_labels, tree_markers
@@ -13,6 +14,7 @@ __all__ = [
     "importances",
     "markers",
     "merged_labels",
+    "name_scores",
     "overview",
     "panel",
     "panel_accuracy",

@@ -1,8 +1,7 @@
 """Several rankings of the same clusters, side by side."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,11 @@ from anndata import AnnData
 
 from scloco import _store
 from scloco._docs import shared_docs
+from scloco._gene_lists import GeneIndex, GeneLists, read_lists
 from scloco._messages import listing, warn
 from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
 from scloco.get._tables import ranked_markers
 
-KnownMarkers: TypeAlias = Mapping[str, Collection[str]] | None
 #: In rank-biased overlap, each rank weighs this much of the one before it.
 PERSISTENCE = 0.9
 # Unlabelled cells, which scanpy counts among the rest, move a log2 fold change by less than this.
@@ -32,7 +31,7 @@ def compare(
     key: str = "cluster_loco",
     other: str | Sequence[str] = "rank_genes_groups",
     n_genes: int = 10,
-    known_markers: KnownMarkers = None,
+    known_markers: GeneLists | None = None,
     gene_symbols: str | None = None,
     summary: bool = False,
 ) -> pd.DataFrame:
@@ -47,7 +46,7 @@ def compare(
     n_genes
         The length of each top list.
     known_markers
-        Genes (names or symbols) by cell type. A cluster that is among the keys has its own genes as known; for
+        Genes by cell type, in any form of :doc:`/names`. A cluster with a list of its name has those as known; for
         any other, such as a numbered one, all of the genes count.
     {gene_symbols}
     summary
@@ -81,9 +80,7 @@ def compare(
     tables = {group: _join_top_lists(results, group, n_genes) for group in choose_groups(groups, common)}
     table = with_symbols(adata, stack_groups(tables), gene_symbols)
     if known_markers is not None:
-        known = _as_sets(known_markers)
-        _warn_if_none_known(adata, known, gene_symbols)
-        table = _with_known(table, known)
+        table = _with_known(adata, table, known_markers, gene_symbols)
     if summary:
         return _summarise(table, first.key, [stored.key for stored in others], n_genes)
     return table
@@ -200,42 +197,19 @@ def _with_ranks(genes: Collection[str], scores: Collection[float]) -> pd.DataFra
     return pd.DataFrame({"rank": ranks, "score": np.asarray(scores)}, index=list(genes))
 
 
-def _as_sets(known_markers: Mapping[str, Collection[str]]) -> dict[str, set[str]]:
-    known = {}
-    for cell_type, genes in known_markers.items():
-        known[str(cell_type)] = {genes} if isinstance(genes, str) else set(genes)
-    return known
-
-
-def _with_known(table: pd.DataFrame, known: dict[str, set[str]]) -> pd.DataFrame:
-    """Add the columns `known` and `known_as`. A gene may be listed by its symbol or by its stored name."""
-    gene_ids = table.get("gene_id", table["gene"])
+def _with_known(
+    adata: AnnData, table: pd.DataFrame, known_markers: GeneLists, gene_symbols: str | None
+) -> pd.DataFrame:
+    """Add the columns `known` and `known_as`."""
+    names = adata.var_names if adata.raw is None else adata.var_names.union(adata.raw.var_names)
+    lists = read_lists("known_markers", known_markers, GeneIndex.of(adata, names, gene_symbols))
     is_known = []
     known_as = []
-    for group, gene, gene_id in zip(table["group"], table["gene"], gene_ids, strict=True):
-        cell_types = [cell_type for cell_type, genes in known.items() if gene in genes or gene_id in genes]
-        is_known.append(group in cell_types if group in known else bool(cell_types))
+    for group, gene in zip(table["group"], table["gene"], strict=True):
+        cell_types = [cell_type for cell_type, genes in lists.items() if gene in genes.found]
+        is_known.append(group in cell_types if group in lists else bool(cell_types))
         known_as.append(", ".join(cell_types) or None)
     return table.assign(known=is_known, known_as=known_as)
-
-
-def _warn_if_none_known(adata: AnnData, known: dict[str, set[str]], gene_symbols: str | None) -> None:
-    names = adata.var_names if adata.raw is None else adata.var_names.union(adata.raw.var_names)
-    symbols = with_symbols(adata, pd.DataFrame({"gene": names}), gene_symbols)["gene"]
-    present = set(names) | set(symbols)
-    wanted = set().union(*known.values())
-    if wanted & present:
-        return
-    wanted_upper = {str(gene).upper() for gene in wanted}
-    if any(gene.upper() in wanted_upper for gene in present):
-        advice = "They differ in case, as human and mouse symbols do."
-    else:
-        advice = "For IDs, pass gene_symbols=."
-    examples = sorted(map(str, wanted))[:3]
-    warn(
-        f"None of known_markers, such as {listing(examples)}, is among the genes, "
-        f"which are named like {listing(adata.var_names[:3])}. {advice}"
-    )
 
 
 def _summarise(table: pd.DataFrame, key: str, other_keys: list[str], n_genes: int) -> pd.DataFrame:

@@ -15,6 +15,9 @@ from scloco.get._options import Groups
 # A fork is named by up to this many genes, out of this many of its best.
 _GENES_IN_NAME = 2
 _NAMING_GENES = 5
+# They are in this share of the cells of each of its clusters, and have this margin.
+_LEAST_FRACTION = 1 / 3
+_LEAST_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,15 @@ class NamedTree:
     def naming_genes(self) -> dict[int, list[str]]:
         """The genes that each fork is named by, if any. A gene names the widest fork of which it is among the best."""
         tree = self.stored.tree
-        markers = self.markers("lineage")
+        lineage = self.genes("lineage")
+        plain = lineage[lineage["marker"] & (lineage["margin"] >= _LEAST_MARGIN)].groupby("node")["gene"].agg(list)
+        fractions = self.stored.expression("fractions")
         forks = sorted(range(tree.n_leaves, tree.root), key=lambda fork: -len(tree.leaves[fork]))
         taken: set[str] = set()
         naming = {}
         for fork in forks:
-            best = markers[fork][:_NAMING_GENES]
+            in_weakest = fractions[plain.get(fork, [])].iloc[tree.leaves[fork]].min()
+            best = list(in_weakest.index[~(in_weakest < _LEAST_FRACTION)][:_NAMING_GENES])
             free = [gene for gene in best if gene not in taken]
             if free:
                 naming[fork] = free[:_GENES_IN_NAME]

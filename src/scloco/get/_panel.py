@@ -63,7 +63,8 @@ def panel_accuracy(adata: AnnData, *, key: str = "panel") -> pd.DataFrame:
     `confused_with`, `confused_share`
         The cluster that its cells are most often taken for, if any is, and the share of them that are.
     `worst_batch_f1`
-        With `batch_key`: its lowest F1 in any batch where it has ten cells.
+        With `batch_key`: its lowest F1 in any batch where it has ten cells. It is missing if the cluster shares no
+        batch with some other, since no batch then tests the two.
 
     Examples
     --------

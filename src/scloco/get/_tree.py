@@ -10,9 +10,10 @@ from anndata import AnnData
 
 from scloco import _store
 from scloco._docs import shared_docs
+from scloco._gene_lists import GeneLists
 from scloco._messages import check_choice, check_obs_column
 from scloco._symbols import read_symbol_map
-from scloco.get._known import KnownMarkers, propose_names
+from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes, with_symbols
 
@@ -24,7 +25,7 @@ def tree(
     adata: AnnData,
     key: str = "cluster_tree",
     *,
-    known_markers: KnownMarkers | None = None,
+    known_markers: GeneLists | None = None,
     gene_symbols: str | None = None,
 ) -> pd.DataFrame:
     """Return a row for each node of the tree, from the root down, indexed by its name.
@@ -50,8 +51,8 @@ def tree(
         True for the largest branches that have no gap inside, and for those of them that another seed could change.
     `separation`, `border_density`
         Its distance from `closest` in standard deviations, and how dense cells are between the two.
-    `known_as`, `known_genes`, `known_from`
-        With `known_markers`: the name that fits, if one does, the genes behind it, and the node that has them.
+    `known_as`, `known_genes`
+        With `known_markers`: the name that its clusters share, if they do, and the genes behind it.
 
     Examples
     --------
@@ -61,7 +62,7 @@ def tree(
     named = NamedTree.load(adata, key, gene_symbols)
     table = named.table()
     if known_markers is not None:
-        table = table.join(_proposals(named, known_markers))
+        table = table.join(Naming.read(named, known_markers).table()[["known_as", "known_genes"]])
     return table.set_axis(named.names).iloc[named.find(None)]
 
 
@@ -168,7 +169,7 @@ def tree_labels(
 def overview(
     adata: AnnData,
     key: str = "cluster_tree",
-    known_markers: KnownMarkers | None = None,
+    known_markers: GeneLists | None = None,
     composition: str | Sequence[str] | None = None,
     *,
     gene_symbols: str | None = None,
@@ -196,16 +197,16 @@ def overview(
         The genes of the nodes above it, from the widest.
     `genes`, `against_closest`, `against_sibling`
         Its best markers, as in :func:`markers`; and those against its closest, and against its sibling in the tree.
-    `known_as`, `known_genes`, `known_from`
-        With `known_markers`: the name that fits it or else its nearest lineage, the genes behind that, and the cluster
-        or node that has them. They are missing where nothing fits.
+    `known_as`, `known_genes`, `runner_up`, `unnamed_because`
+        With `known_markers`: the name that fits it, the genes behind that, and the next best list. Where there is no
+        name, the last says whether nothing fits or two lists fit alike. See :func:`name_scores`.
     `"column: value"`
         With `composition`: the share of its cells that have that value.
 
     Examples
     --------
     {example_tree}
-    >>> known = {"B": ["CD79A", "MS4A1"], "T": ["CD3D", "CD3E"], "NK": ["GNLY", "NKG7"]}
+    >>> known = {"B": ["CD79A", "MS4A1"], "T": ["CD3D", "CD3E"], "NK": ["GNLY", "SPON2"]}
     >>> table = scloco.get.overview(adata, known_markers=known, composition="phase")
     """
     named = NamedTree.load(adata, key, gene_symbols)
@@ -219,22 +220,12 @@ def overview(
     for column, kind in {"genes": "markers", "against_closest": "closest", "against_sibling": "sibling"}.items():
         table[column] = [named.listed(genes[:_GENES_IN_A_CELL]) for genes in named.markers(kind)[: shape.n_leaves]]
     if known_markers is not None:
-        table = table.join(_proposals(named, known_markers))
+        table = table.join(Naming.read(named, known_markers).table())
 
     table = table.set_axis(stored.leaf_names).iloc[shape.leaves[-1]]
     for column in dict.fromkeys([composition] if isinstance(composition, str) else composition or []):
         table = table.join(_shares(adata, stored, column))
     return table
-
-
-def _proposals(named: NamedTree, known_markers: KnownMarkers) -> pd.DataFrame:
-    rows: list[tuple[str | None, ...]] = []
-    for proposal in propose_names(named, known_markers):
-        if proposal is None:
-            rows.append((None, None, None))
-        else:
-            rows.append((proposal.name, ", ".join(proposal.genes), named.names[proposal.node]))
-    return pd.DataFrame(rows, columns=["known_as", "known_genes", "known_from"])
 
 
 def _lineage(named: NamedTree, leaf: int) -> str:

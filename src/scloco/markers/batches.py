@@ -1,7 +1,7 @@
 """Differences within batches, on all cells: how large they are, and in how many batches they hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -12,6 +12,7 @@ from scloco.data.batches import Batches, SideSizes
 from scloco.data.sample import Source
 from scloco.data.summary import summarise_parts
 from scloco.markers.contrasts import Contrast, as_hypotheses
+from scloco.markers.moderation import moderated
 
 #: A test whose replicates are the batches needs this many that hold enough cells of both sides.
 MIN_REPLICATES = 3
@@ -25,25 +26,18 @@ class WithinBatches:
     outside_mean: Array
     n_batches: Array  #: those that hold enough cells of both sides
     n_agreeing: Array  #: those of them in which the gene goes the way of `difference`
-    t: Array  #: of their differences against zero
+    pvalue: Array | None  #: with those as the replicates, that it goes that way; None unless it was asked for
 
     @property
     def difference(self) -> Array:
         """The targets' mean less the reference's."""
         return self.inside_mean - self.outside_mean
 
-    def pvalues(self) -> Array:
-        """Test, with the batches as replicates, that each gene goes the way of `difference`."""
-        t = self.t * np.sign(self.difference)
-        is_tested = (t > 0) & (self.n_batches >= MIN_REPLICATES)
-        pvalues = np.ones(len(t))
-        pvalues[is_tested] = 2 * special.stdtr(self.n_batches[is_tested] - 1.0, -t[is_tested])
-        return pvalues
-
     def replaced_by(self, other: "WithinBatches", where: Array) -> "WithinBatches":
-        """Take some genes' figures from another."""
-        names = [field.name for field in fields(self)]
-        return WithinBatches(*(np.where(where, getattr(other, name), getattr(self, name)) for name in names))
+        """Take some genes' means and counts from another."""
+        names = ("inside_mean", "outside_mean", "n_batches", "n_agreeing")
+        inside, outside, n_batches, n_agreeing = (np.where(where, getattr(other, n), getattr(self, n)) for n in names)
+        return WithinBatches(inside, outside, n_batches, n_agreeing, pvalue=None)
 
 
 def side_sizes(batches: Batches, labels: Array, contrasts: Sequence[Contrast], n_clusters: int) -> SideSizes:
@@ -54,13 +48,13 @@ def side_sizes(batches: Batches, labels: Array, contrasts: Sequence[Contrast], n
 
 
 def compare_within_batches(
-    source: Source, labels: Array, contrasts: Sequence[Contrast], sizes: SideSizes, executor: Executor
+    source: Source, labels: Array, contrasts: Sequence[Contrast], sizes: SideSizes, executor: Executor, *, tested: bool
 ) -> list[WithinBatches]:
-    """Take each contrast's difference in every batch, and pool them."""
+    """Take each contrast's difference in every batch, and pool them. If `tested`, the batches are replicates too."""
     assert source.batches is not None
     sides = as_hypotheses(contrasts, np.arange(labels.max() + 1))
     inside_mix, outside_mix = sizes.mixes(sizes.can_match)
-    enough = sizes.enough
+    weights = (inside_mix * sizes.enough).astype(np.float32)
 
     shape = (len(contrasts), len(source.features))
     inside_mean = np.zeros(shape, np.float32)
@@ -69,14 +63,19 @@ def compare_within_batches(
     for batch, summary in summarise_parts(source.X, labels, source.batches.codes, source.features, executor):
         inside = _per_cell(sides.targets, sizes.inside[batch]) @ summary.sums
         outside = _per_cell(sides.references, sizes.outside[batch]) @ summary.sums
-        replicates.add(inside - outside, enough[batch])
+        replicates.add(inside - outside, weights[batch])
         inside_mean += inside_mix[batch, :, None].astype(np.float32) * inside
         outside_mean += outside_mix[batch, :, None].astype(np.float32) * outside
 
     n_batches = np.broadcast_to(replicates.n_batches[:, None], shape)
     n_agreeing = replicates.n_agreeing(inside_mean - outside_mean)
-    columns = (inside_mean, outside_mean, n_batches, n_agreeing, replicates.t())
-    return [WithinBatches(*rows) for rows in zip(*columns, strict=True)]
+    pvalues = [
+        replicates.pvalues(contrast, inside_mean[contrast], outside_mean[contrast]) if tested else None
+        for contrast in range(len(contrasts))
+    ]
+    return [
+        WithinBatches(*rows) for rows in zip(inside_mean, outside_mean, n_batches, n_agreeing, pvalues, strict=True)
+    ]
 
 
 def _per_cell(members: Array, n_cells: Array) -> Array:
@@ -89,31 +88,39 @@ class _Replicates:
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self.n_batches = np.zeros(shape[0], np.int32)
+        self._weights = np.zeros(shape[0])
         self._n_higher = np.zeros(shape, np.int32)
         self._n_lower = np.zeros(shape, np.int32)
         self._sums = np.zeros(shape, np.float32)
         self._squares = np.zeros(shape, np.float32)
 
-    def add(self, differences: Array, counts: Array) -> None:
-        """Add one batch, for the contrasts in which it `counts`."""
+    def add(self, differences: Array, weights: Array) -> None:
+        """Add one batch. In a contrast in which it has too few cells, its weight is 0."""
+        counts = weights > 0
         if not counts.any():
             return
         differences[~counts] = 0
         self.n_batches += counts
+        self._weights += weights
         self._n_higher += differences > 0
         self._n_lower += differences < 0
-        self._sums += differences
-        self._squares += differences**2
+        weighted = weights[:, None] * differences
+        self._sums += weighted
+        self._squares += weighted * differences
 
     def n_agreeing(self, difference: Array) -> Array:
         """Count the batches that have the sign of a pooled difference."""
         return self._n_higher * (difference > 0) + self._n_lower * (difference < 0)
 
-    def t(self) -> Array:
-        """Return the one-sample t statistics."""
-        n_batches = np.maximum(self.n_batches, 2)[:, None].astype(np.float32)
-        mean = self._sums / n_batches
-        # Less scatter than this is rounding.
-        floor = np.finfo(np.float32).eps * self._squares + np.finfo(np.float32).smallest_normal
-        scatter = np.maximum(self._squares - self._sums * mean, floor)
-        return mean / np.sqrt(scatter) * np.sqrt(n_batches * (n_batches - 1))
+    def pvalues(self, contrast: int, inside_mean: Array, outside_mean: Array) -> Array:
+        """Test one contrast's weighted mean difference by a moderated t, in the direction of its two means."""
+        freedom = int(self.n_batches[contrast]) - 1
+        if freedom + 1 < MIN_REPLICATES:
+            return np.ones(len(inside_mean))
+        mean = self._sums[contrast] / self._weights[contrast]
+        mean_square = self._squares[contrast] / self._weights[contrast]
+        rounding = np.finfo(np.float32).eps * mean_square
+        variance_of_mean = np.maximum(mean_square - mean**2, rounding) / freedom
+        variance, total_freedom = moderated(variance_of_mean, freedom, inside_mean + outside_mean)
+        t = mean * np.sign(inside_mean - outside_mean) / np.sqrt(variance + np.finfo(float).tiny)
+        return np.minimum(2 * special.stdtr(total_freedom, -t), 1)

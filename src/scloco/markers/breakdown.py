@@ -1,7 +1,6 @@
 """How each contrast's best genes show in each part of the cells, such as each condition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,19 +13,6 @@ from scloco.markers.contrasts import Contrast
 from scloco.markers.effects import fraction_expressing, log_fold_change
 
 
-@dataclass(frozen=True)
-class Breakdown:
-    """A row for each contrast, each of its genes, and each part that has any cells."""
-
-    contrast: Array
-    gene: Array
-    part: Array
-    n_cells: Array  #: of the contrast's targets in that part
-    logfoldchange: Array
-    pct_group: Array
-    pct_reference: Array
-
-
 def break_down(
     source: Source,
     labels: Array,
@@ -35,8 +21,11 @@ def break_down(
     genes: Sequence[Array],
     scale: Scale,
     executor: Executor,
-) -> Breakdown:
-    """Measure each contrast's `genes` on all cells. `labels` and `parts` number each input cell's cluster and part."""
+) -> dict[str, Array]:
+    """Measure each contrast's `genes` on all cells. `labels` and `parts` number each input cell's cluster and part.
+
+    Returns columns, with a row for each contrast, each of its genes, and each part that has any cells.
+    """
     needed = np.unique(np.concatenate(genes))
     pieces: list[list[dict[str, Array]]] = [[] for _ in contrasts]
     for part, summary in summarise_parts(source.X, labels, parts, source.features[needed], executor):
@@ -46,9 +35,9 @@ def break_down(
             outside = own.side(contrast.reference)
             pieces[position].append(
                 {
-                    "contrast": np.full(len(own_genes), position, np.int16),
+                    "group": np.full(len(own_genes), position, np.int16),
                     "gene": own_genes.astype(np.int32),
-                    "part": np.full(len(own_genes), part, np.int32),
+                    "condition": np.full(len(own_genes), part, np.int32),
                     "n_cells": np.full(len(own_genes), inside.n_cells),
                     "logfoldchange": log_fold_change(inside, outside, scale),
                     "pct_group": fraction_expressing(inside, scale),
@@ -61,4 +50,4 @@ def break_down(
         # Genes x parts, so that a gene's rows are together.
         tables = [np.column_stack([piece[name] for piece in own_pieces]) for own_pieces in pieces]
         columns[name] = np.concatenate(tables).ravel()
-    return Breakdown(**columns)
+    return columns

@@ -8,6 +8,7 @@ import numpy as np
 
 from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._typing import Array
+from scloco.audit.statistics import EXACT_BELOW
 from scloco.data.batches import Batches, SideSizes
 from scloco.markers.batches import side_sizes
 from scloco.markers.contrasts import Contrast
@@ -24,18 +25,21 @@ class Conservation:
 
     contrasts: Sequence[Contrast]
     conditions: Array  #: of each input cell
-    judged: Array  #: conditions x contrasts
+    judged: Array  #: conditions x contrasts, like the next
+    only_confirms: Array  #: too few cells to establish a gene, beside a condition with more
 
     @classmethod
     def plan(cls, contrasts: Sequence[Contrast], conditions: Array, sizes: Array) -> "Conservation":
         """Take each cell's condition, and conditions x clusters of cell counts."""
         scorable_sizes = np.where(sizes >= MIN_CLUSTER_SIZE, sizes, 0)
-        judged = []
+        smaller_sides = []
         for contrast in contrasts:
             n_inside = sizes[:, contrast.targets].sum(axis=1)
             n_outside = scorable_sizes[:, contrast.reference].sum(axis=1)
-            judged.append(np.minimum(n_inside, n_outside) >= MIN_CONDITION_CELLS)
-        return cls(contrasts, conditions, np.column_stack(judged))
+            smaller_sides.append(np.minimum(n_inside, n_outside))
+        n_cells = np.column_stack(smaller_sides)
+        judged = n_cells >= MIN_CONDITION_CELLS
+        return cls(contrasts, conditions, judged, judged & (n_cells < np.minimum(EXACT_BELOW, n_cells.max(axis=0))))
 
     @property
     def judged_nowhere(self) -> Array:
@@ -47,9 +51,13 @@ class Conservation:
         weakest: dict[int, ContrastScores] = {}
         overall = []
         settings = []
-        for cells, positions in self._searches():
-            found = search.find([replace(self.contrasts[position], cells=cells) for position in positions])
-            for position, scores in zip(positions, found.by_contrast, strict=True):
+        for cells, positions, only_confirms in self._searches():
+            contrasts = [replace(self.contrasts[position], cells=cells) for position in positions]
+            found = search.find(contrasts)
+            as_labelled = replace(search, test="external").measure(contrasts) if only_confirms.any() else []
+            for number, (position, scores) in enumerate(zip(positions, found.by_contrast, strict=True)):
+                if only_confirms[number]:
+                    scores = _confirming(scores, as_labelled[number])
                 weakest[position] = _weaker(weakest.get(position, scores), scores)
             overall.append(found.overall)
             settings += found.settings
@@ -61,24 +69,37 @@ class Conservation:
         shape = (batches.n_batches, len(self.contrasts))
         scarcest = SideSizes(np.zeros(shape, int), np.zeros(shape, int))
         fewest = np.full(len(self.contrasts), np.inf)
-        for cells, positions in self._searches():
+        for cells, positions, only_confirms in self._searches():
             sizes = side_sizes(batches, np.where(cells, labels, -1), self.contrasts, n_clusters)
             n_replicates = np.where(sizes.can_match, sizes.enough.sum(axis=0), -1)
-            scarcer = positions[n_replicates[positions] < fewest[positions]]
+            establishing = positions[~only_confirms]
+            scarcer = establishing[n_replicates[establishing] < fewest[establishing]]
             fewest[scarcer] = n_replicates[scarcer]
             scarcest.inside[:, scarcer] = sizes.inside[:, scarcer]
             scarcest.outside[:, scarcer] = sizes.outside[:, scarcer]
         return scarcest
 
-    def _searches(self) -> list[tuple[Array, Array]]:
-        """List the cells in play for each search, with the positions of the contrasts that it judges."""
+    def _searches(self) -> list[tuple[Array, Array, Array]]:
+        """List each search's cells, the positions of the contrasts that it judges, and which it only confirms."""
         searches = []
         for condition, judged in enumerate(self.judged):
             if judged.any():
-                searches.append((self.conditions == condition, np.flatnonzero(judged)))
+                searches.append(
+                    (self.conditions == condition, np.flatnonzero(judged), self.only_confirms[condition, judged])
+                )
         if self.judged_nowhere.any():
-            searches.append((np.full(len(self.conditions), True), np.flatnonzero(self.judged_nowhere)))
+            positions = np.flatnonzero(self.judged_nowhere)
+            searches.append((np.full(len(self.conditions), True), positions, np.full(len(positions), False)))
         return searches
+
+
+def _confirming(scores: ContrastScores, as_labelled: ContrastScores) -> ContrastScores:
+    """Ask of a few cells only that they show, as they are labelled, what a larger condition establishes.
+
+    They are seldom predicted to be what they are, and cannot pay for a search of the whole genome.
+    """
+    assert as_labelled.pvalue is not None
+    return replace(scores, pvalue=np.zeros(len(scores.difference)), confirming_pvalue=as_labelled.pvalue)
 
 
 def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
@@ -106,4 +127,5 @@ def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
         stability=min(first.stability, second.stability),
         course=less_settled.course,
         within_batches=within_batches,
+        confirming_pvalue=np.maximum(first.confirming_pvalue, second.confirming_pvalue),
     )

@@ -23,6 +23,7 @@ class ContrastScores:
     stability: float  #: the share of the top genes that another seed would give again
     course: dict[int, float]  #: the stability from the patches alone, by the patches spent
     within_batches: WithinBatches | None = None
+    confirming_pvalue: Array | float = 0  #: from small conditions; it is not adjusted for the number of genes
 
     @property
     def patch_stability(self) -> float:
@@ -96,15 +97,6 @@ class OverallScores:
 
 
 @dataclass(frozen=True)
-class BestContrast:
-    """For each gene, the contrast that it matters most to."""
-
-    position: Array  #: -1 for none
-    importance: Array
-    direction: Array
-
-
-@dataclass(frozen=True)
 class Findings:
     """The scores of some contrasts."""
 
@@ -117,17 +109,8 @@ class Findings:
         """Return genes x contrasts."""
         return np.column_stack([scores.importance for scores in self.by_contrast])
 
-    def last_rounds(self) -> Array:
-        """Return the last round that each gene took part in; 0 for constant ones."""
-        n_rounds = max(len(settings.get("round_genes", [None])) for settings in self.settings)
-        return np.maximum(n_rounds - self.overall.rounds_left, 0).astype(np.int16)
-
-    def overall_ranks(self) -> Array:
-        """Rank the genes from 1."""
-        return rank_features(self.last_rounds(), self.overall.last_score)
-
-    def best_contrasts(self) -> BestContrast:
-        """Find where each gene has its highest importance, of the contrasts in which it is higher or lower."""
+    def by_gene(self) -> dict[str, Array]:
+        """Return each gene's overall scores, and where it has its highest importance by being higher or lower."""
         n_genes = len(self.spread)
         position = np.full(n_genes, -1)
         highest = np.full(n_genes, -np.inf)
@@ -137,7 +120,18 @@ class Findings:
             position[is_higher] = number
             highest[is_higher] = scores.importance[is_higher]
             direction[is_higher] = np.sign(scores.difference[is_higher])
-        return BestContrast(position, np.where(position >= 0, highest, np.nan), direction)
+
+        n_rounds = max(len(settings.get("round_genes", [None])) for settings in self.settings)
+        last_round = np.maximum(n_rounds - self.overall.rounds_left, 0).astype(np.int16)
+        return {
+            "importance": self.overall.importance,
+            "se": self.overall.se,
+            "rank": rank_features(last_round, self.overall.last_score).astype(float),
+            "round": last_round,
+            "group": position,
+            "group_importance": np.where(position >= 0, highest, np.nan),
+            "group_direction": direction,
+        }
 
     def joined_settings(self) -> dict[str, Any]:
         """Return the runs' settings, with the sizes in which they differ strung together."""

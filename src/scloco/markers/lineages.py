@@ -13,6 +13,7 @@ from scloco.audit.clusters import Audit
 from scloco.audit.neighbours import is_handful
 from scloco.core.scoring.stability import MISPLACED
 from scloco.markers.contrasts import Contrast
+from scloco.markers.criteria import SIGNIFICANCE
 from scloco.markers.findings import ContrastScores
 from scloco.markers.ranking import Ranker, Ranking
 from scloco.markers.search import MarkerSearch
@@ -31,8 +32,8 @@ class Nodes:
     search: MarkerSearch
     audit: Audit
 
-    def genes(self) -> dict[str, pd.DataFrame]:
-        """Return tables with a row for each node and gene, the best of each node first.
+    def genes(self) -> tuple[dict[str, pd.DataFrame], list[str | None]]:
+        """Return tables with a row for each node and gene, the best first, and why each leaf has no markers.
 
         "markers" sets each leaf against the rest, and "pairs" each node against its sibling and each leaf against its
         closest. "lineage" has the genes that are on throughout a node, and off outside it.
@@ -44,10 +45,12 @@ class Nodes:
         contrasts = self.pair_contrasts()
         for (node, other), ranking in zip(pairs, self._rank(contrasts, with_importances=True), strict=True):
             in_pairs.append(_best_genes(node, ranking).assign(reference=other))
-            if not self._is_excused(tree.leaves[other], node).all() or other >= tree.n_leaves:
-                is_above_relatives[node, ranking.gene] &= ranking.is_well_above
+            # Only these comparisons are made within batches, and know a cut through noise.
+            if other >= tree.n_leaves or not self._is_excused(tree.leaves[other], node).all():
+                is_above_relatives[node, ranking.gene] &= ranking.is_well_above & (ranking.pval < SIGNIFICANCE)
 
         markers = []
+        reasons = []
         lineages = []
         everyone = np.arange(len(self.search.summary.sizes))
         contrasts = [
@@ -58,8 +61,9 @@ class Nodes:
         for node, ranking in enumerate(chain(of_leaves, of_forks)):
             if node < tree.n_leaves:
                 markers.append(_best_genes(node, ranking))
+                reasons.append(ranking.why_no_markers())
             lineages.append(self._lineage(node, ranking, is_above_relatives[node]))
-        return {"markers": pd.concat(markers), "pairs": pd.concat(in_pairs), "lineage": pd.concat(lineages)}
+        return {"markers": pd.concat(markers), "pairs": pd.concat(in_pairs), "lineage": pd.concat(lineages)}, reasons
 
     def clusters(self, node: int) -> Array:
         """Return a node's clusters, in the input's numbering."""

@@ -42,6 +42,21 @@ class Ranking:
     n_batches: Array | None  #: None without batches, like the next
     batches_agreeing: Array | None
 
+    def why_no_markers(self) -> str | None:
+        """Give the first rule that every higher gene fails, or None if one is a marker."""
+        is_higher = self.direction > 0
+        if (self.marker & is_higher).any():
+            return None
+        if not is_higher.any():
+            return "no gene is higher there. scloco.get.markers(adata, direction='down') lists those that are lower."
+        if np.isnan(self.pval).all():
+            return "no higher gene has a positive importance, belongs there and differs enough to stain for."
+        if (self.pval[is_higher] == 1).all():
+            return "nothing could be tested, for want of cells or donors, or because the split is noise."
+        if not (self.pval_adj[is_higher] < SIGNIFICANCE).any():
+            return "no higher gene is significant. The difference is slight, or there are few cells or donors."
+        return "the significant genes differ too little to stain for, or are far higher in another cluster."
+
     def leading_markers(self) -> Array:
         """Return the genes that are higher in the targets and were placed by their importance, best first."""
         return self.gene[self.leading & (self.direction > 0)]
@@ -72,8 +87,8 @@ class Ranker:
             pvalues = adjusted = np.full(len(order), np.nan)
             has_evidence = ordering.leading
         else:
-            pvalues = scores.pvalue
-            adjusted = false_discovery_control(pvalues)
+            pvalues = np.maximum(scores.pvalue, scores.confirming_pvalue)
+            adjusted = np.maximum(false_discovery_control(scores.pvalue), scores.confirming_pvalue)
             has_evidence = adjusted < SIGNIFICANCE
         in_batches = scores.within_batches
         return Ranking(

@@ -34,8 +34,8 @@ class MarkerSearch:
     sample: Sample  #: of all clusters. The tests use this one, whatever the estimator draws.
     evidence: Callable[[], Evidence]  #: gives the audit, which may still be running
     estimator: BaseLOCO
-    test: GeneTest
     executor: Executor
+    test: GeneTest = "cluster"
     finished_run: Explanation | None = None  #: on all clusters, if finding them took one
 
     def find(self, contrasts: Sequence[Contrast]) -> Findings:
@@ -82,7 +82,9 @@ class MarkerSearch:
         if sizes is None:
             return [ContrastScores.unscored(difference) for difference in self._differences(contrasts, sample)]
         in_play = contrasts[0].in_play(self.labels)
-        within_batches = compare_within_batches(self.source, in_play, contrasts, sizes, self.executor)
+        within_batches = compare_within_batches(
+            self.source, in_play, contrasts, sizes, self.executor, tested=self.test == "donors"
+        )
         return [ContrastScores.unscored(each.difference, each) for each in within_batches]
 
     def _tested(
@@ -97,9 +99,9 @@ class MarkerSearch:
             hypotheses = replace(hypotheses, within_batches=sizes.can_match)
         pvalues = contrast_pvalues(hypotheses, is_up, sample, self.scale, self.evidence(), self.test, self.executor)
         for pvalue, each in zip(pvalues.T, scores, strict=True):
-            if self.test == "donors" and each.within_batches is not None:
+            if each.within_batches is not None and each.within_batches.pvalue is not None:
                 # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
-                np.maximum(pvalue, each.within_batches.pvalues(), out=pvalue)
+                np.maximum(pvalue, each.within_batches.pvalue, out=pvalue)
         return [replace(each, pvalue=pvalue) for pvalue, each in zip(pvalues.T, scores, strict=True)]
 
     def _sharing_a_run(self, contrasts: Sequence[Contrast]) -> list[list[int]]:

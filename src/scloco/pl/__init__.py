@@ -5,6 +5,7 @@ from scloco.pl._clusters import clusters
 from scloco.pl._compare import compare
 from scloco.pl._convergence import convergence
 from scloco.pl._heatmap import heatmap
+from scloco.pl._names import name_scores
 from scloco.pl._panel import panel
 from scloco.pl._rank_scatter import rank_scatter
 from scloco.pl._ranking import importance, ranking
@@ -18,6 +19,7 @@ __all__ = [
     "convergence",
     "heatmap",
     "importance",
+    "name_scores",
     "panel",
     "rank_scatter",
     "ranking",

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 
 from scloco import _store, get
 from scloco._docs import shared_docs
-from scloco.get._compare import KnownMarkers, load_comparable
+from scloco._gene_lists import GeneLists
+from scloco.get._compare import load_comparable
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
 
@@ -61,7 +62,7 @@ def compare(
     key: str = "cluster_loco",
     other: str | Sequence[str] = "rank_genes_groups",
     n_genes: int = 10,
-    known_markers: KnownMarkers = None,
+    known_markers: GeneLists | None = None,
     gene_symbols: str | None = None,
     ncols: int | None = None,
     ax: Axes | None = None,
@@ -90,9 +91,7 @@ def compare(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, one for each cluster, unless the figure is shown.
+    {axes}
 
     Examples
     --------
@@ -106,7 +105,7 @@ def compare(
     table = get.compare(
         adata, groups, key=key, other=other, n_genes=n_genes, known_markers=known_markers, gene_symbols=gene_symbols
     )
-    table["label"] = _labels(table, known_markers)
+    table["label"] = _labels(table)
     names = list(table["group"].cat.categories)
     titles = [first.title(name) for name in names]
     colours = _colours.of_clusters(adata, first.params["groupby"], first.groups)
@@ -144,12 +143,12 @@ def method_title(stored: _store.Stored) -> str:
     return _METHOD_TITLES.get(method, method)
 
 
-def _labels(table: pd.DataFrame, known_markers: KnownMarkers) -> pd.Series:
+def _labels(table: pd.DataFrame) -> pd.Series:
     """Name the genes. A known marker also gets its type, unless the cluster has a list of its own."""
     labels = table["gene"].copy()
-    if known_markers is not None:
-        has_own_list = table["group"].isin([str(cell_type) for cell_type in known_markers])
-        needs_type = table["known"] & ~has_own_list
+    if "known" in table:
+        on_own_list = [f", {group}, " in f", {types}, " for group, types in table[["group", "known_as"]].to_numpy()]
+        needs_type = table["known"] & ~np.array(on_own_list, bool)
         notes = table.loc[needs_type, "known_as"].map(_type_note)
         labels.loc[needs_type] += notes.astype(labels.dtype)
     return labels

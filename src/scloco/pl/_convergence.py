@@ -50,9 +50,7 @@ def convergence(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, unless the figure is shown.
+    {axes}
 
     Examples
     --------

@@ -57,9 +57,7 @@ def heatmap(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, unless the figure is shown.
+    {axes}
 
     Examples
     --------

@@ -7,13 +7,12 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco.get._options import Groups, check_n_genes, with_symbols
-from scloco.pl import _canvas, _colours, _text
+from scloco.pl import _canvas, _colours, _dots, _text
 
 # Of more clusters than this, only those that the panel does worst on get a colour and a name.
 _N_NAMED = 12
@@ -24,14 +23,7 @@ _MIN_DOTS_WIDTH = 2.6
 _ACCURACY_EXTRA_HEIGHT = 0.8
 _DOTS_EXTRA_HEIGHT = 1.1
 _EXTRA_WIDTH = 1.2
-_MAX_COLOURBAR_ROWS = 8
-
-# The area in square points of a gene that all cells have, under a title of this size.
-_FULL_DOT_AREA = 90
-_FULL_DOT_TITLE_SIZE = 10
 _RING_AREA = 1.35  # in full dots
-_LEGEND_FRACTIONS = (0.25, 1)
-_TINY = 1e-12
 
 
 @shared_docs
@@ -124,43 +116,10 @@ def _draw_accuracy(ax: Axes, f1: pd.DataFrame, names: list[str], colours: dict[s
 def _draw_genes(ax: Axes, genes: pd.DataFrame, means: pd.DataFrame, fractions: pd.DataFrame) -> None:
     """Draw a dot plot of genes x clusters, with the genes along x."""
     names = list(means.columns)
-    text_scale = float(ax.title.get_fontsize()) / _FULL_DOT_TITLE_SIZE
-    full_area = _FULL_DOT_AREA * text_scale**2
-    x, y = np.indices(means.shape)
-    areas = full_area * fractions.to_numpy()
-    shades = _relative_to_highest(means).to_numpy()
-    # The colours start below 0, so that the palest dot is not white.
-    dots = ax.scatter(x.ravel(), y.ravel(), s=areas.ravel(), c=shades.ravel(), cmap="Blues", vmin=-0.15, vmax=1, lw=0)
-
+    keys = _dots.draw(ax, means.to_numpy().T, fractions.to_numpy().T, names, list(genes["gene"]))
     ring_x = np.flatnonzero(genes["group"].isin(names))
     ring_y = [names.index(group) for group in genes["group"].iloc[ring_x]]
-    ax.scatter(ring_x, ring_y, s=_RING_AREA * full_area, facecolors="none", edgecolors=_colours.ORANGE, linewidths=1)
-    _text.label_rows(ax, names)
-    _text.label_columns(ax, list(genes["gene"]))
-    ax.set_xlim(-0.6, len(genes) - 0.4)
-
-    shrink = min(1, _MAX_COLOURBAR_ROWS / len(names))
-    label = "mean, relative to the highest"
-    bar = ax.figure.colorbar(dots, ax=ax, label=label, shrink=shrink, aspect=14, pad=0.02, ticks=[0, 1])
-    bar.ax.set_ylim(0, 1)
-    _draw_dot_legend(ax, full_area)
-
-
-def _relative_to_highest(means: pd.DataFrame) -> pd.DataFrame:
-    """Divide each gene by its highest mean, after raising any negative means to 0."""
-    floor = means.min(axis=1).clip(upper=0)
-    raised = means.sub(floor, axis=0)
-    highest = raised.max(axis=1).clip(lower=_TINY)
-    return raised.div(highest, axis=0)
-
-
-def _draw_dot_legend(ax: Axes, full_area: float) -> None:
-    handles = []
-    for fraction in _LEGEND_FRACTIONS:
-        handles.append(_legend_dot(f"in {fraction:.0%} of cells", full_area * fraction, color=_colours.GREY))
-    handles.append(_legend_dot("serves", full_area * _RING_AREA, color=_colours.ORANGE, markerfacecolor="none"))
-    ax.figure.legend(handles=handles, loc="outside lower center", ncols=3, handletextpad=0.2, columnspacing=1)
-
-
-def _legend_dot(label: str, area: float, **style: Any) -> Line2D:
-    return Line2D([], [], marker="o", linestyle="", markersize=area**0.5, label=label, **style)
+    ring_area = _RING_AREA * _dots.full_area(ax)
+    ax.scatter(ring_x, ring_y, s=ring_area, facecolors="none", edgecolors=_colours.BLUE, linewidths=1)
+    keys.append(_dots.key("serves", ring_area, color=_colours.BLUE, markerfacecolor="none"))
+    ax.figure.legend(handles=keys, loc="outside lower center", ncols=3, handletextpad=0.2, columnspacing=1)

@@ -64,9 +64,7 @@ def rank_scatter(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, one for each cluster, unless the figure is shown.
+    {axes}
 
     Examples
     --------

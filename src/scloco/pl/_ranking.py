@@ -60,9 +60,7 @@ def ranking(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, one for each cluster, unless the figure is shown.
+    {axes}
 
     Examples
     --------
@@ -116,9 +114,7 @@ def importance(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, unless the figure is shown.
+    {axes}
 
     Examples
     --------

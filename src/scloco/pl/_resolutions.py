@@ -74,9 +74,7 @@ def resolutions(
     {ax}
     {figure}
 
-    Returns
-    -------
-    The axes, unless the figure is shown.
+    {axes}
 
     Examples
     --------

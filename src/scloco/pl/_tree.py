@@ -14,7 +14,7 @@ from scloco._docs import shared_docs
 from scloco._typing import Array
 from scloco.get._nodes import NamedTree
 from scloco.get._options import check_n_genes
-from scloco.pl import _canvas, _colours, _text
+from scloco.pl import _canvas, _colours, _dots, _text
 
 #: A larger tree is drawn with its lowest forks closed.
 MAX_ROWS = 50
@@ -26,8 +26,6 @@ _BARE_STEP = 0.14  # the length of a branch that carries no genes
 _LABEL_SCALE = 0.85
 _KEYS_WIDTH = 1.3
 _EXTRA_HEIGHT = 0.9
-_LARGEST_DOT = 90  # in square points
-_KEY_FRACTIONS = (0.25, 0.5, 1)
 _BAND_COLOUR = "#EFEFEF"
 # Verdicts differ in their lines too, for print without colour.
 _LINE_STYLES: dict[str, Any] = {"distinct": "-", "continuous": (0, (3, 1)), "noise": (0, (1, 1))}
@@ -94,10 +92,10 @@ def tree(
         left, right = figure.subplots(1, 2, width_ratios=widths)
         _draw_branches(left, named, places)
         _text.label_rows(right, row_labels)
-        _text.label_columns(right, gene_labels)
+        right.set_xticks([])
         left.set_ylim(right.get_ylim())
         has_bands = _draw_populations([left, right], named, rows)
-        dot_keys = _draw_dots(right, named, rows, genes)
+        dot_keys = _draw_dots(right, named, rows, row_labels, genes)
 
         keys: list[Line2D | Patch] = [
             Line2D([], [], color=_colours.VERDICTS[verdict], linestyle=style, linewidth=2, label=verdict)
@@ -183,7 +181,7 @@ def _genes_to_show(named: NamedTree, nodes: list[int], rows: list[int], n_genes:
     return genes
 
 
-def _draw_dots(ax: Axes, named: NamedTree, rows: list[int], genes: list[str]) -> list[Line2D]:
+def _draw_dots(ax: Axes, named: NamedTree, rows: list[int], row_labels: list[str], genes: list[str]) -> list[Line2D]:
     """Draw the dot plot, and return the keys to its sizes."""
     ax.spines[:].set_visible(False)
     if not genes:
@@ -194,22 +192,4 @@ def _draw_dots(ax: Axes, named: NamedTree, rows: list[int], genes: list[str]) ->
         of_leaves = named.stored.expression(measure)[genes].to_numpy()
         return np.array([of_leaves[named.stored.tree.leaves[row]].mean(axis=0) for row in rows])
 
-    means = by_row("means")
-    means -= means.min(axis=0, initial=0)
-    relative = means / np.maximum(means.max(axis=0), np.finfo(np.float32).tiny)
-    fractions = by_row("fractions")
-    y, x = np.indices(means.shape)
-    sizes = _LARGEST_DOT * np.nan_to_num(fractions, nan=1)
-    dots = ax.scatter(x, y, sizes, relative, cmap="Reds", vmin=0, vmax=1, edgecolors=_colours.GREY, linewidths=0.2)
-    ax.set_xlim(-0.7, len(genes) - 0.3)
-    shrink = min(1, _MIN_ROWS / len(rows))
-    ax.figure.colorbar(
-        dots, ax=ax, shrink=shrink, aspect=14, pad=0.02, anchor=(0, 1), label="mean, relative to highest"
-    )
-    if np.isnan(fractions).all():
-        return []
-    key: Any = {"linestyle": "", "marker": "o", "color": _colours.GREY}
-    return [
-        Line2D([], [], markersize=(_LARGEST_DOT * share) ** 0.5, label=f"{share:.0%} of cells", **key)
-        for share in _KEY_FRACTIONS
-    ]
+    return _dots.draw(ax, by_row("means"), by_row("fractions"), row_labels, list(map(named.symbol, genes)))

@@ -13,6 +13,7 @@ from scloco._typing import Array, Seed
 from scloco.tl._auditing import Auditor
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import Grouping, read_grouping
+from scloco.tl._notices import warn_about_confounding, with_closest
 from scloco.tl._request import Request, tool
 
 
@@ -95,7 +96,9 @@ def audit_clusters(
             job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * number / len(groupings))
             # Each column has a sample of its own, so that its verdicts do not depend on the other columns.
             once = job.once(grouping)
-            audits.append(auditor.audited(once, auditor.audit(once, job.executor).audit))
+            audit = auditor.audit(once, job.executor).audit
+            warn_about_confounding(auditor.own, once, with_closest(audit))
+            audits.append(auditor.audited(once, audit))
 
     is_aside = any(audited.is_aside for audited in audits)
     if is_aside:

@@ -89,7 +89,6 @@ def baseline_importance(
         check_limit("cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first.")
 
     with request.running(method, None if grouping is None else n_clusters) as job:
-        summary = job.summary
         if grouping is not None:
             grouping = job.once(grouping)
             cells = np.flatnonzero(grouping.labels >= 0)
@@ -101,12 +100,12 @@ def baseline_importance(
             if n_found != n_clusters:
                 warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
             grouping = job.once(Grouping.numbered(_store.clusters_column(key), found.labels))
-            summary = job.summarise(grouping.labels)
+            job = job.relabelled(grouping)
         selection = grouping.select(groups, "rest")
 
-        findings = baseline_findings(X, found.by_cluster, found.overall, selection.contrasts(), summary)
+        findings = baseline_findings(X, found.by_cluster, found.overall, selection.contrasts(), job.summary)
         params = {"method": method, "n_clusters": n_clusters, "rng": request.seed}
-        result, _ = rank_genes(job, selection, summary, findings, params)
+        result, _ = rank_genes(job, selection, findings, params)
 
     result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
     return job.finish(adata, lambda target: _store.write(target, key, result), copy=copy)

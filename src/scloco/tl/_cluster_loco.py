@@ -19,7 +19,6 @@ from scloco.core.scoring.stability import SETTLED
 from scloco.data.batches import Batches, SideSizes
 from scloco.data.matrix import cross_counts
 from scloco.data.sample import MAX_CELLS
-from scloco.data.summary import Summary
 from scloco.markers import Conservation, Findings, MarkerSearch
 from scloco.markers.batches import side_sizes
 from scloco.markers.breakdown import break_down
@@ -201,20 +200,19 @@ def cluster_loco(
 
     n_given = None if grouping is None else len(grouping.names)
     with request.running("Cluster LOCO", n_given, estimator.n_jobs, estimator.client) as job:
-        summary = job.summary
         finished_run = None
         if grouping is None:
             job.executor.stage("scoring genes", until=80)
             finished_run = estimator.explain(request.source, None, job.executor)
             grouping = job.once(Grouping.numbered(column, finished_run.labels))
-            summary = job.summarise(grouping.labels)
+            job = job.relabelled(grouping)
             params |= storable({name: finished_run.settings.get(name) for name in ("reference_clusterer", "consensus")})
             if not np.array_equal(grouping.labels, finished_run.labels):
                 finished_run = None  # it saw cells twice
         else:
             grouping = job.once(grouping)
         selection = grouping.select(groups, reference)
-        call = _Call(job, estimator, test, auditor, conditions, confidence, summary, finished_run)
+        call = _Call(job, estimator, test, auditor, conditions, confidence, finished_run)
         result = call.run(selection, params)
 
     result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
@@ -231,7 +229,6 @@ class _Call:
     auditor: Auditor
     conditions: Grouping | None
     confidence: bool
-    summary: Summary
     finished_run: Explanation | None  #: the run that found the labels, if one did
 
     def run(self, selection: Selection, params: dict[str, Any]) -> _store.Result:
@@ -248,16 +245,15 @@ class _Call:
         audit, confidence = self._finish_audit(search, selection, findings)
         del search  # which frees the working sample before the far larger tables of ranks are made
 
-        result, leading = rank_genes(self.job, selection, self.summary, findings, params)
-        result = replace(result, audit=self.auditor.audited(grouping, audit), confidence=confidence)
+        result, leading = rank_genes(self.job, selection, findings, params)
+        breakdowns = {}
         if conservation is not None and self.conditions is not None:
-            result = replace(
-                result, conservation=self._break_down(selection, leading, self.conditions, conservation.judged)
-            )
+            breakdowns["conservation"] = self._break_down(selection, leading, self.conditions, conservation.judged)
         named_batches = self.job.request.named_batches
         if in_batches is not None and named_batches is not None:
-            result = replace(result, batches=self._break_down(selection, leading, named_batches, in_batches.enough))
-        return result
+            breakdowns["batches"] = self._break_down(selection, leading, named_batches, in_batches.enough)
+        audited = self.auditor.audited(grouping, audit)
+        return replace(result, audit=audited, confidence=confidence, breakdowns=breakdowns)
 
     def _check_batches(self, selection: Selection, conservation: Conservation | None) -> SideSizes | None:
         """Count the two sides of each contrast in each batch, in the user's order, and say what they do not allow."""
@@ -275,9 +271,7 @@ class _Call:
         _notices.warn_about_confounding(self.job.request, grouping, selection.contrasts(), as_compared)
         return sizes
 
-    def _break_down(
-        self, selection: Selection, genes: list[Array], parts: Grouping, judged: Array
-    ) -> _store.ConservationTable:
+    def _break_down(self, selection: Selection, genes: list[Array], parts: Grouping, judged: Array) -> dict[str, Array]:
         """Measure each cluster's genes in each condition or batch. `judged` is parts x contrasts."""
         job = self.job
         grouping = selection.grouping
@@ -285,35 +279,23 @@ class _Call:
             job.request.source, grouping.labels, parts.labels, selection.contrasts(), genes, job.scale, job.executor
         )
         composition = cross_counts(grouping.labels, parts.labels, (len(grouping.names), len(parts.names)))
-        return _store.ConservationTable(
-            rows, judged[rows.part, rows.contrast], parts.names, composition[selection.reported]
-        )
+        return rows | {
+            "judged": judged[rows["condition"], rows["group"]],
+            "conditions": np.array(parts.names, object),
+            "composition": composition[selection.reported],
+        }
 
     def _start_search(self, grouping: Grouping) -> MarkerSearch:
         """Draw the working sample, and start its audit. That is mostly Python, so it runs beside the patches."""
-        source = self.job.request.source
-        executor = self.job.executor
-        if (
-            self.finished_run is not None
-            and self.estimator.preset == "markers"
-            and self.estimator.sample_size == MAX_CELLS
-        ):
+        job = self.job
+        drew_the_sample = self.estimator.preset == "markers" and self.estimator.sample_size == MAX_CELLS
+        if self.finished_run is not None and drew_the_sample:
             sample = self.finished_run.sample
         else:
-            sample = source.draw(grouping.labels, MAX_CELLS, executor)
-        evidence = executor.meanwhile(partial(self.auditor.audit, grouping, sample=sample))
-        return MarkerSearch(
-            source,
-            grouping.labels,
-            self.summary,
-            self.job.scale,
-            sample,
-            evidence.result,
-            self.estimator,
-            self.test,
-            executor,
-            self.finished_run,
-        )
+            sample = job.request.source.draw(grouping.labels, MAX_CELLS, job.executor)
+        evidence = job.executor.meanwhile(partial(self.auditor.audit, grouping, sample=sample))
+        search = job.search(grouping, sample, evidence.result, self.estimator)
+        return replace(search, test=self.test, finished_run=self.finished_run)
 
     def _plan_conservation(self, selection: Selection) -> Conservation | None:
         if self.conditions is None:
@@ -330,6 +312,8 @@ class _Call:
         """Report on the audit. Returns it with each cell's confidence, if that was asked for."""
         evidence = search.evidence()
         _notices.warn_if_unsettled(findings, evidence.audit, selection)
+        if selection.keyword == "rest" and len(evidence.audit.clusters) > 2:
+            _notices.warn_about_confounding(self.auditor.own, selection.grouping, _notices.with_closest(evidence.audit))
         if not self.confidence:
             return evidence.audit, None
         return evidence.audit, cell_confidence(evidence, search.source, search.labels, self.job.executor)

@@ -10,7 +10,6 @@ from scloco import _store
 from scloco._typing import Array, Seed
 from scloco.core import RampartLOCO
 from scloco.data.sample import MAX_CELLS
-from scloco.markers import MarkerSearch
 from scloco.markers.effects import fraction_expressing
 from scloco.markers.lineages import Nodes
 from scloco.tl import _notices
@@ -87,21 +86,11 @@ def cluster_tree(
             raise ValueError(f"A tree needs two genes that vary, and there are {len(sample.varying)}.")
         evidence = auditor.audit(grouping, executor, sample)
         audit = evidence.audit
-        estimator = RampartLOCO(random_state=request.seed)
-        search = MarkerSearch(
-            request.source,
-            grouping.labels,
-            job.summary,
-            job.scale,
-            sample,
-            lambda: evidence,
-            estimator,
-            "cluster",
-            executor,
-        )
-        nodes = Nodes(search, audit)
+        nodes = Nodes(job.search(grouping, sample, lambda: evidence, RampartLOCO(random_state=request.seed)), audit)
         _notices.warn_about_confounding(request, grouping, nodes.pair_contrasts())
-        genes = nodes.genes()
+        genes, reasons = nodes.genes()
+
+    _notices.name_those_without_markers(grouping.named(audit.clusters), reasons)
 
     fractions = [fraction_expressing(job.summary.side(cluster), job.scale) for cluster in audit.clusters[:, None]]
     found = _store.FoundTree(
@@ -112,6 +101,7 @@ def cluster_tree(
         fractions=np.array(fractions, np.float32),
     )
     params = expression.params | auditor.params | {"batch_key": batch_key, "rng": request.seed}
+    params["log_base"] = job.scale.log_base if job.scale.is_logged else 0
     return job.finish(
         adata, lambda target: _store.write_tree(target, key_added, found, params), copy=copy, audited=grouping.column
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._limits import MAX_CONDITIONS, MIN_CLUSTER_SIZE, check_limit
+from scloco._limits import MAX_BATCHES, MAX_CONDITIONS, MIN_CLUSTER_SIZE, check_limit
 from scloco._messages import as_names, check_obs_column, listing
 from scloco._store import Labelling, in_memory, obs_column, read_labels
 from scloco._typing import Array
@@ -141,6 +141,20 @@ def read_partition(adata: AnnData, name: str, labels: Array, what: str) -> Group
         raise ValueError(f"{n_missing} cells have no {what} in .obs[{name!r}]. Give them one, or remove them.")
     codes = np.maximum(parts.codes, 0).astype(np.int64)
     return Grouping(name, codes, [str(part) for part in parts.categories])
+
+
+def read_batches(adata: AnnData, batch_key: str, labels: Array) -> Grouping:
+    """Read the batches, and refuse too many, or a column that names cells and not batches."""
+    batches = read_partition(adata, batch_key, labels, "batch")
+    sizes = np.bincount(batches.labels[labels >= 0])
+    n_alone = np.count_nonzero(sizes == 1)
+    if 2 * n_alone > sizes.sum():
+        raise ValueError(
+            f"{n_alone:,} of {sizes.sum():,} cells are alone in their value of .obs[{batch_key!r}], so nothing can be "
+            "compared within its batches. batch_key is for a column such as the donor or the sample."
+        )
+    check_limit("batches", len(batches.names), MAX_BATCHES, "Use a coarser column, such as the study or the run.")
+    return batches
 
 
 def read_conditions(adata: AnnData, conserved_in: str, labels: Array) -> Grouping:

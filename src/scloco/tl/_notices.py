@@ -30,20 +30,11 @@ def warn_if_unsettled(findings: Findings, audit: Audit, selection: Selection) ->
     warn_about_scores(importances, stability, selection.names)
 
 
-def warn_if_no_markers(findings: Findings, selection: Selection) -> None:
-    """Name the clusters in which no higher gene helps."""
-    if all(np.isnan(scores.importance).all() for scores in findings.by_contrast):
-        return
-    without_markers = []
-    for name, scores in zip(selection.names, findings.by_contrast, strict=True):
-        helps = (scores.importance > 0) & (scores.difference > 0)
-        if not helps.any():
-            without_markers.append(name)
-    if without_markers:
-        warn(
-            f"No markers for {listing(without_markers)}: no gene that is higher there has a positive "
-            "importance. scloco.get.markers(adata, direction='down') lists the genes that are lower."
-        )
+def name_those_without_markers(names: list[str], reasons: Sequence[str | None], *, is_unlisted: bool = False) -> None:
+    """Say why some clusters have no markers: as a warning if one `is_unlisted`, with no gene that helps either."""
+    for reason in filter(None, dict.fromkeys(reasons)):
+        message = f"No markers for {listing(compress(names, [each == reason for each in reasons]))}: {reason}"
+        (warn if is_unlisted else logg.warning)(message)
 
 
 def log_conservation(conservation: Conservation, selection: Selection, conditions: Grouping) -> None:
@@ -72,7 +63,7 @@ def warn_about_confounding(
     request: Request, grouping: Grouping, contrasts: Sequence[Contrast], sizes: SideSizes | None = None
 ) -> None:
     """Name the contrasts that cannot be told from batch effects, or hardly. Their `sizes` are by default all cells'."""
-    if request.batches is None:
+    if request.batches is None or not contrasts:
         return
     sizes = sizes or side_sizes(request.batches, grouping.labels, contrasts, len(grouping.names))
 
@@ -82,7 +73,7 @@ def warn_about_confounding(
     if not sizes.can_match.all():
         warn(
             f"Too few cells share a batch of {request.batch_key!r} to compare {named(~sizes.can_match)} within "
-            "batches. Their genes are kept, but cannot be told from batch effects."
+            "batches. What sets them apart is kept, but cannot be told from batch effects."
         )
     n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
     on_few_cells = sizes.can_match & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
@@ -91,6 +82,11 @@ def warn_about_confounding(
             f"comparing {named(on_few_cells)} rests on under {_FEW_CELLS} cells, since few batches hold both. "
             "Real markers may miss significance."
         )
+
+
+def with_closest(audit: Audit) -> list[Contrast]:
+    """Return the contrasts that the verdicts rest on."""
+    return [Contrast(*pair) for pair in zip(audit.clusters[:, None], audit.closest[:, None], strict=True)]
 
 
 def _in_words(contrast: Contrast, grouping: Grouping) -> str:

@@ -20,15 +20,18 @@ from scloco._execution import Executor, executing, process_settings
 from scloco._messages import refuse_mudata
 from scloco._options import resolve_seed
 from scloco._typing import Array
+from scloco.audit.evidence import Evidence
+from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import warn_about_small
 from scloco.data.batches import Batches
 from scloco.data.repeats import Checksums
-from scloco.data.sample import Source
+from scloco.data.sample import Sample, Source
 from scloco.data.scale import Glimpse, Scale
 from scloco.data.summary import Summary, summarise
+from scloco.markers import MarkerSearch
 from scloco.tl._audit_log import log_audit
 from scloco.tl._expression import Expression
-from scloco.tl._grouping import Grouping, read_partition
+from scloco.tl._grouping import Grouping, read_batches
 
 
 def tool(function: F) -> F:
@@ -65,7 +68,7 @@ class Request:
         labels = np.zeros(adata.n_obs, int) if labels is None else labels
         if batch_key is None:
             return cls(expression, labels, None, None, resolve_seed(rng))
-        named_batches = read_partition(adata, batch_key, labels, "batch")
+        named_batches = read_batches(adata, batch_key, labels)
         # Numbered by their first cells, so that their names change no result.
         batches = Batches.of(pd.factorize(named_batches.labels)[0])
         return cls(expression, labels, batches, named_batches, resolve_seed(rng))
@@ -130,10 +133,19 @@ class Job:
         warn_about_small(grouping.labels, grouping.names)
         return grouping
 
-    def summarise(self, labels: Array) -> Summary:
+    def search(
+        self, grouping: Grouping, sample: Sample, evidence: Callable[[], Evidence], estimator: BaseLOCO
+    ) -> MarkerSearch:
+        """Set up the search for some clusters' markers."""
+        source = self.request.source
+        return MarkerSearch(
+            source, grouping.labels, self.summary, self.scale, sample, evidence, estimator, self.executor
+        )
+
+    def relabelled(self, grouping: Grouping) -> "Job":
         """Stream over the matrix again, for the means of labels that were found."""
         expression = self.request.expression
-        return summarise(expression.X, labels, expression.features, self.executor)
+        return replace(self, summary=summarise(expression.X, grouping.labels, expression.features, self.executor))
 
     def finish(
         self, adata: AnnData, write: Callable[[AnnData], list[str]], *, copy: bool, audited: str | None = None

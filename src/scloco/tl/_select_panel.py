@@ -1,26 +1,27 @@
 """Gene panels on an AnnData."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
+from scloco._gene_lists import GeneIndex, Genes, read_genes
 from scloco._limits import MAX_INCLUDED_GENES, MAX_PANEL_GENES, check_limit
 from scloco._messages import listing
 from scloco._options import check_count
-from scloco._symbols import read_symbols
 from scloco._typing import Array, Seed
+from scloco.data.batches import unmatched_pairs
 from scloco.data.sample import MAX_CELLS, Sample
+from scloco.markers import Contrast
 from scloco.panel.selection import Panel, Selector
 from scloco.panel.ubiquity import is_replaceable, is_ubiquitous
 from scloco.tl._expression import choose_expression
 from scloco.tl._grouping import read_grouping
+from scloco.tl._notices import warn_about_confounding
 from scloco.tl._request import Job, Request, tool
 
 #: Two clusters are named as confused if this share of either's cells is taken for the other.
@@ -34,8 +35,8 @@ def select_panel(
     groupby: str,
     *,
     n_genes: int | None = None,
-    include: str | Iterable[str] | None = None,
-    exclude: str | Iterable[str] | None = None,
+    include: Genes | None = None,
+    exclude: Genes | None = None,
     allow_ubiquitous: bool = False,
     gene_symbols: str | None = None,
     layer: str | None = None,
@@ -65,7 +66,7 @@ def select_panel(
         Genes that are already ordered, be it a few or a commercial panel of thousands. They come first, even if
         `mask_var` leaves them out.
     exclude
-        Genes that cannot be had.
+        Genes that cannot be had. Both take a list, or any form of :doc:`/names`, such as a table.
     allow_ubiquitous
         Whether genes that all cell types have, such as ribosomal and housekeeping genes, may be chosen. By default
         they are chosen only for a cluster that has no good others.
@@ -96,9 +97,9 @@ def select_panel(
     grouping.require_two_clusters()
     expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
     names = expression.genes
-    symbols = None if gene_symbols is None else read_symbols(adata, gene_symbols).reindex(names)
-    included = _find_genes("include", include, names, symbols)
-    excluded = _find_genes("exclude", exclude, names, symbols)
+    index = GeneIndex.of(adata, names, gene_symbols)
+    included = _find_genes("include", include, index)
+    excluded = _find_genes("exclude", exclude, index)
     in_both = np.intersect1d(included, excluded)
     if len(in_both):
         raise ValueError(f"include and exclude both name {listing(names[in_both])}. Leave each in only one.")
@@ -121,6 +122,12 @@ def select_panel(
             allowed = _without_ubiquitous(job, sample, allowed, n_needed=(n_genes or 0) - len(fixed))
         panel = Selector(sample, batches, fixed, allowed).select(n_genes, job.executor)
 
+    if request.batches is not None:
+        counts = request.batches.counts(grouping.labels, len(grouping.names))
+        pairs = sample.clusters[unmatched_pairs(counts[:, sample.clusters])]
+        warn_about_confounding(request, grouping, [Contrast(*pair[:, None]) for pair in pairs])
+        # A batch that lacks the other cluster is no test of telling the two apart.
+        panel.worst_batch_f1[:, np.isin(sample.clusters, pairs)] = np.nan
     _log_confusions(panel, grouping.named(sample.clusters))
     chosen = _store.ChosenPanel(
         panel,
@@ -169,33 +176,21 @@ def _check_available(n_genes: int | None, available: int, why: str) -> None:
         raise ValueError(f"A panel of {n_genes or 1:,} is more than the {available:,} genes that {why}.")
 
 
-def _find_genes(option: str, wanted: str | Iterable[str] | None, names: pd.Index, symbols: pd.Series | None) -> Array:
-    """Look genes up by name or by symbol. Repeats count once."""
-    if wanted is None:
-        return np.zeros(0, int)
-    found: list[int] = []
-    unknown = []
-    for gene in [wanted] if isinstance(wanted, str) else map(str, wanted):
-        matches = _positions_of(gene, names, symbols)
-        if len(matches) > 1 and option == "include":
-            raise ValueError(f"include names {gene!r}, the symbol of {listing(names[matches])}. Name one of those.")
-        if not matches:
-            unknown.append(gene)
-        found += matches
-    if unknown:
-        alike = _alike(unknown[:_MOST_SUGGESTIONS], [*names, *([] if symbols is None else symbols.dropna())])
+def _find_genes(option: str, wanted: Genes | None, index: GeneIndex) -> Array:
+    """Look genes up, and refuse any that are not there: a probe that is misspelt would be ordered, or not, unseen."""
+    genes = read_genes(option, wanted, index)
+    if genes.missing:
+        alike = _alike(genes.missing[:_MOST_SUGGESTIONS], [*index.names, *index.shown])
         cure = f"Did you mean {listing(alike)}?" if alike else "If they are symbols, pass gene_symbols=."
         raise ValueError(
-            f"{option} names {listing(unknown)}, not among the genes. {cure} "
-            "If this data lacks them, pass adata.var_names.intersection(genes)."
+            f"{option} names {listing(genes.missing)}, not among the genes. {cure} "
+            "If this data lacks them, take them off the list."
         )
-    return pd.unique(np.array(found, int))
-
-
-def _positions_of(gene: str, names: pd.Index, symbols: pd.Series | None) -> list[int]:
-    if gene in names:
-        return [names.get_loc(gene)]
-    return [] if symbols is None else np.flatnonzero(symbols == gene).tolist()
+    if option == "include" and genes.ambiguous:
+        symbol = genes.ambiguous[0]
+        ids = listing(index.names[position] for position in index.find(symbol))
+        raise ValueError(f"include names {symbol!r}, the symbol of {ids}. Name one of those.")
+    return np.array(genes.positions, int)
 
 
 def _alike(unknown: list[str], known: list[str]) -> list[str]:

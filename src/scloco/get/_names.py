@@ -1,0 +1,68 @@
+"""The evidence for each cluster's name."""
+
+import pandas as pd
+from anndata import AnnData
+
+from scloco._docs import shared_docs
+from scloco._gene_lists import GeneLists
+from scloco.get._naming import Naming
+from scloco.get._nodes import NamedTree
+from scloco.get._options import stack_groups
+
+
+@shared_docs
+def name_scores(
+    adata: AnnData, known_markers: GeneLists, key: str = "cluster_tree", *, gene_symbols: str | None = None
+) -> pd.DataFrame:
+    """Return how well each of your lists fits each cluster, best first: why it got its name, or did not.
+
+    Parameters
+    ----------
+    {result}
+    {known_markers}
+    {key}
+    {gene_symbols}
+
+    Returns
+    -------
+    `group`, `name`
+        The cluster, in the tree's order, and the list.
+    `score`, `fit`
+        `fit` is how far the list's genes are on in the cluster, from 0 to 1. `score` is that times the square root of
+        their number, or 0 if the list does not fit. :doc:`/names` has the rule.
+    `chosen`
+        Whether it is the cluster's `known_as` in :func:`overview`.
+    `genes`, `missing`
+        The list's genes, from the one that is furthest on, each with the share of the cluster's cells that have it;
+        and those that the data lacks.
+
+    Examples
+    --------
+    {example_tree}
+    >>> known = {"B": ["CD79A", "MS4A1"], "T": ["CD3D", "CD3E"], "NK": ["GNLY", "SPON2", "KLRF1"]}
+    >>> best_two = scloco.get.name_scores(adata, known).groupby("group", observed=True).head(2)
+    """
+    named = NamedTree.load(adata, key, gene_symbols)
+    naming = Naming.read(named, known_markers)
+    fractions = named.stored.expression("fractions").to_numpy()
+    genes = [_in_words(naming.by_gene(naming.levels, name), naming.by_gene(fractions, name)) for name in naming.lists]
+    missing = [", ".join(each.missing) for each in naming.lists.values()]
+
+    tables = {}
+    for leaf in named.stored.tree.leaves[-1]:
+        table = pd.DataFrame({"name": naming.names, "score": naming.scores[leaf], "fit": naming.fits[leaf]})
+        table["chosen"] = table.index == naming.proposals[leaf].name
+        table["genes"] = [of_leaves[leaf] for of_leaves in genes]
+        tables[named.names[leaf]] = table.assign(missing=missing).iloc[naming.best_first(leaf)]
+    return stack_groups(tables)
+
+
+def _in_words(levels: pd.DataFrame, fractions: pd.DataFrame) -> list[str]:
+    """Write one list's genes for each leaf, as in "CD79A 93%, MS4A1 86%"."""
+    genes = list(levels.columns)
+    texts = []
+    for order, shares in zip(
+        (-levels.to_numpy()).argsort(kind="stable").tolist(), fractions.to_numpy().tolist(), strict=True
+    ):
+        texts.append(", ".join(f"{genes[gene]} {shares[gene]:.0%}".removesuffix(" nan%") for gene in order))
+    return texts

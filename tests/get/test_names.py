@@ -1,0 +1,120 @@
+"""Names from each cluster's own expression, and the evidence for them."""
+
+import numpy as np
+import pytest
+from helpers import blood, from_counts, unshared
+from matplotlib.patches import Rectangle
+
+import scloco
+
+KNOWN = {"T": ["t_0", "t_1", "absent"], "NK": ["nk_0", "nk_1"], "myeloid": ["myel_0", "myel_1"], "DC": "dc_3"}
+
+
+def grown(adata):
+    scloco.tl.cluster_tree(adata, "cell_type")
+    return adata
+
+
+@pytest.fixture(scope="module")
+def _tree():
+    return grown(blood())
+
+
+@pytest.fixture
+def tree(_tree):
+    return unshared(_tree)
+
+
+def names(adata, known, **options):
+    return scloco.get.overview(adata, known_markers=known, **options)["known_as"].dropna().to_dict()
+
+
+def of_means(means, sizes):
+    """Clusters "0", "1", ... with some mean counts of the first genes, beside 100 that all have."""
+    kinds = np.repeat(np.arange(len(sizes)), sizes)
+    means = np.hstack([np.array(means)[kinds], np.ones((len(kinds), 100))])
+    return grown(from_counts(np.random.default_rng(0).poisson(means), cell_type=kinds.astype(str)))
+
+
+def test_each_cluster_is_named_by_what_is_on_in_it_and_a_subtype_beats_its_general_list(tree):
+    known = KNOWN | {"myeloid": ["myel_0", "myel_1", "myel_2", "myel_3"]}
+    table = scloco.get.overview(tree, known_markers=known)
+    assert names(tree, known) == {"t1": "T", "t2": "T", "nk": "NK", "mono": "myeloid", "dc": "DC"}
+    assert set(table["known_genes"]["t1"].split(", ")) == {"t_0", "t_1"}
+    assert table["runner_up"]["dc"] == "myeloid"
+    assert table["unnamed_because"].dropna().to_dict() == {"b": "no list fits"}
+
+
+def test_a_branch_is_named_only_by_what_its_clusters_share(tree):
+    table = scloco.get.tree(tree, known_markers=KNOWN).dropna(subset="known_as")
+    branches = {frozenset(row.clusters): row.known_as for row in table.itertuples() if len(row.clusters) > 1}
+    assert branches == {frozenset(["t1", "t2"]): "T", frozenset(["mono", "dc"]): "myeloid"}
+
+
+def test_the_same_genes_under_two_names_are_a_tie_in_either_order(tree):
+    for first, second in ("AZ", "ZA"):
+        row = scloco.get.overview(tree, known_markers={first: ["b_0", "b_1"], second: ["b_1", "b_0"]}).loc["b"]
+        assert row[["known_as", "known_genes"]].isna().all()
+        assert row["unnamed_because"] == "A and Z fit alike"
+
+
+def test_one_leftover_gene_names_nothing_and_the_absent_ones_are_reported(tree, log):
+    known = {"neutrophil": ["mono_0", "u", "v", "w", "x", "y"], "B": ["b_0"]}
+    assert names(tree, known) == {"b": "B"}
+    assert "lacks most genes of 'neutrophil'" in log.text
+    scores = scloco.get.name_scores(tree, known).set_index(["group", "name"])
+    assert scores.loc[("mono", "neutrophil"), ["score", "missing"]].tolist() == [0, "u, v, w, x, y"]
+
+
+def test_the_scores_follow_the_formulas(tree):
+    table = scloco.get.name_scores(tree, KNOWN)
+    by_cluster = tree.to_df()[["nk_0", "nk_1"]].groupby(tree.obs["cell_type"], observed=True)
+    amounts = np.expm1(by_cluster.mean()) ** 0.5
+    highest = (np.expm1(by_cluster.sum().div(by_cluster.size() + 2, axis=0)) ** 0.5).max()
+    fits = ((amounts - amounts.min()) / np.maximum(highest - amounts.min(), 1)).clip(0, 1).mean(axis=1)
+
+    found = table.query("name == 'NK'").set_index("group")
+    np.testing.assert_allclose(found["fit"], fits[found.index], atol=1e-4)
+    np.testing.assert_allclose(found["score"], (fits * 2**0.5).where(fits >= 0.35, 0)[found.index], atol=1e-4)
+    share = (tree.to_df()["nk_0"][tree.obs["cell_type"] == "nk"] > 0).mean()
+    assert f"nk_0 {share:.0%}" in found["genes"]["nk"].split(", ")
+    assert table.groupby("group", observed=True)["score"].is_monotonic_decreasing.all()
+    assert table.query("chosen").set_index("group")["name"].to_dict() == names(tree, KNOWN)
+
+
+def test_in_data_of_one_type_its_list_names_every_cluster():
+    adata = of_means([[5, 5, 0.02, 6, 0], [5, 5, 0.02, 0, 6]], [100, 100])
+    assert names(adata, {"T": ["0", "1"], "B": ["2"]}) == {"0": "T", "1": "T"}
+
+
+def test_a_few_cells_do_not_set_a_genes_range():
+    adata = of_means([[4, 4, 0], [0, 0, 4], [90, 90, 0]], [100, 100, 3])
+    assert names(adata, {"T": ["0", "1"]}) == {"0": "T", "2": "T"}
+
+
+def test_what_leaks_into_every_droplet_names_nothing():
+    adata = of_means([[300, 0], [6, 0], [1, 5]], [100, 100, 100])
+    assert names(adata, {"beta": ["0"]}) == {"0": "beta"}
+
+
+def test_a_long_list_with_many_silent_genes_beats_a_short_one_that_also_fits(tree):
+    long = [*(f"{family}_{n}" for family in ("b", "lymph") for n in range(8)), *(f"mono_{n}" for n in range(8))]
+    assert names(tree, {"long": long, "short": ["lymph_0", "myel_0"]})["b"] == "long"
+
+
+def test_ids_and_symbols_are_both_found_and_one_symbol_counts_once(tree):
+    tree.var["symbol"] = tree.var_names.str.upper().str.replace("B_1", "B_0")
+    scores = scloco.get.name_scores(tree, {"B": ["B_0", "b_1", "b_2", "B_2"]}, gene_symbols="symbol")
+    assert sorted(gene.split()[0] for gene in scores.query("chosen")["genes"].item().split(", ")) == ["B_0", "B_2"]
+
+
+def test_the_plot_shows_names_runners_up_and_missing_genes(tree):
+    fits, genes = scloco.pl.name_scores(tree, KNOWN, show=False)
+    rows = [label.get_text() for label in fits.get_yticklabels()]
+    columns = [label.get_text() for label in fits.get_xticklabels()]
+    assert {"b: no list fits", "dc: DC", "t1: T"} <= set(rows)
+    frames = [patch for patch in fits.patches if isinstance(patch, Rectangle) and patch.get_linestyle() == "solid"]
+    framed = {rows[round(frame.get_center()[1])]: columns[round(frame.get_center()[0])] for frame in frames}
+    assert framed == {f"{cluster}: {name}": name for cluster, name in names(tree, KNOWN).items()}
+    drawn = [label.get_text() for label in genes.get_xticklabels()]
+    assert {drawn[x] for x in genes.lines[-1].get_xdata()} == {"absent"}
