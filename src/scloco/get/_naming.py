@@ -12,8 +12,8 @@ from scloco.get._nodes import NamedTree
 
 #: A list fits a cluster if its genes are on this far, on average.
 LEAST_FIT = 0.35
-#: Two lists fit alike if the second has this share of the first one's score.
-ALIKE = 0.9
+#: Two lists fit alike unless one leads by this much. Whatever their lengths, scores are about equally uncertain.
+LEAD = 0.15
 # A gene that is faint everywhere is on nowhere: its range counts as at least this, in square roots of un-logged values.
 _LEAST_RANGE = 1
 # A few cells set no gene's range, so a cluster's mean is taken as if it had this many more cells without the gene.
@@ -93,10 +93,13 @@ class Naming:
 
     @cached_property
     def is_subtype(self) -> Array:
-        """Lists x lists: whether the row fits some of the clusters that the column does, and no other."""
+        """Lists x lists: whether the column fits wherever the row does, and somewhere is on much further."""
         is_fitting = (self.scores > 0).astype(np.float32)
         is_within = is_fitting.T @ (1 - is_fitting) == 0
-        return is_within & ~is_within.T
+        fits = self.fits * is_fitting
+        exceeds = np.array([(fits - own[:, None]).max(axis=0) >= LEAST_FIT for own in self.fits.T])
+        is_narrower = is_within & exceeds
+        return is_narrower & ~is_narrower.T
 
     def best_first(self, leaf: int) -> Array:
         """Order the lists by their scores, and those that do not fit by how far they are on."""
@@ -106,17 +109,18 @@ class Naming:
         """Take the best list, or a subtype of it that is on as far, unless an unrelated list fits alike."""
         scores = self.scores[leaf]
         order = self.best_first(leaf)
+        notable = order[self.fits[leaf, order] >= LEAST_FIT / 2]
         top = order[0]
         if scores[top] == 0:
-            return Proposal(-1, top if self.fits[leaf, top] > 0 else -1)
+            return Proposal(-1, next(iter(notable), -1))
         subtypes = order[(self.is_subtype[:, top] & (scores > 0) & (self.fits[leaf] >= self.fits[leaf, top]))[order]]
         contenders = subtypes if len(subtypes) else order
         best = contenders[0]
         is_related = self.is_subtype[:, best] | self.is_subtype[best]
-        alike = [other for other in contenders[1:] if scores[other] >= ALIKE * scores[best] and not is_related[other]]
+        alike = [other for other in contenders[1:] if scores[other] > scores[best] - LEAD and not is_related[other]]
         if alike and len(subtypes):
             return Proposal(top, best)
-        runner_up = next(iter([*alike, *order[(order != best) & (self.fits[leaf, order] > 0)]]), -1)
+        runner_up = next(iter([*alike, *notable[notable != best]]), -1)
         return Proposal(best, runner_up, is_tie=bool(alike))
 
     @cached_property
