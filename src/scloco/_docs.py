@@ -29,8 +29,8 @@ _SHARED = {
             A key of `.obsm`, such as ``"X_pca_harmony"`` or ``"X_scVI"``, in which to look for gaps between
             clusters. Pass the embedding that the clusters were found in if it removes batch effects.
         covariates
-            Columns of `.obs`, numeric or categorical, that might account for a split: a condition, cell cycle
-            scores, depth, the mitochondrial share. `batch_key` always counts as one.""",
+            Columns of `.obs`, numeric or categorical, that might account for a split: a condition, a run, the
+            phase of the cell cycle. `batch_key` always counts as one.""",
     "rng_copy": """
         rng
             A seed or a generator.
@@ -84,6 +84,11 @@ _SHARED = {
         >>> import scanpy as sc, scloco
         >>> adata = sc.datasets.pbmc68k_reduced()
         >>> scloco.tl.cluster_tree(adata, "louvain")""",
+    "example_gene_sets": """
+        >>> import scanpy as sc, scloco
+        >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> sets = {"cell cycle": "STMN1 HMGB2 PCNA TUBB H2AFZ", "cytotoxic": "GNLY NKG7 GZMA GZMB GZMH PRF1"}
+        >>> scloco.tl.gene_set_loco(adata, "louvain", sets)""",
     "known_markers": """
         known_markers
             Your own lists of genes by the names of cell types: a dictionary, a Series, a long or a wide table, or the

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -40,6 +41,7 @@ class GeneIndex:
         self._spellings: dict[str, list[str]] = {}
         for spelling in self._exact:
             self._spellings.setdefault(spelling.casefold(), []).append(spelling)
+        self._genes_in_text = cache(self.genes_in)
 
     @classmethod
     def of(cls, adata: AnnData, names: Iterable[str], gene_symbols: str | None) -> "GeneIndex":
@@ -53,15 +55,16 @@ class GeneIndex:
 
     def genes_in(self, cells: Any) -> list[str]:
         """Read one cell or several. Empty ones are skipped, and one may hold several genes."""
-        is_several = isinstance(cells, Iterable) and not isinstance(cells, str)
         if isinstance(cells, Mapping | pd.DataFrame):
             raise TypeError(f"A list of genes cannot itself be a {type(cells).__name__}. Give each name its genes.")
-        if is_several:
-            return [
-                gene for cell in (sorted(cells) if isinstance(cells, set) else cells) for gene in self.genes_in(cell)
-            ]
-        text = "" if pd.isna(cells) else str(cells).strip()
-        return [text] if self.find(text) else list(filter(None, _SEPARATORS.split(text)))
+        if isinstance(cells, str) or not isinstance(cells, Iterable):
+            text = "" if pd.isna(cells) else str(cells).strip()
+            return [text] if self.find(text) else list(filter(None, _SEPARATORS.split(text)))
+        genes = []
+        for cell in sorted(cells) if isinstance(cells, set) else cells:
+            # Collections of gene sets have a million cells, but few different ones.
+            genes += self._genes_in_text(cell) if isinstance(cell, str) else self.genes_in(cell)
+        return genes
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ MAX_CLUSTERS = 500
 MAX_BATCHES = 5_000
 #: Each is a run of its own.
 MAX_CONDITIONS = 50
+MAX_GENE_SETS = 50_000
 MAX_FEATURES = 200_000
 #: Chosen for a panel, beside those that it has to include.
 MAX_PANEL_GENES = 1_000

@@ -1,6 +1,7 @@
 """The stored format: the only package that knows slot names. docs/format.md describes it for users."""
 
 from scloco._store.audit import VERDICTS, Audited, write_audits
+from scloco._store.gene_sets import MeasuredSets, StoredSets, load_gene_sets, write_gene_sets
 from scloco._store.labels import Labelling
 from scloco._store.loading import in_memory, loaded, obs_column, read_labels
 from scloco._store.panel import ChosenPanel, StoredPanel, load_panel, write_panel
@@ -18,11 +19,13 @@ __all__ = [
     "ChosenPanel",
     "FoundTree",
     "Labelling",
+    "MeasuredSets",
     "RankedTables",
     "Result",
     "Stored",
     "StoredAudit",
     "StoredPanel",
+    "StoredSets",
     "StoredTree",
     "audit_params",
     "check_key",
@@ -33,6 +36,7 @@ __all__ = [
     "load",
     "load_audit",
     "load_audits",
+    "load_gene_sets",
     "load_panel",
     "load_tree",
     "loaded",
@@ -42,6 +46,7 @@ __all__ = [
     "tree_of",
     "write",
     "write_audits",
+    "write_gene_sets",
     "write_panel",
     "write_tree",
 ]

@@ -98,9 +98,9 @@ class Names:
         current = [name_of.get(position) for position in range(len(stored))]
         return cls(column, stored, current, Change.NONE if is_unchanged else Change.SUBSET)
 
-    def check(self, result: str, tool: str, needed: Array) -> None:
+    def check(self, result: str, tool: str, needed: Array, arguments: str = "") -> None:
         """Refuse a result of other clusters than today's, or one that has lost `needed` ones. Log lesser changes."""
-        cure = f"Run scloco.tl.{tool}(adata, {self.column!r})."
+        cure = f"Run scloco.tl.{tool}(adata, {self.column!r}{arguments})."
         if self.change is Change.OTHER:
             raise ValueError(f"{result} was made on other labels or cells than .obs[{self.column!r}] has now. {cure}")
         gone = [self.stored[position] for position in needed if self.current[position] is None]

@@ -27,9 +27,10 @@ def find(adata: AnnData, key: str, *kinds: str) -> Mapping[str, Any]:
     """Load one of scloco's results, or say why there is none to read."""
     keys = keys_of(adata, *kinds)
     if key not in keys:
+        arguments = ", gene_sets" if kinds[0] == "gene_sets" else ""
         raise KeyError(
             f"No scloco {kinds[0]} {key!r} in .uns (there: {listing(keys)}). Choose one with key=, or make it with "
-            f"scloco.tl.{TOOLS[kinds[0]]}(adata, groupby, key_added={key!r})."
+            f"scloco.tl.{TOOLS[kinds[0]]}(adata, groupby{arguments}, key_added={key!r})."
         )
     entry = adata.uns[key]
     if entry["format_version"] > FORMAT_VERSION:

@@ -14,6 +14,7 @@ TOOLS = {
     "ranking": "cluster_loco",
     "audit": "audit_clusters",
     "audits": "audit_clusters",
+    "gene_sets": "gene_set_loco",
     "panel": "select_panel",
     "tree": "cluster_tree",
 }

@@ -105,7 +105,7 @@ def audit_params(adata: AnnData, groupby: str) -> Mapping[str, Any]:
 
 def load_audits(adata: AnnData, key: str) -> list[StoredAudit]:
     """Find the audit of each column that a result was made on, unchecked."""
-    entry = find(adata, key, "audit", "ranking", "tree")
+    entry = find(adata, key, "audit", "ranking", "tree", "gene_sets")
     own = {audit["params"]["groupby"]: audit for audit in in_order(entry.get("audits", {}))}
     columns = list(entry["groupby"]) if "groupby" in entry else [entry["params"]["groupby"]]
     return [_read(adata, own[column]) if column in own else load_audit(adata, None, column) for column in columns]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scanpy import logging as logg
 
 from scloco._messages import listing
 from scloco._store.labels import Names
@@ -15,14 +16,15 @@ from scloco._store.loading import loaded
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
 from scloco._store.results import find, is_readable, keys_of
 from scloco._store.slots import is_ours, kind_of
+from scloco._store.stored_audit import audit_params, load_audit
 
 #: A marker's adjusted p-value is below this.
 SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Stored:
-    """A ranking in `.uns`. Groups go by their current names."""
+class Compared:
+    """A result in `.uns` that tells some groups from their references. Groups go by their current names."""
 
     key: str
     entry: Mapping[str, Any]
@@ -54,6 +56,37 @@ class Stored:
         """The clusters that are ranked."""
         return [name for name in self.ranked if name is not None]
 
+    def reference(self, group: str) -> str:
+        """Name what a group was told from."""
+        if "against" not in self.entry:
+            return str(self.params.get("reference", "rest"))
+        return ", ".join(self.names.at(np.flatnonzero(self.entry["against"][self.ranked.index(group)])))
+
+    def title(self, group: str) -> str:
+        """Name a group, with its reference unless that is the rest."""
+        return group if self.params.get("reference", "rest") == "rest" else f"{group} vs. {self.reference(group)}"
+
+    def check(self, adata: AnnData, tool: str, arguments: str = "") -> None:
+        """Refuse other clusters than today's. A subset keeps the groups that are left, if there are any."""
+        needed = np.zeros(0, int) if self.groups else np.arange(len(self.names.stored))
+        self.names.check(f"The result {self.key!r}", tool, needed, arguments)
+        groupby = self.params["groupby"]
+        if self.params["reference"] != "nearest" or not audit_params(adata, groupby):
+            return
+        audit = load_audit(adata, None, groupby)
+        closest = dict(zip(audit.clusters, audit.names.at(audit.columns["closest"]), strict=True))
+        changed = [group for group in self.groups if closest.get(group) not in (None, self.reference(group))]
+        if changed:
+            logg.warning(
+                f"{self.key!r} compares {listing(changed)} with other clusters than are now their closest. "
+                f"Run scloco.tl.{tool} again."
+            )
+
+
+@dataclass(frozen=True)
+class Stored(Compared):
+    """A ranking of genes."""
+
     @cached_property
     def per_cluster(self) -> bool:
         """Whether each cluster has scores of its own."""
@@ -68,16 +101,6 @@ class Stored:
         """Return one group's part of a structured array."""
         table = self.entry[name]
         return table[table.dtype.names[self.ranked.index(group)]]
-
-    def reference(self, group: str) -> str:
-        """Name what a group was told from."""
-        if "against" not in self.entry:
-            return str(self.params.get("reference", "rest"))
-        return ", ".join(self.names.at(np.flatnonzero(self.entry["against"][self.ranked.index(group)])))
-
-    def title(self, group: str) -> str:
-        """Name a group, with its reference unless that is the rest."""
-        return group if self.params.get("reference", "rest") == "rest" else f"{group} vs. {self.reference(group)}"
 
     def genes(self) -> pd.DataFrame:
         """Return the global results, indexed by gene."""
@@ -152,9 +175,7 @@ def load(adata: AnnData, key: str, *, ours: bool = True) -> Stored:
         return Stored(key, entry, Names(entry["params"].get("groupby"), fields, fields))
     entry = find(adata, key, "ranking")
     stored = Stored(key, entry, Names.find(adata, entry["params"]["groupby"], entry))
-    # A subset keeps the rankings of the clusters that are left, if there are any.
-    needed = np.zeros(0, int) if stored.groups else np.arange(len(stored.names.stored))
-    stored.names.check(f"The result {key!r}", "cluster_loco" if stored.tested else "baseline_importance", needed)
+    stored.check(adata, "cluster_loco" if stored.tested else "baseline_importance")
     return stored
 
 

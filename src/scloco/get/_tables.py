@@ -91,7 +91,6 @@ def markers(
         if fraction is not None and not 0 <= fraction <= 1:
             raise ValueError(f"A fraction of cells is between 0 and 1, not {fraction!r}.")
 
-    _log_if_neighbours_changed(adata, stored)
     tables = {}
     emptied = []
     for group in choose_groups(groups, stored.groups):
@@ -155,20 +154,6 @@ def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.Data
     table.insert(1, "rank", np.arange(1, len(table) + 1))
     any_gene_helps = (table["importance"] > 0).any()
     return table if any_gene_helps or table["marker"].any() else table.iloc[:0]
-
-
-def _log_if_neighbours_changed(adata: AnnData, stored: _store.Stored) -> None:
-    groupby = stored.params["groupby"]
-    if stored.params["reference"] != "nearest" or not _store.audit_params(adata, groupby):
-        return
-    audit = _store.load_audit(adata, None, groupby)
-    closest = dict(zip(audit.clusters, audit.names.at(audit.columns["closest"]), strict=True))
-    changed = [group for group in stored.groups if closest.get(group) not in (None, stored.reference(group))]
-    if changed:
-        logg.warning(
-            f"{stored.key!r} compares {listing(changed)} with other clusters than are now their closest. "
-            "Run scloco.tl.cluster_loco again."
-        )
 
 
 @shared_docs

@@ -4,6 +4,7 @@ from scloco.pl._batches import batches
 from scloco.pl._clusters import clusters
 from scloco.pl._compare import compare
 from scloco.pl._convergence import convergence
+from scloco.pl._gene_sets import gene_sets
 from scloco.pl._heatmap import heatmap
 from scloco.pl._names import name_scores
 from scloco.pl._panel import panel
@@ -17,6 +18,7 @@ __all__ = [
     "clusters",
     "compare",
     "convergence",
+    "gene_sets",
     "heatmap",
     "importance",
     "name_scores",
