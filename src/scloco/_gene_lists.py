@@ -99,7 +99,7 @@ def read_genes(option: str, source: Genes | None, index: GeneIndex) -> GeneList:
     return GeneList.of(index.genes_in(source), index)
 
 
-def read_lists(option: str, source: GeneLists, index: GeneIndex) -> dict[str, GeneList]:
+def read_lists(option: str, source: GeneLists, index: GeneIndex, *, quietly: bool = False) -> dict[str, GeneList]:
     """Read named lists. Refuse them if the data has none of their genes, and log those that it lacks most of."""
     lists = {name: GeneList.of(genes, index) for name, genes in _by_name(option, source, index).items()}
     if not any(each.found for each in lists.values()):
@@ -113,7 +113,7 @@ def read_lists(option: str, source: GeneLists, index: GeneIndex) -> dict[str, Ge
         for name, each in lists.items()
         if len(each.missing) > len(each.found)
     ]
-    if mostly_absent:
+    if mostly_absent and not quietly:
         logg.warning(f"the data lacks most genes of {first_few(mostly_absent)}.")
     return lists
 

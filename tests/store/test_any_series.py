@@ -106,6 +106,7 @@ STEPS = {
     "audit": lambda adata, n: scloco.tl.audit_clusters(adata, "leiden", **options(adata, n)),
     "sweep": lambda adata, n: scloco.tl.audit_clusters(adata, ["donor", "leiden"]),
     "tree": lambda adata, n: scloco.tl.cluster_tree(adata, "leiden", **options(adata, n)),
+    "sets": lambda adata, n: scloco.tl.gene_set_loco(adata, "leiden", {"some": adata.var_names[:30]}),
     "panel": lambda adata, n: scloco.tl.select_panel(adata, "leiden", n_genes=3),
     **{step.__name__: step for step in (subset, saved_and_loaded, reopened_lazily, concatenated, renamed)},
     **{step.__name__: step for step in (dropped_and_renumbered, clustered_again, merged_in_place, found_and_annotated)},
@@ -114,6 +115,7 @@ GETTERS = {
     "clusters": {"groupby": "leiden", "full": True},
     "merged_labels": {"groupby": "leiden"},
     **{name: {} for name in ("markers", "importances", "overview", "tree", "tree_labels", "panel", "panel_accuracy")},
+    "gene_sets": {},
 }
 
 

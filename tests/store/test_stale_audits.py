@@ -182,6 +182,7 @@ def test_every_table_and_plot_of_a_lazily_opened_result(adata, tmp_path):
     run(adata, reference="12", key_added="rank_genes_groups")
     scloco.tl.select_panel(adata, "cell_type", n_genes=3)
     scloco.tl.cluster_tree(adata, "cell_type")
+    scloco.tl.gene_set_loco(adata, "cell_type", {"some": adata.var_names[:30]})
     adata.write_zarr(tmp_path / "cells.zarr")
     lazy = ad.experimental.read_lazy(tmp_path / "cells.zarr")
 

@@ -1,7 +1,7 @@
 """The stored format: the only package that knows slot names. docs/format.md describes it for users."""
 
 from scloco._store.audit import VERDICTS, Audited, write_audits
-from scloco._store.gene_sets import MeasuredSets, StoredSets, load_gene_sets, write_gene_sets
+from scloco._store.gene_sets import MeasuredSets, StoredSets, gene_set_keys, load_gene_sets, write_gene_sets
 from scloco._store.labels import Labelling
 from scloco._store.loading import in_memory, loaded, obs_column, read_labels
 from scloco._store.panel import ChosenPanel, StoredPanel, load_panel, write_panel
@@ -31,6 +31,7 @@ __all__ = [
     "check_key",
     "check_ranking_key",
     "clusters_column",
+    "gene_set_keys",
     "in_memory",
     "in_tree_order",
     "load",

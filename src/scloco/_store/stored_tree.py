@@ -52,6 +52,14 @@ class StoredTree:
         """All genes that were looked at."""
         return self.entry["genes"]["name"]
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether it describes today's cells, with log values of every gene."""
+        has_all_genes = (
+            self.entry["params"].get("mask_var") is None and not np.isnan(self.entry["genes"]["means"]).any()
+        )
+        return self.names.change is Change.NONE and has_all_genes and bool(self.entry["params"]["log_base"])
+
     def populations(self) -> Array:
         """Return the node of each leaf's largest branch with no gap inside."""
         return self.tree.populations(self.entry["forks"]["verdict"] == VERDICTS.index("distinct"))
@@ -97,9 +105,9 @@ def _is_in_scanpys_order(adata: AnnData, stored: StoredTree) -> bool:
     )
 
 
-def tree_of(adata: AnnData, groupby: str) -> StoredTree | None:
+def tree_of(adata: AnnData, groupby: str, preferred: str = "cluster_tree") -> StoredTree | None:
     """Return a tree of the clusters that a column has now, if there is one."""
-    for key in sorted(keys_of(adata, "tree"), key=lambda key: key != "cluster_tree"):
+    for key in sorted(keys_of(adata, "tree"), key=lambda key: key != preferred):
         if is_readable(adata, key) and adata.uns[key]["params"]["groupby"] == groupby:
             stored = _read(adata, key)
             if stored.names.change in (Change.NONE, Change.SUBSET) and None not in stored.leaf_names:

@@ -43,7 +43,7 @@ def name_scores(
     >>> best_two = scloco.get.name_scores(adata, known).groupby("group", observed=True).head(2)
     """
     named = NamedTree.load(adata, key, gene_symbols)
-    naming = Naming.read(named, known_markers)
+    naming = Naming.read(named, known_markers, quietly=True)  # the table has the missing genes
     fractions = named.stored.expression("fractions").to_numpy()
     genes = [_in_words(naming.by_gene(naming.levels, name), naming.by_gene(fractions, name)) for name in naming.lists]
     missing = [", ".join(each.missing) for each in naming.lists.values()]

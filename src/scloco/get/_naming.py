@@ -44,11 +44,11 @@ class Naming:
     genes: Array  #: the tree's genes that have a stored mean, which the lists' positions refer to
 
     @classmethod
-    def read(cls, named: NamedTree, known_markers: GeneLists) -> "Naming":
+    def read(cls, named: NamedTree, known_markers: GeneLists, *, quietly: bool = False) -> "Naming":
         """Look the lists up among the tree's genes."""
         genes = np.flatnonzero(named.stored.expression("means").notna().all())
         index = GeneIndex(named.stored.gene_names[genes], named.symbols)
-        return cls(named, read_lists("known_markers", known_markers, index), genes)
+        return cls(named, read_lists("known_markers", known_markers, index, quietly=quietly), genes)
 
     @property
     def names(self) -> list[str]:

@@ -136,7 +136,8 @@ def _kept_options(
         if option == "covariates":
             unsaid = [name for name in unsaid if name not in kept["batch_key"]]
         if unsaid:
-            logg.warning(
+            # Covariates only add flags, while the others change verdicts.
+            (logg.info if option == "covariates" else logg.warning)(
                 f"the audit of {column!r} keeps {option}={listing(unsaid)} from an earlier call. "
                 "audit_clusters(reset=True) drops that."
             )

@@ -1,0 +1,161 @@
+"""What the page shows: the getters' tables, cluster by cluster. page/types.d.ts describes the same for the script."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scloco import _store, get, tl
+from scloco._gene_lists import GeneLists
+from scloco._messages import check_obs_column
+from scloco._symbols import read_symbol_map
+from scloco._typing import Array
+from scloco.pl import _colours
+from scloco.report._embedding import sample_of_embedding
+
+# The most rows of each of a cluster's tables.
+_N_GENES = 12
+_N_LISTS = 3
+_N_SETS = 5
+_N_VALUES = 12
+_AUDITED = ["verdict", "borderline", "closest", "explained_by", "split_from", "mixture_of", "can_split", "merged_as"]
+_OF_GENES = ["gene", "logfoldchange", "pct_group", "pct_reference"]
+_MEAN_STEP = 0.01
+
+
+def content(
+    adata: AnnData,
+    key: str,
+    known_markers: GeneLists | None,
+    gene_sets: GeneLists | None,
+    composition: str | Sequence[str] | None,
+    basis: str | None,
+    gene_symbols: str | None,
+) -> dict[str, Any]:
+    """Gather all that goes into the file."""
+    tree = _store.load_tree(adata, key)
+    groupby = tree.groupby
+    tree.names.of_cells(adata, f"The tree {key!r}", "cluster_tree")  # for its refusals
+    labelling = _store.Labelling.read(adata, groupby)
+    columns = list(dict.fromkeys([composition] if isinstance(composition, str) else composition or []))
+    for column in columns:
+        _refuse_names_of_cells(adata, column)
+
+    overview = get.overview(adata, key, known_markers, columns, gene_symbols=gene_symbols)
+    # Clusters that are too small for the tree still need a name.
+    labels = list(dict.fromkeys([*overview.index, *labelling.names]))
+    positions = np.append(pd.Index(labels).get_indexer(labelling.names), -1)[labelling.labels]
+    colours = _colours.of_clusters(adata, groupby, labelling.names)
+    table = pd.DataFrame({"label": labels, "colour": map(colours.get, labels)}, index=labels)
+    table["cells"] = np.bincount(positions[positions >= 0])
+    table = table.join(get.clusters(adata, groupby=groupby).filter([*_AUDITED, "n_cells", "replication"]))
+    table = table.join(overview.filter(["lineage", "known_as", "unnamed_because"]))
+
+    kinds = {"markers": "markers", "against_closest": "closest", "against_sibling": "sibling"}
+    tables = {name: _markers(adata, key, kind, gene_symbols) for name, kind in kinds.items()}
+    if known_markers is not None:
+        scores = get.name_scores(adata, known_markers, key, gene_symbols=gene_symbols)
+        tables["lists"] = _by_cluster(scores, "group", _N_LISTS)
+    with _measured(adata, tree, gene_sets, gene_symbols) as sets_key:
+        if sets_key is not None:
+            shares = get.gene_sets(adata, key=sets_key, gene_symbols=gene_symbols)
+            tables["sets"] = _by_cluster(shares.dropna(subset="share"), "group", _N_SETS)
+
+    clusters = _records(table)
+    for cluster in clusters:
+        label = cluster["label"]
+        cluster |= {kind: rows.get(label, []) for kind, rows in tables.items()}
+        cluster["composition"] = [_shares(overview, label, column) for column in columns if label in overview.index]
+    return {
+        "groupby": groupby,
+        "clusters": clusters,
+        "nodes": _nodes(get.tree(adata, key, gene_symbols=gene_symbols)),
+        "embedding": sample_of_embedding(adata, basis, positions),
+        "expression": _expression(tree, read_symbol_map(adata, gene_symbols)),
+    }
+
+
+def _refuse_names_of_cells(adata: AnnData, column: str) -> None:
+    check_obs_column(column, adata.obs.columns)
+    if 2 * _store.obs_column(adata, column).nunique() > adata.n_obs:
+        raise ValueError(
+            f"composition takes columns such as the donor, and .obs[{column!r}] differs from cell to cell."
+        )
+
+
+@contextmanager
+def _measured(
+    adata: AnnData, tree: _store.StoredTree, gene_sets: GeneLists | None, gene_symbols: str | None
+) -> Iterator[str | None]:
+    """Give the key of the gene sets' shares. If they have to be measured first, they are not kept."""
+    stored_keys = _store.gene_set_keys(adata, tree.groupby)
+    if gene_sets is None:
+        yield next(iter(stored_keys), None)
+    elif isinstance(gene_sets, str) and gene_sets in adata.uns:
+        if gene_sets not in stored_keys:
+            raise ValueError(f"{gene_sets!r} is no result of scloco.tl.gene_set_loco on today's {tree.groupby!r}.")
+        yield gene_sets
+    else:
+        params = tree.entry["params"]
+        options = {name: params.get(name) for name in ("layer", "use_raw", "batch_key", "rng")}
+        before = adata.uns
+        adata.uns = dict(before)
+        try:
+            tl.gene_set_loco(adata, tree.groupby, gene_sets, gene_symbols=gene_symbols, **options)
+            yield "gene_set_loco"
+        finally:
+            adata.uns = before
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return the rows in JSON's own types, with None for what is missing."""
+    return json.loads(table.to_json(orient="records", double_precision=4))
+
+
+def _by_cluster(table: pd.DataFrame, column: str, n_rows: int) -> dict[str, list[dict[str, Any]]]:
+    first = table.groupby(column, observed=True).head(n_rows)
+    return {label: _records(rows.drop(columns=column)) for label, rows in first.groupby(column, observed=True)}
+
+
+def _markers(adata: AnnData, key: str, kind: Any, gene_symbols: str | None) -> dict[str, list[dict[str, Any]]]:
+    table = get.tree_markers(adata, key=key, kind=kind, gene_symbols=gene_symbols).query("marker")
+    return _by_cluster(table[["node", *_OF_GENES, "reference"]], "node", _N_GENES)
+
+
+def _shares(overview: pd.DataFrame, label: str, column: str) -> dict[str, Any]:
+    prefix = f"{column}: "
+    shares = overview.loc[label, overview.columns.str.startswith(prefix)].astype(float)
+    largest = shares[shares > 0].nlargest(_N_VALUES).round(3)
+    values = [[name.removeprefix(prefix), share] for name, share in largest.items()]
+    return {"column": column, "values": values, "n_present": int((shares > 0).sum()), "n_values": len(shares)}
+
+
+def _nodes(tree: pd.DataFrame) -> list[dict[str, Any]]:
+    """List the nodes from the root down, each with its parent's position. The leaves come in the clusters' order."""
+    nodes = pd.DataFrame({"name": tree.index, "parent": tree.index.get_indexer(tree["parent"])})
+    return _records(nodes.assign(verdict=tree["verdict"].array, is_leaf=(tree["clusters"].map(len) == 1).array))
+
+
+def _expression(tree: _store.StoredTree, symbols: dict[str, str]) -> dict[str, Any]:
+    """Pack every gene's mean and percentage of cells in each leaf, as genes x leaves."""
+    in_order = tree.tree.leaves[-1]
+    means = tree.expression("means").iloc[in_order].dropna(axis=1)
+    fractions = tree.expression("fractions").iloc[in_order][means.columns]
+    step = max(_MEAN_STEP, float(np.abs(means.to_numpy()).max(initial=0)) / np.iinfo(np.int16).max)
+    return {
+        "genes": [symbols.get(gene, gene) for gene in means.columns],
+        "ids": list(means.columns) if symbols else [],
+        "step": step,
+        "means": _packed((means.to_numpy().T / step).round().astype("<i2")),
+        "percentages": _packed(np.nan_to_num(100 * fractions.to_numpy().T, nan=-1).round().astype(np.int8)),
+    }
+
+
+def _packed(table: Array) -> str:
+    return base64.b64encode(zlib.compress(table.tobytes(), level=3)).decode()

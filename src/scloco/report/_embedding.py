@@ -1,0 +1,42 @@
+"""A sample of the embedding's points, with nothing that says which cells they are."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scloco._messages import listing
+from scloco._typing import Array
+
+N_POINTS = 10_000
+#: Coordinates are whole numbers up to this.
+SIDE = 999
+_USUAL = ("X_umap", "X_tsne", "X_draw_graph_fa", "X_draw_graph_fr", "spatial", "X_spatial", "X_pca")
+# A rare cluster gets this many points, or all of its cells.
+_LEAST_POINTS = 20
+
+
+def sample_of_embedding(adata: AnnData, basis: str | None, labels: Array) -> dict[str, Any] | None:
+    """Return the embedding's name and each cluster's points, as x, y, x, y, ...; None if the data has no embedding."""
+    names = [name for name in (_USUAL if basis is None else (basis, f"X_{basis}")) if name in adata.obsm]
+    if not names and basis is not None:
+        raise KeyError(f"No embedding {basis!r} in .obsm. There: {listing(adata.obsm)}.")
+    if not names:
+        return None
+    coordinates = np.asarray(adata.obsm[names[0]])
+    if coordinates.ndim != 2 or coordinates.shape[1] < 2:
+        raise ValueError(f".obsm[{names[0]!r}] needs two columns to be drawn. Choose another with basis=.")
+    coordinates = coordinates[:, :2].astype(float)
+
+    # In a random order, so that the points do not give away the rows of the data either.
+    cells = np.random.default_rng(0).permutation(np.flatnonzero((labels >= 0) & np.isfinite(coordinates).all(axis=1)))
+    if not len(cells):
+        return None
+    place_in_cluster = pd.Series(cells).groupby(labels[cells]).cumcount().to_numpy()
+    cells = cells[np.argsort(place_in_cluster >= _LEAST_POINTS, kind="stable")[:N_POINTS]]
+
+    points = coordinates[cells] - coordinates[cells].min(axis=0)
+    points = np.round(SIDE * points / (points.max() or 1)).astype(int)
+    by_cluster = [points[labels[cells] == cluster].ravel().tolist() for cluster in range(labels.max() + 1)]
+    return {"name": names[0].removeprefix("X_"), "points": by_cluster}

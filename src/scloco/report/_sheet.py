@@ -1,0 +1,126 @@
+"""Reading the sheet of names, as the page or a spreadsheet saved it. page/sheet.js writes it."""
+
+import re
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scanpy import logging as logg
+
+from scloco import _store
+from scloco._docs import shared_docs
+from scloco._messages import check_obs_column, first_few, listing, refuse_mudata
+from scloco._text_files import read_rows
+
+_NEEDED = ("cluster", "n_cells", "name")
+# The apostrophe that the page puts before what a spreadsheet would take for a formula, a number or a date.
+_GUARD = re.compile(r"^'(?=[-=+@'\s\d.])")
+_COUNT = re.compile(r"(\d+|\d{1,3}(?:[,.'\s]\d{3})+)(?:[.,]00?)?")
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int  #: as a spreadsheet counts
+    cluster: str
+    n_cells: int | None
+    name: str
+
+    def __str__(self) -> str:
+        return f"row {self.number} (cluster {self.cluster!r})"
+
+
+@shared_docs
+def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd.Series:
+    """Return each cell's name from the sheet that a report saved, ready for `.obs`.
+
+    Clusters with the same name are joined, and one without a name keeps its label. The sheet may have been sorted or
+    edited in a spreadsheet. It is refused if its clusters or their sizes are not those of the column.
+
+    Parameters
+    ----------
+    adata
+        The data that the report was written from.
+    path
+        A CSV file with the columns `cluster`, `n_cells` and `name`.
+    groupby
+        The column of `.obs` that the report showed.
+
+    Returns
+    -------
+    A categorical Series, indexed like `.obs`.
+
+    Examples
+    --------
+    {example_data}
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp()) / "names.csv"
+    >>> _ = path.write_text("cluster,n_cells,name,note\\n4,66,B cells,\\n8,31,Plasma cells,IGJ is high\\n")
+    >>> adata.obs["cell_type"] = scloco.read_names(adata, path, groupby="louvain")
+    """
+    refuse_mudata(adata)
+    check_obs_column(groupby, adata.obs.columns)
+    labelling = _store.Labelling.read(adata, groupby)
+    sizes = dict(zip(labelling.names, np.bincount(labelling.labels[labelling.labels >= 0]).tolist(), strict=True))
+    given = _place(_read_sheet(path), sizes, groupby)
+
+    unnamed = [label for label in labelling.names if not given.get(label)]
+    if unnamed:
+        logg.warning(f"the sheet gives no name to {listing(unnamed)}, so those clusters keep their labels.")
+    names = [given.get(label) or label for label in labelling.names]
+    values = pd.Categorical([*names, None], list(dict.fromkeys(names)))[labelling.labels]
+    return pd.Series(values, adata.obs_names, name=f"{groupby}_name")
+
+
+def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
+    table = read_rows(path)
+    headers = [[cell.strip().lower() for cell in cells] for cells in table]
+    start = next((number for number, header in enumerate(headers) if set(_NEEDED) <= set(header)), None)
+    if start is None or any(headers[start].count(column) > 1 for column in _NEEDED):
+        raise ValueError(f"{path} is no sheet of names: it needs one column each of {listing(_NEEDED)}.")
+
+    rows = []
+    for number, cells in enumerate(table[start + 1 :], start + 2):
+        by_column = dict(zip(headers[start], cells, strict=False))
+        cluster, n_cells, name = (by_column.get(column, "") for column in _NEEDED)
+        if cluster.strip() or name.strip():
+            count = _COUNT.fullmatch(n_cells.strip())
+            size = int(re.sub(r"\D", "", count[1])) if count else None
+            rows.append(_Row(number, _GUARD.sub("", cluster), size, " ".join(_GUARD.sub("", name.strip()).split())))
+    if not rows:
+        raise ValueError(f"{path} has no rows of clusters.")
+    return rows
+
+
+def _place(rows: list[_Row], sizes: dict[str, int], groupby: str) -> dict[str, str]:
+    """Return the name of each label that has a row."""
+    names: dict[str, str] = {}
+    problems = []
+    for row in rows:
+        alike = (
+            [row.cluster] if row.cluster in sizes else [each for each in sizes if _plain(each) == _plain(row.cluster)]
+        )
+        fitting = [label for label in alike if sizes[label] == row.n_cells]
+        if not alike:
+            problems.append(f"{row} is no cluster there")
+        elif not fitting:
+            problems.append(f"{row} has {row.n_cells or 'no number of'} cells, and not {sizes[alike[0]]}")
+        elif len(fitting) > 1:
+            problems.append(f"{row} could be any of {listing(fitting)}")
+        elif names.setdefault(fitting[0], row.name) != row.name:
+            problems.append(f"{row} names a cluster that is {names[fitting[0]]!r} already")
+    if problems:
+        raise ValueError(
+            f"The sheet does not fit .obs[{groupby!r}]: {first_few(problems, 12)}. If it is of another clustering, "
+            "pass the data and the column that its report was written from. Else correct those rows."
+        )
+    return names
+
+
+def _plain(label: str) -> str | float:
+    """Return what is left of a label when a spreadsheet has taken it for a number, or changed its case."""
+    try:
+        return float(label.replace(",", "."))
+    except ValueError:
+        return label.strip().casefold()
