@@ -14,9 +14,11 @@ from helpers import KEY, planted, run, top, truth
 
 import scloco
 from scloco._store.results import find
+from scloco._store.slots import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
-VERSIONS = [1, 2, 3]
+OLD_VERSIONS = [1, 2, 3]
+VERSIONS = [*OLD_VERSIONS, 4]
 #: The columns that CHANGELOG.md says are gone.
 GONE = {"clusters": ["supported"], "resolutions": ["score", "recommended"]}
 
@@ -39,14 +41,20 @@ def test_every_format_gives_the_values_that_it_gave(version):
         name, options = json.loads(call)
         table = getattr(scloco.get, name)(adata, **options | ({"full": True} if name == "clusters" else {}))
         found = as_read(table.to_csv(float_format="%.5g"))
+        if version == 3:  # this gene is hardly higher in its branch than outside, so it no longer labels it
+            text = text.replace(",gene12,", ",,") if name == "overview" else text.replace("gene12+", "node 1")
         expected = as_read(text).drop(columns=GONE.get(name, []), errors="ignore")
-        if name == "tree":  # a leaf has its cluster's figures now
+        if name == "tree" and version == 3:  # a leaf has its cluster's figures now
             is_leaf = expected.index.isin(adata.obs["cell_type"])
             found.loc[is_leaf, ["separation", "border_density"]] = expected[["separation", "border_density"]]
-        if name == "clusters" and "key" in options:  # it comes from any ranking of the column now
+        if name == "clusters" and "key" in options and version < 4:  # it comes from any ranking of the column now
             expected = expected.drop(columns="stability")
         pd.testing.assert_frame_equal(found[expected.columns], expected)
     assert pickle.dumps(adata.uns) == before
+
+
+def test_the_present_format_has_a_saved_file():
+    assert VERSIONS[-1] == FORMAT_VERSION
 
 
 def values_in(entry):
@@ -58,7 +66,7 @@ def values_in(entry):
     return [str(np.sort(np.ravel(entry)).tolist())]
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", OLD_VERSIONS)
 def test_every_stored_value_is_kept(version):
     adata = saved(version)
     for key in set(adata.uns) - {"log1p"}:
@@ -83,6 +91,7 @@ def test_every_plot_draws_and_a_new_call_loses_no_other_columns_audit(version, t
     adata = saved(version)
     plots = ["ranking", "heatmap", "importance", "convergence", "clusters"]
     plots += ["resolutions", "panel"] * (version > 1) + ["tree", "batches"] * (version > 2)
+    plots += ["gene_sets"] * (version > 3)
     for plot in plots:
         assert getattr(scloco.pl, plot)(adata, return_fig=True).axes
 
