@@ -157,6 +157,15 @@ def test_a_type_of_one_donor_is_not_blamed_on_a_donor_who_has_its_neighbour_too(
     assert scloco.get.merged_labels(adata, merge_explained=True).nunique() == 2
 
 
+def test_nor_on_a_donor_who_has_only_as_few_cells_of_its_neighbour_as_every_other():
+    adata = planted((30, 48, 400), n_markers=15)
+    adata.obs["donor"] = np.where(adata.obs["cell_type"] == "type 0", 0, np.arange(478) % 12)
+    shared = adata.var["marker_of"] == "type 2"
+    adata.X = adata.X.toarray()
+    adata.X[np.ix_(adata.obs["cell_type"] == "type 2", shared)] += 3  # so that the other two are each other's nearest
+    assert audited(adata, covariates="donor")["explained_by"].isna().all()
+
+
 def test_a_split_that_is_noise_within_the_one_donor_who_has_both_is_explained():
     rng = np.random.default_rng(0)
     donor = np.repeat([0, 1, 2], [300, 100, 300])

@@ -50,8 +50,9 @@ def test_a_gene_that_follows_the_batch_ranks_only_without_batch_key(adata):
 
 def test_a_cluster_that_is_a_batch_keeps_its_markers_and_is_named(adata):
     adata.obs["batch"] = np.where(adata.obs["cell_type"] == "type 2", 2, np.arange(adata.n_obs) % 2)
-    with pytest.warns(UserWarning, match="compare 'type 2' with the rest within batches"):
+    with pytest.warns(UserWarning, match="Too few cells share a batch") as caught:
         assert top(run(adata, batch_key="batch")) == truth(adata)
+    assert any("compare 'type 2' with the rest within batches" in str(each.message) for each in caught)
     adata.obs["batch"] = adata.obs["batch"].where(np.arange(adata.n_obs) > 3)
     refused(adata, "4 cells have no batch", batch_key="batch")
 

@@ -60,8 +60,11 @@ def _category_explains(cells: Cells, name: str, cluster: int, other: int) -> boo
     codes = cells.covariates[name]
     is_shared = (codes >= 0) & holds_both[codes]
     first, second = (members[is_shared[members]] for members in map(cells.members, (cluster, other)))
-    can_show = min(len(first), len(second)) >= _LEAST_CELLS
-    if can_show and compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
+    if min(len(first), len(second)) >= _LEAST_CELLS:
+        if compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
+            return False
+    elif holds_both[counts.argmax(axis=1)].any():
+        # Where one of them is at home, the other is merely rare, as it is everywhere.
         return False
 
     # No category shows the split. Two types from different donors each have a closer match in the other's donor.
