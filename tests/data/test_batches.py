@@ -34,3 +34,12 @@ def test_a_cells_correction_does_not_depend_on_its_label():
     after = batch_effects(batches, values, np.arange(60), np.append(2, cluster[1:]))
     np.testing.assert_array_equal(before[:, batches.parts[0]], after[:, batches.parts[0]])
     assert not np.array_equal(before, after)
+
+
+def test_batches_that_no_cluster_links_are_not_compared():
+    rng = np.random.default_rng(0)
+    batch = np.arange(400) % 4
+    shifts = np.array([0, 2, 10, 12])
+    values = rng.normal(scale=0.01, size=(1, 400)) + shifts[batch]
+    effects = batch_effects(Batches.of(batch), values, np.arange(400), batch // 2)
+    np.testing.assert_allclose(effects[0, ::N_PARTS], [-1, 1, -1, 1], atol=0.01)

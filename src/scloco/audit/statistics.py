@@ -119,9 +119,8 @@ class Tester:
 
         small = np.flatnonzero(is_testable & (self.n_smaller < EXACT_BELOW))
         if len(small):
-            detections = np.ascontiguousarray(adjusted.detections)
-            inside = _Detected.of(detections, self._inside, small)
-            outside = _Detected.of(detections, self._outside, small)
+            inside = _Detected.of(adjusted.detections, self._inside, small)
+            outside = _Detected.of(adjusted.detections, self._outside, small)
             exact = np.where(up[:, small], _exact_tails(inside, outside), _exact_tails(outside, inside))
             tails[:, small] = np.where(np.isnan(exact), tails[:, small], exact)
         return tails
@@ -151,7 +150,8 @@ class Tester:
         squares = raw.squares - slope * (2 * raw.products - slope * self._depth_squares)
         scatter = squares.sum(axis=1) - sums**2 @ (1 / self._sizes)
         residual_variance = np.maximum(scatter, 0) / max(len(self._strata) - self.n_strata - 1, 1)
-        return _Adjusted(sums, squares, raw.detections, residual_variance / depth_scatter)
+        detections = np.ascontiguousarray(raw.detections)  # or products with it would not reach BLAS
+        return _Adjusted(sums, squares, detections, residual_variance / depth_scatter)
 
     def _t(self, genes: _Adjusted) -> Array:
         n_inside = np.maximum(self._inside.n_cells, 2)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
 
 from scloco._typing import Array, Matrix
 from scloco.data.batches import N_PARTS, Batches
@@ -57,21 +58,26 @@ def _sums_outside_each_part(values: Matrix, part: Array, codes: Array, n_codes: 
 class _TwoWayDesign:
     """Least squares for value = cluster effect + batch effect, as far as it is the same for every feature.
 
-    Only differences between batches within a cluster count. What cannot be told from a cluster effect stays, which is
-    what the pseudo-inverse's shortest solution does.
+    Only differences between batches within a cluster count. What cannot be told from a cluster effect stays: the
+    effects of batches that are linked by clusters add up to 0.
     """
 
     counts: Array  #: clusters x batches
-    inverse: Array  #: of the normal equations for the batch effects, once the cluster effects are eliminated
+    inverse: Array  #: of the normal equations for the cluster effects, once the batch effects are eliminated
+    linked: Array  #: batches x the groups of them that clusters link
     n_estimable: int
 
     @classmethod
     def of(cls, counts: Array) -> "_TwoWayDesign":
-        cluster_sizes = np.maximum(counts.sum(axis=1), 1)
-        information = np.diag(counts.sum(axis=0)) - (counts.T / cluster_sizes) @ counts
-        strengths, axes = np.linalg.eigh(information)
-        estimable = strengths > 1e-9 * max(counts.sum(), 1)
-        return cls(counts, (axes[:, estimable] / strengths[estimable]) @ axes[:, estimable].T, int(estimable.sum()))
+        batch_sizes = counts.sum(axis=0)
+        # There may be thousands of batches, so the equations that are solved are those of the clusters.
+        information = np.diag(counts.sum(axis=1)) - (counts / np.maximum(batch_sizes, 1)) @ counts.T
+        inverse = linalg.pinvh(information, atol=1e-9 * max(counts.sum(), 1))
+        holds = sparse.csr_array(counts)
+        _, components = connected_components(sparse.block_array([[None, holds.T], [holds, None]]))
+        group = components[: len(batch_sizes)]
+        linked = (group[:, None] == np.unique(group[batch_sizes > 0])).astype(float)
+        return cls(counts, inverse, linked, np.count_nonzero(batch_sizes) - linked.shape[1])
 
     def fit(self, batch_sums: Array, cluster_sums: Array, squares: Array) -> Array:
         """Return features x batches of effects, shrunk by their noise."""
@@ -80,7 +86,10 @@ class _TwoWayDesign:
         n_cells = batch_sizes.sum()
         cluster_means = cluster_sums / np.maximum(cluster_sizes, 1)
         within_clusters = batch_sums - cluster_means @ self.counts
-        effects = within_clusters @ self.inverse
+        shares = self.counts / np.maximum(batch_sizes, 1)
+        cluster_corrections = within_clusters @ shares.T @ self.inverse
+        effects = within_clusters / np.maximum(batch_sizes, 1) + cluster_corrections @ shares
+        effects -= (effects @ self.linked / self.linked.sum(axis=0)) @ self.linked.T
 
         # Each feature keeps the share of its effects that exceeds chance: 1 - 1 / F.
         explained = np.einsum("gb,gb->g", effects, within_clusters)
