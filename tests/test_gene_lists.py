@@ -23,6 +23,7 @@ def found(source):
     [
         {"B ": [" MS4A1", "CD79A", "", np.nan, "MS4A1"], "T": "CD3D", "naïve NK": {"GNLY"}, "empty": []},
         {"B": "MS4A1, CD79A", "T": np.array(["Cd3d"]), "naïve NK": ("gnly;",)},
+        {"B": "MS4A1, CD79A.", "T": "CD3D", "nai\u0308ve\u00a0NK": "GNLY"},
         pd.Series(EXPECTED),
         pd.Series(EXPECTED).explode(),
         LONG,
@@ -96,3 +97,9 @@ def test_a_table_or_a_file_of_genes_to_exclude_is_read_whole(tmp_path):
         scloco.tl.select_panel(adata, "cell_type", n_genes=3, exclude=exclude)
         assert adata.uns["panel"]["params"]["n_excluded"] == len(markers)
         assert not scloco.get.panel(adata)["gene"].isin(markers).any()
+
+
+def test_an_empty_file_is_refused_as_such(tmp_path):
+    (tmp_path / "lists.csv").write_text("cell type,gene\n")
+    with pytest.raises(ValueError, match="holds no genes"):
+        found(tmp_path / "lists.csv")

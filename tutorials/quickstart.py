@@ -1,4 +1,4 @@
-"""Find the markers and the lineages of the PBMCs that come with scanpy. Needs no network."""
+"""Name the clusters of the PBMCs that come with scanpy, and write a report on them. Needs no network."""
 
 import scanpy as sc
 
@@ -24,4 +24,5 @@ table["markers"] = overview["genes"]
 print(table.to_string())
 
 scloco.pl.tree(adata, n_genes=2, save="./quickstart.png", show=False)
-print("Saved quickstart.png")
+scloco.write_report(adata, "report.html", known_markers=KNOWN, composition="phase", title="700 blood cells")
+print("Saved quickstart.png and report.html. Open the report in a browser.")

@@ -15,7 +15,7 @@ from scanpy import logging as logg
 
 from scloco._messages import first_few, listing
 from scloco._symbols import read_symbol_map
-from scloco._text_files import read_rows, read_text
+from scloco._text_files import read_rows, read_text, tidied
 
 GeneLists: TypeAlias = Mapping[Any, Any] | pd.Series | pd.DataFrame | str | PathLike[str]
 Genes: TypeAlias = GeneLists | Iterable[str]
@@ -59,7 +59,7 @@ class GeneIndex:
             raise TypeError(f"A list of genes cannot itself be a {type(cells).__name__}. Give each name its genes.")
         if isinstance(cells, str) or not isinstance(cells, Iterable):
             text = "" if pd.isna(cells) else str(cells).strip()
-            return [text] if self.find(text) else list(filter(None, _SEPARATORS.split(text)))
+            return [text] if self.find(text) else list(filter(None, _SEPARATORS.split(text.removesuffix("."))))
         genes = []
         for cell in sorted(cells) if isinstance(cells, set) else cells:
             # Collections of gene sets have a million cells, but few different ones.
@@ -102,6 +102,8 @@ def read_genes(option: str, source: Genes | None, index: GeneIndex) -> GeneList:
 def read_lists(option: str, source: GeneLists, index: GeneIndex, *, quietly: bool = False) -> dict[str, GeneList]:
     """Read named lists. Refuse them if the data has none of their genes, and log those that it lacks most of."""
     lists = {name: GeneList.of(genes, index) for name, genes in _by_name(option, source, index).items()}
+    if not lists:
+        raise ValueError(f"{option} holds no genes.")
     if not any(each.found for each in lists.values()):
         examples = listing([gene for each in lists.values() for gene in each.missing][:3])
         raise ValueError(
@@ -139,7 +141,7 @@ def _by_name(option: str, source: Any, index: GeneIndex, *, needs_names: bool = 
         if genes and needs_names and (pd.isna(name) or not str(name).strip()):
             raise ValueError(f"{option} has genes without a list's name, such as {listing(genes, 3)}. Give them one.")
         if genes:
-            lists.setdefault(str(name).strip(), []).extend(genes)
+            lists.setdefault(tidied(str(name)), []).extend(genes)
     return lists
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from os import PathLike
 from pathlib import Path
 
@@ -17,6 +18,11 @@ def read_text(path: str | PathLike[str]) -> str:
     if decoded is None or content.startswith(b"PK\x03\x04"):
         raise ValueError(f"{path} is not text. In a spreadsheet, save it as CSV UTF-8.")
     return str(decoded)
+
+
+def tidied(name: str) -> str:
+    """Spell alike the names that look alike, whatever their spaces and however their accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def read_rows(path: str | PathLike[str]) -> list[list[str]]:

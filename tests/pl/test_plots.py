@@ -1,5 +1,6 @@
 """What the plots show, and that it can be read."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import matplotlib as mpl
@@ -25,11 +26,21 @@ def rows(ax):
     return [label.get_text() for label in ax.get_yticklabels()]
 
 
+def some_lists(adata):
+    return {f"$list$ {k}": list(adata.var_names[4 * k : 4 * k + 4]) for k in range(3)}
+
+
+def plot_named(name, adata):
+    required = {"known_markers": some_lists(adata)} if name == "name_scores" else {}
+    return partial(getattr(scloco.pl, name), **required)
+
+
 def with_other_results(adata, groupby):
     adata.obs["coarse"] = (adata.obs[groupby].cat.codes // 2).astype(str)
     scloco.tl.audit_clusters(adata, ["coarse", groupby])
     scloco.tl.select_panel(adata, groupby, n_genes=10)
     scloco.tl.cluster_tree(adata, groupby)
+    scloco.tl.gene_set_loco(adata, groupby, gene_sets=some_lists(adata))
     return adata
 
 
@@ -60,7 +71,7 @@ def test_labels_stay_text_and_neither_overlap_nor_clip(crowded, name, monkeypatc
     # Panels are slow to lay out. These two use the same grid as ranking, which draws all clusters.
     few_clusters = {"groups": list(crowded.obs["cell_type"].cat.categories[-9:])}
     options = few_clusters if name in ("compare", "rank_scatter") else {}
-    getattr(scloco.pl, name)(crowded, show=False, **options)
+    plot_named(name, crowded)(crowded, show=False, **options)
     assert dict(mpl.rcParams) == before
 
     def record(text, renderer):
@@ -192,16 +203,16 @@ def test_convergence_puts_below_the_line_the_clusters_that_the_call_warns_of():
     assert {"a (noise)", "b (noise)"} <= set(texts(ax))
 
 
-@pytest.mark.parametrize("name", sorted(set(PLOTS) - {"clusters", "convergence", "resolutions"}))
+@pytest.mark.parametrize("name", sorted(set(PLOTS) - {"clusters", "convergence", "resolutions", "gene_sets"}))
 def test_gene_symbols(pbmc, name):
     pbmc.var["symbol"] = "s:" + pbmc.var_names
     if name == "panel":
         scloco.tl.select_panel(pbmc, "louvain", n_genes=3)
-    if name == "tree":
+    if name in ("tree", "name_scores"):
         scloco.tl.cluster_tree(pbmc, "louvain")
     if name == "batches":
         run(pbmc, "louvain", batch_key="phase")
-    getattr(scloco.pl, name)(pbmc, gene_symbols="symbol", show=False)
+    plot_named(name, pbmc)(pbmc, gene_symbols="symbol", show=False)
     shown = {word for text in texts(plt.gcf()) for word in text.split()}
     assert shown & set(pbmc.var["symbol"])
     assert not shown & set(pbmc.var_names)
@@ -209,7 +220,7 @@ def test_gene_symbols(pbmc, name):
 
 @pytest.mark.parametrize("name", PLOTS)
 def test_showing_returning_and_saving(complete, name, monkeypatch, tmp_path):
-    shown, plot = [], getattr(scloco.pl, name)
+    shown, plot = [], plot_named(name, complete)
     monkeypatch.setattr(plt, "show", lambda: shown.append(name))
     assert plot(complete) is None
     small = plot(complete, figsize=(3.4, 5), return_fig=True, save=tmp_path / "small.svg")

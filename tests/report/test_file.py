@@ -20,7 +20,7 @@ def written(adata, tmp_path, **options):
 def test_the_file_holds_no_barcode_no_path_and_no_unnamed_column(odd, tmp_path):
     before = pickle.dumps(odd.uns)
     text, _ = written(odd, tmp_path, gene_sets={"some": ["t_0"]})
-    for private in ("BARCODE", "secret", "patient's name", '"donor"', tmp_path.name, "http"):
+    for private in ("BARCODE", "secret", "patient's name", '"donor"', tmp_path.name, "://"):
         assert private not in text
     assert pickle.dumps(odd.uns) == before
     assert '"donor"' in written(odd, tmp_path, composition="donor")[0]
@@ -70,7 +70,7 @@ def names_from(adata, tmp_path, text, encoding="utf-8"):
 @pytest.mark.parametrize(
     "text",
     [
-        "cluster,n_cells,name,note\n0,89,naïve T,\n1,70,NA,\n10,50,naïve T,\n",
+        "cluster,n_cells,name,note\n0,89,naïve\u00a0T,\n1,70,NA,\n10,50,naïve T,\n",
         'My names;;\n\nNote;Name ;N_cells;Cluster\n"a; b\nc"; naïve  T;50;10,0\n;NA;70,00;1\n;naïve T;89;0\n;;;\n',
         "\tcluster\tn_cells\tname\n0\t0.0\t89.0\tnaïve T\n1\t1.0\t70.0\tNA\n2\t10.0\t50.0\tnaïve T\n",
     ],

@@ -91,9 +91,8 @@ def gene_sets(
         shrink = min(1, _MIN_ROWS / len(sets))
         ax.figure.colorbar(image, ax=ax, shrink=shrink, aspect=12, pad=0.02, anchor=(0, 1), label="share, %")
         if is_own_figure:
-            _text.caption(
-                ax, "Share of the held-out separation that goes without the set. Numbers: above a random set."
-            )
+            what = "The share of the held-out separation that goes without the set."
+            _text.caption(ax, f"{what} It is printed where it exceeds a random set's.")
     return _canvas.finish(ax, "gene_sets", show, save, return_fig)
 
 

@@ -12,7 +12,7 @@ from scanpy import logging as logg
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco._messages import check_obs_column, first_few, listing, refuse_mudata
-from scloco._text_files import read_rows
+from scloco._text_files import read_rows, tidied
 
 _NEEDED = ("cluster", "n_cells", "name")
 # The apostrophe that the page puts before what a spreadsheet would take for a formula, a number or a date.
@@ -87,7 +87,7 @@ def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
         if cluster.strip() or name.strip():
             count = _COUNT.fullmatch(n_cells.strip())
             size = int(re.sub(r"\D", "", count[1])) if count else None
-            rows.append(_Row(number, _GUARD.sub("", cluster), size, " ".join(_GUARD.sub("", name.strip()).split())))
+            rows.append(_Row(number, _GUARD.sub("", cluster), size, tidied(_GUARD.sub("", name.strip()))))
     if not rows:
         raise ValueError(f"{path} has no rows of clusters.")
     return rows
@@ -123,4 +123,4 @@ def _plain(label: str) -> str | float:
     try:
         return float(label.replace(",", "."))
     except ValueError:
-        return label.strip().casefold()
+        return tidied(label).casefold()

@@ -37,7 +37,7 @@ function parseRows(text, delimiter) {
 /** What is left of a label when a spreadsheet has taken it for a number, or changed its case. @param {string} label */
 function plainLabel(label) {
   const number = Number(label.replace(",", "."));
-  return label.trim() && Number.isFinite(number) ? number : label.trim().toLowerCase();
+  return label.trim() && Number.isFinite(number) ? number : label.normalize().trim().toLowerCase();
 }
 
 /** Return the entries by the clusters' positions, or throw what is wrong with the sheet. @param {string} text */
