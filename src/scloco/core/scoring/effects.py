@@ -56,7 +56,7 @@ def presence_effects(incidence: sparse.csr_array, outcomes: Array, executor: Exe
         effects.value[:, span] = found.value * scales[span]
         effects.se[:, span] = found.se * scales[span]
 
-    # Each column has its own solution, so cutting them up changes nothing.
+    # The chunks do not depend on the threads, so neither does the result.
     chunk_size = int(np.clip(ceil(n_outcomes / 2), _MIN_CHUNK, _MAX_CHUNK))
     chunks = spans(n_outcomes, chunk_size)
     if executor is None:
@@ -127,18 +127,20 @@ class _Regression:
 
 
 def _least_squares(predictors: sparse.csr_array, outcomes: Array) -> Array:
-    """Regress centred outcomes by conjugate gradients, which converge fast on balanced patches."""
+    """Regress centred outcomes by conjugate gradients, which converge fast on balanced patches.
+
+    They are solved as one system, since a sparse product with many columns costs little more than with one.
+    """
     n_patches, n_predictors = predictors.shape
     transposed = predictors.T
     predictor_means = transposed @ np.full(n_patches, 1 / n_patches, np.float32)
 
-    def times_gram_matrix(vector: Array) -> Array:
-        centring = n_patches * (predictor_means @ vector) * predictor_means
-        return transposed @ (predictors @ vector) - centring + _RIDGE * vector
+    def times_gram_matrix(stacked: Array) -> Array:
+        columns = stacked.reshape(n_predictors, -1)
+        centring = np.outer(n_patches * predictor_means, predictor_means @ columns)
+        return (transposed @ (predictors @ columns) - centring + _RIDGE * columns).ravel()
 
-    gram_matrix = LinearOperator((n_predictors, n_predictors), times_gram_matrix, dtype=np.float32)
     right_sides = transposed @ outcomes
-    coefficients = np.empty_like(right_sides)
-    for column, right_side in enumerate(np.ascontiguousarray(right_sides.T)):
-        coefficients[:, column], _ = cg(gram_matrix, right_side, rtol=_TOLERANCE, maxiter=_MAX_ITERATIONS)
-    return coefficients
+    gram_matrix = LinearOperator((right_sides.size, right_sides.size), times_gram_matrix, dtype=np.float32)
+    coefficients, _ = cg(gram_matrix, right_sides.ravel(), rtol=_TOLERANCE, maxiter=_MAX_ITERATIONS)
+    return coefficients.reshape(right_sides.shape)
