@@ -74,12 +74,18 @@ class Executor:
         self._dask = None if client is None else DaskRunner(client)
         self._bar = bar
         self._stage_end = _BAR_LAST
+        self._span: tuple[float, float] = (0, _BAR_TOTAL)
         self._closing = closing
 
     def stage(self, name: str, until: float) -> None:
         """Name what comes next, and the percentage that it may take the progress bar to."""
         self._bar.set_description_str(name, refresh=False)
-        self._stage_end = max(until, self._bar.n)
+        start, end = self._span
+        self._stage_end = max(start + (end - start) * until / _BAR_TOTAL, self._bar.n)
+
+    def restart_stages(self, until: float) -> None:
+        """Fit the stages that follow, which count from 0 again, into the bar from here to a percentage."""
+        self._span = (self._bar.n, until)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Apply a function on local threads."""

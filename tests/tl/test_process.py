@@ -107,7 +107,12 @@ def test_scanpys_n_jobs_holds_once_it_is_set(adata, tool, monkeypatch):
 
 @pytest.mark.parametrize(
     ("tool", "options"),
-    [("cluster_loco", {"n_top": 10}), ("cluster_loco", {"n_top": 10, "reference": "nearest"}), ("select_panel", {})],
+    [
+        ("cluster_loco", {"n_top": 10}),
+        ("cluster_loco", {"n_top": 10, "reference": "nearest"}),
+        ("select_panel", {}),
+        ("cluster_tree", {}),
+    ],
 )
 def test_the_progress_bar_only_moves_forward(adata, monkeypatch, log, tool, options):
     shares = []

@@ -43,7 +43,7 @@ class Nodes:
         in_pairs = []
         is_above_relatives = np.full((tree.root, len(self.search.source.features)), True)
         contrasts = self.pair_contrasts()
-        for (node, other), ranking in zip(pairs, self._rank(contrasts, with_importances=True), strict=True):
+        for (node, other), ranking in zip(pairs, self._rank(contrasts, 75, with_importances=True), strict=True):
             in_pairs.append(_best_genes(node, ranking).assign(reference=other))
             # Only these comparisons are made within batches, and know a cut through noise.
             if other >= tree.n_leaves or not self._is_excused(tree.leaves[other], node).all():
@@ -56,8 +56,8 @@ class Nodes:
         contrasts = [
             Contrast(inside, np.setdiff1d(everyone, inside)) for inside in map(self.clusters, range(tree.root))
         ]
-        of_leaves = self._rank(contrasts[: tree.n_leaves], with_importances=True)
-        of_forks = self._rank(contrasts[tree.n_leaves :], with_importances=False)
+        of_leaves = self._rank(contrasts[: tree.n_leaves], 95, with_importances=True)
+        of_forks = self._rank(contrasts[tree.n_leaves :], 99, with_importances=False)
         for node, ranking in enumerate(chain(of_leaves, of_forks)):
             if node < tree.n_leaves:
                 markers.append(_best_genes(node, ranking))
@@ -80,10 +80,12 @@ class Nodes:
         """Return the contrast of each of the `pairs`."""
         return [Contrast(self.clusters(node), self.clusters(other), pooled=True) for node, other in self.pairs()]
 
-    def _rank(self, contrasts: Sequence[Contrast], *, with_importances: bool) -> Iterator[Ranking]:
+    def _rank(self, contrasts: Sequence[Contrast], until: int, *, with_importances: bool) -> Iterator[Ranking]:
+        """Rank each contrast's genes, and take the progress bar `until` a percentage."""
         search = self.search
         if not contrasts:
             return
+        search.executor.restart_stages(until)
         found: list[ContrastScores] = (
             search.find(contrasts).by_contrast if with_importances else search.measure(contrasts)
         )

@@ -80,7 +80,7 @@ def cluster_tree(
     with request.running("the cluster tree", len(grouping.names), n_jobs) as job:
         grouping = job.once(grouping)
         executor = job.executor
-        executor.stage("auditing the clusters", until=45)
+        executor.stage("auditing the clusters", until=25)
         sample = request.source.draw(grouping.labels, MAX_CELLS, executor)
         if len(sample.varying) < 2:
             raise ValueError(f"A tree needs two genes that vary, and there are {len(sample.varying)}.")
