@@ -7,6 +7,7 @@ import scanpy as sc
 from helpers import audited, from_counts, planted, refused, run, slices
 
 import scloco
+from scloco.audit.pairs import Judgement
 
 
 def path(n_slices, width, seed=0, n_cells=900):
@@ -246,3 +247,20 @@ def test_nothing_in_doubt_is_merged_by_default(pbmc):
     assert "CD4+/CD25 T Reg" in in_doubt
     assert list(scloco.get.merged_labels(pbmc)) == list(pbmc.obs["bulk_labels"])
     assert scloco.get.merged_labels(pbmc, merge_borderline=True).nunique() == len(table) - len(in_doubt) + 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cluster_that_equals_a_shallower_one_is_no_blend_and_no_cluster_is_its_own_closest(seed):
+    adata = planted((200, 100), n_markers=15, rng=seed)
+    adata.obs["piece"] = np.where(adata.obs["cell_type"] == "type 0", np.arange(300) % 8, 8)
+    table = audited(adata, "piece")
+    assert not (table["closest"] == table.index).any()
+    assert table["mixture_of"].isna().all()
+
+
+def test_a_borderline_cluster_is_not_merged_even_with_a_neighbour_that_is_surely_noise(monkeypatch):
+    adata = planted([400], 300, n_markers=1)
+    adata.obs["random"] = list("ab") * 200
+    assert audited(adata, "random")["merged_as"].nunique() == 1
+    monkeypatch.setattr(Judgement, "borderline", True)
+    assert audited(adata, "random")["merged_as"].nunique() == 2

@@ -155,6 +155,12 @@ def test_cells_that_stand_twice_count_once(storage, log):
     assert scloco.get.merged_labels(twice).notna().all()
 
 
+def test_cells_that_are_equal_in_their_few_genes_are_no_copies():
+    values = np.random.default_rng(0).integers(1, 3, (200, 4)).astype("f")
+    adata = ad.AnnData(np.log1p(values), pd.DataFrame({"cell_type": list("ab") * 100}).rename(str))
+    assert list(audited(adata)["n_cells"]) == [100, 100]
+
+
 def test_merging_in_place_and_auditing_again_needs_no_key(cut, log):
     run(cut, "leiden").obs["leiden"] = scloco.get.merged_labels(cut)
     scloco.tl.audit_clusters(cut, "leiden")

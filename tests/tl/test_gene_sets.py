@@ -56,6 +56,15 @@ def test_a_share_is_what_goes_when_the_genes_are_really_removed(seed, genes, n_c
     assert found == pytest.approx(1 - without / whole, abs=1e-4)
 
 
+def test_a_slight_shift_of_many_genes_takes_no_share_however_many_the_cells():
+    kind = np.repeat(["a", "b"], 2000)
+    values = np.random.default_rng(0).normal(3, 0.5, (len(kind), 200)).astype("f")
+    values[kind == "a", :5] += 0.75
+    values[kind == "a", 100:] += 0.1
+    adata = ad.AnnData(values, pd.DataFrame({"cell_type": kind}).rename(str))
+    assert shares(adata, {"set": list("01234")}, groups="a", reference="b")["share"].item() == pytest.approx(1)
+
+
 def test_the_standard_error_is_the_spread_between_data_sets():
     tables = [shares(two_groups(seed), {"set": list("01234")}, groups="a", reference="b") for seed in range(30)]
     table = pd.concat(tables)

@@ -47,7 +47,9 @@ def likely_parents(cells: Cells, counts: Array) -> Array:
 
 def _best_blend(products: Array) -> Array | None:
     """Find two points whose segment passes through the origin, from their inner products."""
-    squares = np.maximum(products.diagonal(), TINY)
+    squares = products.diagonal()
+    if squares.min() <= 0:  # the cluster is one of the points, but for noise
+        return None
     squared_length = np.maximum(squares[:, None] + squares - 2 * products, TINY)
     share = (squares - products) / squared_length
     squared_miss = squares - share**2 * squared_length
