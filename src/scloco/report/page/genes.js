@@ -45,10 +45,11 @@ function suggestions(missing) {
   const typed = missing[missing.length - 1];
   const query = byId("query", HTMLTextAreaElement);
   const alike = report.expression.genes.filter((gene) => gene.toUpperCase().startsWith(typed.toUpperCase()));
-  return alike.slice(0, 8).flatMap((gene) => {
+  const links = alike.slice(0, 8).flatMap((gene) => {
     const at = query.value.lastIndexOf(typed);
     return [link(gene, () => lookUp(query.value.slice(0, at) + gene + query.value.slice(at + typed.length))), " "];
   });
+  return links.length ? ["Did you mean: ", ...links] : [];
 }
 
 /** @param {number[]} genes */
