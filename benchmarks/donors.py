@@ -61,7 +61,7 @@ def relabelling(folder):
             is_rejoined = (
                 scloco.get.merged_labels(adata, merge_explained=True).nunique() < adata.obs["relabelled"].nunique()
             )
-            has_donors = adata.obs[batch_key].nunique() >= 3
+            has_donors = scloco.get.markers(adata, direction="both")["n_batches"].max() >= 3
             across = between_left_and_right(adata, batch_key=batch_key, test="donors") if has_donors else np.nan
             scloco.tl.cluster_tree(adata, "relabelled", batch_key=batch_key)
             own = scloco.get.tree_markers(adata, ["left", "right"])["marker"].sum() / 2

@@ -146,7 +146,7 @@ def quality(folder):
 
 
 def siblings(folder):
-    """Tell each type from its rival by its top genes: their mean, and a logistic regression on them."""
+    """Tell each type from its closest by its top genes: their mean, and a logistic regression on them."""
     rows = []
     for name in ("zeisel", "mop_500genes", "kang_8donors"):
         adata = without_rare(load(folder, name))

@@ -4,6 +4,9 @@ import contextlib
 import io
 import multiprocessing
 import os
+import subprocess
+import sys
+import tarfile
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -22,8 +25,8 @@ from tqdm import tqdm
 
 import scloco
 from scloco import _execution
-from scloco.markers import search
-from scloco.tl import _cluster_loco
+
+FIRST_RELEASE = "e7a4252"
 
 
 def default(adata, **options):
@@ -80,10 +83,19 @@ def first_calls(folder):
 
 def with_and_without_audit(adata, seed):
     """Time a call, and another that is handed the first's audit and p-values. They overlap with the patches."""
-    steps, results = [(_cluster_loco, "audit_sample"), (search, "contrast_pvalues")], {}
+    # Not at the top, since an older release imports this file too.
+    from scloco.markers import search
+    from scloco.tl._auditing import Auditor
+
+    steps, results = [(Auditor, "audit"), (search, "contrast_pvalues")], {}
 
     def remembering(name, function):
-        return lambda *args: results[name] if name in results else results.setdefault(name, function(*args))
+        def remembered(*args, **kwargs):
+            if name not in results:
+                results[name] = function(*args, **kwargs)
+            return results[name]
+
+        return remembered
 
     with contextlib.ExitStack() as stack:
         for owner, name in steps:
@@ -180,10 +192,12 @@ def backed(path):
 
 
 def atlas():
-    """A million cells in 300 clusters, resampled from 30,000 simulated ones."""
+    """A million cells in 300 clusters, resampled from 30,000 simulated ones. Noise keeps them from being copies."""
     cells = normalised(scloco.datasets.planted_markers([100] * 300, 5000))
     rows = np.random.default_rng(0).integers(cells.n_obs, size=1_000_000)
-    return sc.AnnData(cells.X[rows], cells.obs.iloc[rows].reset_index(drop=True).rename(str), cells.var)
+    X = cells.X[rows]
+    X.data[X.indptr[:-1]] *= 1 + np.random.default_rng(0).random(len(rows), np.float32) / 10
+    return sc.AnnData(X, cells.obs.iloc[rows].reset_index(drop=True).rename(str), cells.var)
 
 
 def wide():
@@ -195,15 +209,67 @@ def write(make, path):
     (adata if make is atlas else normalised(adata)).write_h5ad(path)
 
 
+@contextlib.contextmanager
+def release(commit, scratch):
+    """Let new processes import scloco as it was at a commit."""
+    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(scratch, filter="data")
+    with mock.patch.object(sys, "path", [str(Path(scratch) / "src"), *sys.path]):
+        yield
+
+
 def large(folder):
     rows = {}
     with tempfile.TemporaryDirectory() as scratch:
         in_new_process(write, atlas, path := Path(scratch) / "cells.h5ad")
         rows["1,000,000 cells, 300 clusters, in memory"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))
+        with release(FIRST_RELEASE, scratch):
+            rows["the same, in scloco 0.1"] = in_new_process(measure, sc.read_h5ad, (path,))
         rows["the same, backed"] = in_new_process(measure_with_stall, backed, (path,))
         in_new_process(write, wide, path)
         rows["4,000 cells, 60,000 genes, 200 clusters"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))
-    show(pd.DataFrame(rows, index=["seconds", "GB before", "GB at the peak", "longest stall"]).T, 2)
+    show(pd.DataFrame(rows.values(), list(rows), ["seconds", "GB before", "GB at the peak", "longest stall"]), 2)
+
+
+def saved(_):
+    """The size of a ranking of 60,000 genes in 200 clusters, and of the part of it that scanpy reads."""
+    adata = normalised(wide())
+    default(adata, n_patches=2000)
+    whole = sc.AnnData(var=adata.var, varm=adata.varm, uns=adata.uns)
+    slots = {
+        "the gene names": ["names"],
+        "what scanpy reads": ["names", "scores", "logfoldchanges", "pvals", "pvals_adj"],
+    }
+    parts = {
+        name: sc.AnnData(uns={slot: adata.uns["cluster_loco"][slot] for slot in kept}) for name, kept in slots.items()
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, part in (parts | {"all of it": whole}).items():
+            part.write_h5ad(path := Path(scratch) / "result.h5ad")
+            print(f"{name}: {path.stat().st_size / 1e9:.2f} GB")
+
+
+def donors(_):
+    """The tree of 20,000 cells, from few donors and from many."""
+    adata = normalised(scloco.datasets.planted_markers([2000] * 10, 5000))
+    times = {20: [], 1000: []}
+    for seed in range(3):
+        for n_donors, taken in times.items():
+            adata.obs["donor"] = np.random.default_rng(seed).integers(n_donors, size=adata.n_obs)
+            taken.append(seconds(scloco.tl.cluster_tree, adata, "cell_type", batch_key="donor", rng=seed))
+    few, many = map(np.median, times.values())
+    print(f"20 donors: {few:.1f} s; 1,000 donors: {many:.1f} s, {many / few:.1f} times")
+
+
+def panels(_):
+    """Panels for few clusters and for many: of the size that each needs, and of the same size."""
+    few, many = (normalised(scloco.datasets.planted_markers([12_000 // n] * n, 2000)) for n in (12, 120))
+    scloco.tl.select_panel(few, "cell_type", n_genes=2)
+    for n_genes in (None, 50):
+        times = [seconds(scloco.tl.select_panel, adata, "cell_type", n_genes=n_genes) for adata in (few, many)]
+        sizes = [len(scloco.get.panel(adata)) for adata in (few, many)]
+        print(f"{sizes} genes: {times[0]:.1f} s and {times[1]:.1f} s, {times[1] / times[0]:.1f} times")
 
 
 def planted(n_clusters, n_genes):
@@ -242,9 +308,11 @@ def plots(folder):
     plt.switch_backend("agg")
     adata = taxonomy((6, 10, 5), np.random.default_rng(0))[0]
     adata.obs["subclass"] = (adata.obs["cell_type"].cat.codes // 5).astype(str)
+    lists = {f"list {k}": list(adata.var_names[k::400]) for k in range(20)}
     tools = {
         "cluster_loco": default,
         "cluster_tree": partial(scloco.tl.cluster_tree, groupby="cell_type"),
+        "gene_set_loco": partial(scloco.tl.gene_set_loco, groupby="cell_type", gene_sets=lists),
         "t-test": partial(sc.tl.rank_genes_groups, groupby="cell_type", method="t-test"),
         "audit_clusters, two columns": partial(scloco.tl.audit_clusters, groupby=["subclass", "cell_type"]),
         "select_panel, 100 genes": partial(scloco.tl.select_panel, groupby="cell_type", n_genes=100),
@@ -252,6 +320,7 @@ def plots(folder):
     print(adata.shape, {name: round(seconds(tool, adata), 1) for name, tool in tools.items()}, end="\n\n")
 
     def draw(name, **options):
+        options |= {"known_markers": lists} if name == "name_scores" else {}
         try:
             figure = getattr(scloco.pl, name)(adata, return_fig=True, **options)
         except ValueError as refusal:
@@ -271,5 +340,18 @@ def plots(folder):
 
 
 if __name__ == "__main__":
-    parts = [first_calls, everyday, resolutions, references, cells, growth, large, plots, authors]
+    parts = [
+        first_calls,
+        everyday,
+        resolutions,
+        references,
+        cells,
+        growth,
+        donors,
+        panels,
+        large,
+        saved,
+        plots,
+        authors,
+    ]
     run(__doc__, **{part.__name__: part for part in parts})

@@ -19,7 +19,7 @@ default_role = "literal"
 autodoc_typehints = "none"
 napoleon_use_rtype = False
 napoleon_use_ivar = True
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 
 # The notebooks keep their outputs. CI overrides this, to check that they still run.
 nb_execution_mode = "off"

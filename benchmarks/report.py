@@ -1,0 +1,76 @@
+"""The report's size, the time to write it, and how quickly its page opens and answers."""
+
+import shutil
+import tempfile
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from runpy import run_path
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from common import IMAGES, normalised, run, seconds, show
+from playwright.sync_api import sync_playwright
+
+import scloco
+
+# Returns the milliseconds from a click on a cluster to the frame after the one that shows it.
+CLICK = """async (row) => {
+  const started = performance.now();
+  document.querySelectorAll("#rows button")[row].click();
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - started;
+}"""
+
+
+@contextmanager
+def new_page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_page(viewport={"width": 1366, "height": 768})
+
+
+def open_report(page, path):
+    page.goto(path.as_uri())
+    page.wait_for_selector("body[data-ready]")
+
+
+def simulated(n_cells, n_genes, n_clusters):
+    """Many cells are drawn from 10,000, with a little noise so that none is a copy."""
+    rng = np.random.default_rng(0)
+    cells = normalised(scloco.datasets.planted_markers([min(n_cells, 10_000) // n_clusters] * n_clusters, n_genes))
+    rows = rng.permutation(np.resize(np.arange(cells.n_obs), n_cells))
+    adata = sc.AnnData(cells.X[rows], cells.obs.iloc[rows].reset_index(drop=True).rename(str), cells.var)
+    adata.X.data *= 1 + rng.random(adata.X.nnz, np.float32) / 100
+    centres = rng.normal(0, 10, (n_clusters, 2))
+    adata.obsm["X_umap"] = centres[adata.obs["cell_type"].cat.codes] + rng.normal(0, 0.5, (n_cells, 2))
+    return adata
+
+
+def sizes(folder):
+    rows = []
+    for shape in ((5000, 30_000, 50), (50_000, 500, 20), (1_000_000, 500, 20), (6000, 4000, 300)):
+        adata = simulated(*shape)
+        for_tree = seconds(scloco.tl.cluster_tree, adata, "cell_type")
+        with tempfile.TemporaryDirectory() as scratch, new_page() as page:
+            path = Path(scratch) / "report.html"
+            for_report = seconds(scloco.write_report, adata, path)
+            to_open = seconds(open_report, page, path)
+            to_answer = np.median([page.evaluate(CLICK, row) for row in range(1, 10)])
+            rows.append([*shape, path.stat().st_size / 1e6, for_report / for_tree, to_open, to_answer])
+    columns = ["cells", "genes", "clusters", "MB", "writing / tree", "seconds to open", "ms for a click"]
+    show(pd.DataFrame(rows, columns=columns), 2, index=False)
+
+
+def figure(folder):
+    """Take the README's picture of the quickstart's report."""
+    quickstart = Path(__file__).parents[1] / "tutorials/quickstart.py"
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch), new_page() as page:
+        run_path(str(quickstart))
+        open_report(page, Path(scratch) / "report.html")
+        page.locator("#rows").get_by_role("button", name="6", exact=True).click()
+        page.screenshot(path=IMAGES / "report.png")
+
+
+if __name__ == "__main__":
+    run(__doc__, sizes=sizes, figure=figure)
