@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -41,14 +42,16 @@ class GeneIndex:
         self._spellings: dict[str, list[str]] = {}
         for spelling in self._exact:
             self._spellings.setdefault(spelling.casefold(), []).append(spelling)
+        # Collections of gene sets have a million cells, but few different ones.
         self._genes_in_text = cache(self.genes_in)
+        self.find = cache(self._find)
 
     @classmethod
     def of(cls, adata: AnnData, names: Iterable[str], gene_symbols: str | None) -> "GeneIndex":
         """Index some genes, with their symbols in a column of `.var`."""
         return cls(names, read_symbol_map(adata, gene_symbols))
 
-    def find(self, gene: str) -> list[int]:
+    def _find(self, gene: str) -> list[int]:
         """Return a gene's positions: none if it is absent, and several if ids share its symbol."""
         spellings = [gene] if gene in self._exact else self._spellings.get(gene.casefold(), [])
         return self._exact[spellings[0]] if len(spellings) == 1 else []
@@ -62,7 +65,6 @@ class GeneIndex:
             return [text] if self.find(text) else list(filter(None, _SEPARATORS.split(text.removesuffix("."))))
         genes = []
         for cell in sorted(cells) if isinstance(cells, set) else cells:
-            # Collections of gene sets have a million cells, but few different ones.
             genes += self._genes_in_text(cell) if isinstance(cell, str) else self.genes_in(cell)
         return genes
 
@@ -79,7 +81,7 @@ class GeneList:
     def of(cls, genes: list[str], index: GeneIndex) -> "GeneList":
         """Look some genes up. Repeats count once."""
         found: dict[str, list[int]] = {}
-        matches = {gene: index.find(gene) for gene in genes}
+        matches = dict(zip(genes, map(index.find, genes), strict=True))
         for positions in matches.values():
             for position in positions:
                 found.setdefault(index.shown[position], []).append(position)
@@ -89,7 +91,7 @@ class GeneList:
     @property
     def positions(self) -> list[int]:
         """All of its genes' positions."""
-        return list(dict.fromkeys(position for positions in self.found.values() for position in positions))
+        return list(dict.fromkeys(chain.from_iterable(self.found.values())))
 
 
 def read_genes(option: str, source: Genes | None, index: GeneIndex) -> GeneList:
