@@ -12,7 +12,7 @@ from scipy import sparse
 from scloco._store.audit import Audited, audit_entries
 from scloco._store.changes import Changes
 from scloco._store.labels import Change, Labelling, Names, hash_cells
-from scloco._store.results import find, is_readable, keys_of
+from scloco._store.results import find, keys_on
 from scloco._store.slots import stamped
 from scloco._store.stored_ranking import Compared
 from scloco._typing import Array
@@ -85,9 +85,8 @@ class StoredSets(Compared):
 def gene_set_keys(adata: AnnData, groupby: str) -> list[str]:
     """List the results on the clusters that a column has now, the default key's first."""
     keys = []
-    for key in sorted(keys_of(adata, "gene_sets"), key=lambda key: key != "gene_set_loco"):
-        is_of_column = is_readable(adata, key) and adata.uns[key]["params"]["groupby"] == groupby
-        if is_of_column and Names.find(adata, groupby, find(adata, key, "gene_sets")).change is not Change.OTHER:
+    for key in keys_on(adata, groupby, "gene_sets", first=["gene_set_loco"]):
+        if Names.find(adata, groupby, find(adata, key, "gene_sets")).change is not Change.OTHER:
             keys.append(key)
     return keys
 

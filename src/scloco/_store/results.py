@@ -1,6 +1,6 @@
 """Finding results in `.uns`. Whatever their format, they come out in today's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anndata import AnnData
@@ -21,6 +21,13 @@ def is_readable(adata: AnnData, key: str) -> bool:
     """Whether a key holds a whole result that this release can read."""
     entry = adata.uns.get(key)
     return is_ours(entry) and entry["format_version"] <= FORMAT_VERSION and migration.is_whole(entry)
+
+
+def keys_on(adata: AnnData, groupby: str, kind: str, *, first: Sequence[str | None]) -> list[str]:
+    """List the readable results of a kind that were made on a column, starting with the keys in `first`."""
+    keys = [key for key in keys_of(adata, kind) if is_readable(adata, key)]
+    of_column = [key for key in keys if adata.uns[key]["params"]["groupby"] == groupby]
+    return sorted(of_column, key=lambda key: [key != preferred for preferred in first])
 
 
 def find(adata: AnnData, key: str, *kinds: str) -> Mapping[str, Any]:

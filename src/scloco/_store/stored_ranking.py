@@ -14,7 +14,7 @@ from scloco._messages import listing
 from scloco._store.labels import Names
 from scloco._store.loading import loaded
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
-from scloco._store.results import find, is_readable, keys_of
+from scloco._store.results import find, keys_on
 from scloco._store.slots import is_ours, kind_of
 from scloco._store.stored_audit import audit_params, load_audit
 
@@ -192,11 +192,9 @@ def _find_scanpys(adata: AnnData, key: str) -> Mapping[str, Any]:
 
 def stability_of(adata: AnnData, key: str | None, groupby: str) -> pd.Series:
     """Return the stability of each cluster's top 10, from the ranking under `key` or any other of today's clusters."""
-    rankings = sorted(keys_of(adata, "ranking"), key=lambda each: (each != key, each != DEFAULT_KEY))
-    for each in rankings:
-        if is_readable(adata, each) and adata.uns[each]["params"]["groupby"] == groupby:
-            entry = find(adata, each, "ranking")
-            stored = Stored(each, entry, Names.find(adata, groupby, entry))
-            if stored.groups and "convergence" in entry:
-                return pd.Series(entry["convergence"]["stability"], stored.ranked)[stored.groups]
+    for each in keys_on(adata, groupby, "ranking", first=[key, DEFAULT_KEY]):
+        entry = find(adata, each, "ranking")
+        stored = Stored(each, entry, Names.find(adata, groupby, entry))
+        if stored.groups and "convergence" in entry:
+            return pd.Series(entry["convergence"]["stability"], stored.ranked)[stored.groups]
     return pd.Series(dtype=float)

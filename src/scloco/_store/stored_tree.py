@@ -13,7 +13,7 @@ from scanpy import logging as logg
 from scloco._store.audit import VERDICTS
 from scloco._store.labels import Change, Names
 from scloco._store.loading import read_labels
-from scloco._store.results import find, is_readable, keys_of
+from scloco._store.results import find, keys_on
 from scloco._store.tree import GENE_COLUMNS
 from scloco._typing import Array
 from scloco.tree import Tree
@@ -107,11 +107,10 @@ def _is_in_scanpys_order(adata: AnnData, stored: StoredTree) -> bool:
 
 def tree_of(adata: AnnData, groupby: str, preferred: str = "cluster_tree") -> StoredTree | None:
     """Return a tree of the clusters that a column has now, if there is one."""
-    for key in sorted(keys_of(adata, "tree"), key=lambda key: key != preferred):
-        if is_readable(adata, key) and adata.uns[key]["params"]["groupby"] == groupby:
-            stored = _read(adata, key)
-            if stored.names.change in (Change.NONE, Change.SUBSET) and None not in stored.leaf_names:
-                return stored
+    for key in keys_on(adata, groupby, "tree", first=[preferred]):
+        stored = _read(adata, key)
+        if stored.names.change in (Change.NONE, Change.SUBSET) and None not in stored.leaf_names:
+            return stored
     return None
 
 

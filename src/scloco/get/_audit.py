@@ -115,7 +115,8 @@ def merged_labels(
     _log_merges(present)
 
     todays_order = _store.Labelling.read(adata, audit.groupby).names
-    categories = [name for name in todays_order if name in set(present["merged"])]
+    heads = set(present["merged"])
+    categories = [name for name in todays_order if name in heads]
     codes = pd.Series(pd.Index(categories).get_indexer(present["merged"]), present.index).reindex(cells, fill_value=-1)
     return pd.Series(pd.Categorical.from_codes(codes, categories), adata.obs_names, name=f"{audit.groupby}_merged")
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from scloco._messages import listing
 from scloco._typing import Array
+from scloco.data.matrix import rank_within
 
 N_POINTS = 10_000
 #: Coordinates are whole numbers up to this.
@@ -33,7 +33,7 @@ def sample_of_embedding(adata: AnnData, basis: str | None, labels: Array) -> dic
     cells = np.random.default_rng(0).permutation(np.flatnonzero((labels >= 0) & np.isfinite(coordinates).all(axis=1)))
     if not len(cells):
         return None
-    place_in_cluster = pd.Series(cells).groupby(labels[cells]).cumcount().to_numpy()
+    place_in_cluster = rank_within(labels[cells])
     cells = cells[np.argsort(place_in_cluster >= _LEAST_POINTS, kind="stable")[:N_POINTS]]
 
     points = coordinates[cells] - coordinates[cells].min(axis=0)

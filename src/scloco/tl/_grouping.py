@@ -79,9 +79,8 @@ class Selection:
     grouping: Grouping
     reported: Array
     keyword: str | None  #: "rest" or "nearest"; None if the user named the reference
-    references: list[Array] | None = (
-        None  #: of each reported cluster; None for the rest, or for the nearest until they are known
-    )
+    #: Of each reported cluster; None for the rest, or for the nearest until they are known.
+    references: list[Array] | None = None
 
     @property
     def names(self) -> list[str]:
