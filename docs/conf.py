@@ -25,7 +25,8 @@ myst_heading_anchors = 3
 nb_execution_mode = "off"
 nb_execution_in_temp = True
 nb_execution_raise_on_error = True
-nb_execution_timeout = 300
+# In a new environment scanpy's neighbours first compile for over a minute, and CI gives them a fifth of the machine.
+nb_execution_timeout = 1200
 
 plot_include_source = True
 plot_html_show_source_link = plot_html_show_formats = False
