@@ -6,6 +6,7 @@ from helpers import planted, run, unshared
 from hypothesis import settings
 
 import scloco
+from scloco._execution import executing
 
 mpl.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -16,6 +17,12 @@ settings.load_profile("quick")
 def _close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def executor():
+    with executing(1) as one_thread:
+        yield one_thread
 
 
 @pytest.fixture

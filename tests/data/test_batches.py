@@ -9,12 +9,12 @@ from scloco.data.batches import N_PARTS, Batches
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
-def test_effects_are_shrunken_least_squares_on_the_other_parts(kind):
+def test_effects_are_shrunken_least_squares_on_the_other_parts(kind, executor):
     rng = np.random.default_rng(0)
     batch, cluster = rng.integers(3, size=(2, 200))
     X = rng.normal(size=(200, 4)) + np.outer(batch, [0, 0.2, 1, 3]) + cluster[:, None]
     batches = Batches.of(batch)
-    effects = batch_effects(batches, kind(X.T), np.arange(200), cluster)
+    effects = batch_effects(batches, kind(X.T), np.arange(200), cluster, executor)
     for part in range(N_PARTS):
         others = batches.parts % N_PARTS != part
         plain, both = np.eye(3)[cluster[others]], np.hstack([np.eye(3)[cluster[others]], np.eye(3)[batch[others]]])
@@ -27,19 +27,19 @@ def test_effects_are_shrunken_least_squares_on_the_other_parts(kind):
         np.testing.assert_allclose(effects[:, part::N_PARTS], expected.T, atol=1e-5)
 
 
-def test_a_cells_correction_does_not_depend_on_its_label():
+def test_a_cells_correction_does_not_depend_on_its_label(executor):
     rng, batches = np.random.default_rng(0), Batches.of(np.arange(60) % 10)
     values, cluster = rng.normal(size=(5, 60)) + 3 * batches.codes, np.arange(60) // 20
-    before = batch_effects(batches, values, np.arange(60), cluster)
-    after = batch_effects(batches, values, np.arange(60), np.append(2, cluster[1:]))
+    before = batch_effects(batches, values, np.arange(60), cluster, executor)
+    after = batch_effects(batches, values, np.arange(60), np.append(2, cluster[1:]), executor)
     np.testing.assert_array_equal(before[:, batches.parts[0]], after[:, batches.parts[0]])
     assert not np.array_equal(before, after)
 
 
-def test_batches_that_no_cluster_links_are_not_compared():
+def test_batches_that_no_cluster_links_are_not_compared(executor):
     rng = np.random.default_rng(0)
     batch = np.arange(400) % 4
     shifts = np.array([0, 2, 10, 12])
     values = rng.normal(scale=0.01, size=(1, 400)) + shifts[batch]
-    effects = batch_effects(Batches.of(batch), values, np.arange(400), batch // 2)
+    effects = batch_effects(Batches.of(batch), values, np.arange(400), batch // 2, executor)
     np.testing.assert_allclose(effects[0, ::N_PARTS], [-1, 1, -1, 1], atol=0.01)

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
+from scipy import sparse
 
 from scloco._typing import Array
-from scloco.data.matrix import cross_counts, indicator, rank_within
+from scloco.data.matrix import cross_counts, rank_within
 
 N_FOLDS = 5
 #: Added where noise-free data would leave nothing to divide by.
@@ -30,12 +33,12 @@ class ClassSums:
     @classmethod
     def of(cls, scores: Array, labels: Array, n_classes: int) -> "ClassSums":
         """Add up cells x components."""
-        members = indicator(labels, n_classes).astype(np.float64)
-        return cls(members.sum(axis=0), members.T @ scores, scores.T @ scores)
+        cells = np.arange(len(labels))
+        members = sparse.csc_array((np.ones(len(cells)), (labels, cells)), shape=(n_classes, len(cells)))
+        return cls(members.sum(axis=1), members @ scores, scores.T @ scores)
 
-    def without(self, part: "ClassSums") -> "ClassSums":
-        """Take some of the cells out."""
-        return ClassSums(self.sizes - part.sizes, self.sums - part.sums, self.products - part.products)
+    def __add__(self, other: "ClassSums") -> "ClassSums":
+        return ClassSums(self.sizes + other.sizes, self.sums + other.sums, self.products + other.products)
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,11 @@ class Discriminant:
 def held_out_decisions(scores: Array, labels: Array, n_classes: int) -> Array:
     """Return cells x classes of log likelihoods, each from a discriminant fitted to the other folds."""
     folds = rank_within(labels) % N_FOLDS
-    all_cells = ClassSums.of(scores, labels, n_classes)
+    masks = [folds == fold for fold in range(folds.max() + 1)]
+    sums = [ClassSums.of(scores[mask], labels[mask], n_classes) for mask in masks]
     decisions = np.empty((len(labels), n_classes))
-    for fold in range(folds.max() + 1):
-        held_out = folds == fold
-        learning = all_cells.without(ClassSums.of(scores[held_out], labels[held_out], n_classes))
+    for fold, held_out in enumerate(masks):
+        learning = reduce(add, sums[:fold] + sums[fold + 1 :])
         decisions[held_out] = Discriminant.from_sums(learning).decision(scores[held_out])
     return decisions
 

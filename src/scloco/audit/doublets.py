@@ -20,8 +20,8 @@ def likely_parents(cells: Cells, counts: Array) -> Array:
     """
     sizes = np.empty(cells.n_clusters)
     depths = np.empty(cells.n_clusters)
-    means = np.empty((cells.n_clusters, cells.roots.shape[1]))
-    variances = np.empty(means.shape)
+    means = np.empty((cells.n_clusters, cells.roots.shape[1]), np.float32)
+    variances = np.empty_like(means)
     for cluster in range(cells.n_clusters):
         members = cells.members(cluster)[:PAIR_CELLS]
         transcripts = np.square(cells.roots[members])  # they add up on the scale of counts
@@ -30,12 +30,13 @@ def likely_parents(cells: Cells, counts: Array) -> Array:
         means[cluster] = transcripts.mean(axis=0)
         variances[cluster] = transcripts.var(axis=0)
 
+    typical = means.mean(axis=0)
     parents = np.full((cells.n_clusters, 2), -1)
     for cluster in range(cells.n_clusters):
         shallower = np.flatnonzero((depths < depths[cluster]) & counts[cluster])
         if len(shallower) < 2:
             continue
-        gene_weights = 1 / (means[cluster] + means.mean(axis=0) + 1e-9)  # the variance of a count is its mean
+        gene_weights = 1 / (means[cluster] + typical + 1e-9)  # the variance of a count is its mean
         offsets = (means[shallower] - means[cluster]) * np.sqrt(gene_weights)
         noise_of_means = variances @ gene_weights / (sizes - 1)
         products = offsets @ offsets.T - np.diag(noise_of_means[shallower]) - noise_of_means[cluster]

@@ -18,8 +18,8 @@ from scloco.data.matrix import spans
 from scloco.data.sample import Sample
 
 GENE_FOLDS = 5
-# The sums of so many genes and strata stay in cache while they are tested.
-_SUMS_AT_A_TIME = 60_000
+# Among thousands of strata, fewer genes at a time would spend longer in Python than on their sums.
+_SUMS_AT_A_TIME = 500_000
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 from scloco._typing import Array
 from scloco.data.batches import SideSizes
-from scloco.data.columns import Columns
+from scloco.data.columns import Columns, Moments
 from scloco.data.matrix import cross_counts
 
 #: Below this many cells, a gene that is on in one side and off in the other is tested exactly.
@@ -46,26 +46,27 @@ class _Side:
 
     shares: Array  #: strata x contrasts: what one cell counts for in the side's mean
     n_cells: Array  #: the number of equally weighed cells that would give as precise a mean
-    depth: Array
+    depth: Array  #: its mean, like the next
+    depth_square: Array
 
     @classmethod
     def of(cls, members: Array, batch: Array, in_batches: Array, mix: Array, depths: Array) -> "_Side":
-        """Take which strata are `members`, their batches, and batches x contrasts of the side's cells and its mix."""
+        """Take which strata are `members`, their batches, and batches x contrasts of the side's cells and its mix.
+
+        `depths` has the strata's sums of depth, and of its square.
+        """
         per_cell = mix / np.where(in_batches > 0, in_batches, 1)
         shares = members * per_cell[batch]
         inverse_size = (mix * per_cell).sum(axis=0)
         n_cells = np.divide(1, inverse_size, out=np.zeros(len(inverse_size)), where=inverse_size > 0)
-        return cls(shares, n_cells.round(6), depths @ shares)
+        return cls(shares, n_cells.round(6), *depths @ shares)
 
-
-@dataclass(frozen=True)
-class _Adjusted:
-    """Sums of some genes over each stratum, as genes x strata, after regressing out depth within the strata."""
-
-    sums: Array
-    squares: Array
-    detections: Array
-    slope_variance: Array  #: of each gene's slope on depth
+    def at_equal_depth(self, moments: Moments, slope: Array) -> tuple[Array, Array]:
+        """Return genes x contrasts of means and mean squares, with each gene's slope on depth taken off."""
+        mean = moments.sums @ self.shares - slope * self.depth
+        with_depth = moments.products @ self.shares
+        mean_square = moments.squares @ self.shares - slope * (2 * with_depth - slope * self.depth_square)
+        return mean, mean_square
 
 
 class Tester:
@@ -80,13 +81,17 @@ class Tester:
         self._depth = depth - depth.mean()
         self._sizes = np.bincount(self._strata)
         self._depths = np.bincount(self._strata, self._depth)
-        self._depth_squares = np.bincount(self._strata, self._depth**2)
+        depth_squares = np.bincount(self._strata, self._depth**2)
+        depth_scatter = (depth_squares - self._depths**2 / self._sizes).sum()
+        # If all cells of a stratum are equally deep, every slope is 0.
+        self._depth_scatter = depth_scatter if depth_scatter > 1e-9 else np.inf
 
         counts = cross_counts(batches, labels, shape).astype(float)
         sizes = SideSizes(counts @ hypotheses.targets.T, counts @ hypotheses.references.T)
         inside_mix, outside_mix = sizes.mixes(np.asarray(hypotheses.within_batches))
-        self._inside = _Side.of(hypotheses.targets.T[cluster], batch, sizes.inside, inside_mix, self._depths)
-        self._outside = _Side.of(hypotheses.references.T[cluster], batch, sizes.outside, outside_mix, self._depths)
+        depths = np.stack([self._depths, depth_squares])
+        self._inside = _Side.of(hypotheses.targets.T[cluster], batch, sizes.inside, inside_mix, depths)
+        self._outside = _Side.of(hypotheses.references.T[cluster], batch, sizes.outside, outside_mix, depths)
         #: For each contrast, the cells on its smaller side.
         self.n_smaller = np.minimum(self._inside.n_cells, self._outside.n_cells)
 
@@ -97,7 +102,7 @@ class Tester:
 
     def t(self, columns: Columns, genes: Array) -> Array:
         """Return genes x contrasts of t statistics."""
-        return self._t(self._adjusted(columns, genes))
+        return self._t(self._moments(columns, genes))
 
     def tails(self, columns: Columns, genes: Array, up: Array, log_base: float | None = None) -> Array:
         """Return genes x contrasts of one-sided p-values. Those above a half are given as 1.
@@ -105,13 +110,13 @@ class Tester:
         With a `log_base`, the difference has to show in the un-logged values too. The mean of a log rises with depth,
         even for a gene that is the same share of every library.
         """
-        adjusted = self._adjusted(columns, genes)
+        moments = self._moments(columns, genes)
         is_testable = self.n_smaller >= 2
         sign = np.where(up, 1, -1)
-        t = sign * self._t(adjusted)
+        t = sign * self._t(moments)
         if log_base is not None:
             unlogged_t = sign * self.t(columns.unlogged(genes, log_base), np.arange(len(genes)))
-            t = np.where(self._is_beyond_depth(adjusted.detections, up), t, np.minimum(t, unlogged_t))
+            t = np.where(self._is_beyond_depth(moments.detections, up), t, np.minimum(t, unlogged_t))
         is_as_reported = (t > 0) & is_testable
         freedom = np.broadcast_to(self.n_smaller - 1, t.shape)
         tails = np.ones(t.shape)
@@ -119,8 +124,8 @@ class Tester:
 
         small = np.flatnonzero(is_testable & (self.n_smaller < EXACT_BELOW))
         if len(small):
-            inside = _Detected.of(adjusted.detections, self._inside, small)
-            outside = _Detected.of(adjusted.detections, self._outside, small)
+            inside = _Detected.of(moments.detections, self._inside, small)
+            outside = _Detected.of(moments.detections, self._outside, small)
             exact = np.where(up[:, small], _exact_tails(inside, outside), _exact_tails(outside, inside))
             tails[:, small] = np.where(np.isnan(exact), tails[:, small], exact)
         return tails
@@ -138,35 +143,31 @@ class Tester:
         on_lower_side = np.where(up, missing_outside, missing_inside)
         return on_higher_side < on_lower_side**_FAR_DEEPER
 
-    def _adjusted(self, columns: Columns, genes: Array) -> _Adjusted:
-        raw = columns.moments(genes, self._strata, self.n_strata, self._depth)
-        depth_scatter = (self._depth_squares - self._depths**2 / self._sizes).sum()
-        if depth_scatter <= 1e-9:  # all cells of a stratum are equally deep, so every slope is 0
-            depth_scatter = np.inf
-        covariation = raw.products.sum(axis=1) - np.einsum("gs,s->g", raw.sums, self._depths / self._sizes)
-        slope = (covariation / depth_scatter)[:, None]
+    def _moments(self, columns: Columns, genes: Array) -> Moments:
+        return columns.moments(genes, self._strata, self.n_strata, self._depth)
 
-        sums = raw.sums - slope * self._depths
-        squares = raw.squares - slope * (2 * raw.products - slope * self._depth_squares)
-        scatter = squares.sum(axis=1) - sums**2 @ (1 / self._sizes)
-        residual_variance = np.maximum(scatter, 0) / max(len(self._strata) - self.n_strata - 1, 1)
-        detections = np.ascontiguousarray(raw.detections)  # or products with it would not reach BLAS
-        return _Adjusted(sums, squares, detections, residual_variance / depth_scatter)
+    def _slopes(self, moments: Moments) -> tuple[Array, Array]:
+        """Regress each gene on depth within the strata, and return columns of the slopes and of their variances."""
+        covariation = moments.products.sum(axis=1) - moments.sums @ (self._depths / self._sizes)
+        slope = covariation / self._depth_scatter
+        scatter = moments.squares.sum(axis=1) - moments.sums**2 @ (1 / self._sizes)
+        freedom = max(len(self._strata) - self.n_strata - 1, 1)
+        residual_variance = np.maximum(scatter - slope * covariation, 0) / freedom
+        return slope[:, None], residual_variance[:, None] / self._depth_scatter
 
-    def _t(self, genes: _Adjusted) -> Array:
+    def _t(self, moments: Moments) -> Array:
         n_inside = np.maximum(self._inside.n_cells, 2)
         n_outside = np.maximum(self._outside.n_cells, 2)
-        inside_mean = genes.sums @ self._inside.shares
-        outside_mean = genes.sums @ self._outside.shares
-        inside_square = genes.squares @ self._inside.shares
-        outside_square = genes.squares @ self._outside.shares
+        slope, slope_variance = self._slopes(moments)
+        inside_mean, inside_square = self._inside.at_equal_depth(moments, slope)
+        outside_mean, outside_square = self._outside.at_equal_depth(moments, slope)
         inside_scatter = np.maximum(inside_square - inside_mean**2, 0) * n_inside
         outside_scatter = np.maximum(outside_square - outside_mean**2, 0) * n_outside
 
         # On sparse genes Welch's variance fails when the small side is all zero, the pooled one when it is not.
         welch = inside_scatter / (n_inside * (n_inside - 1)) + outside_scatter / (n_outside * (n_outside - 1))
         pooled = (inside_scatter + outside_scatter) * ((1 / n_inside + 1 / n_outside) / (n_inside + n_outside - 2))
-        from_slope = genes.slope_variance[:, None] * (self._inside.depth - self._outside.depth) ** 2
+        from_slope = slope_variance * (self._inside.depth - self._outside.depth) ** 2
         floor = _ROUNDING * (inside_square + outside_square) + np.finfo(float).tiny
         return (inside_mean - outside_mean) / np.sqrt(np.maximum(welch, pooled) + from_slope + floor)
 

@@ -1,5 +1,7 @@
 """From loaded cells to the coordinates that the audit takes."""
 
+from functools import partial
+
 import numpy as np
 
 from scloco._execution import Executor
@@ -26,7 +28,8 @@ def place_cells(choice: Choice, columns: Columns, batches: Batches | None, execu
     axes, values = embed(uncorrected, n_components, executor)
     is_logged = bool(values.min() >= 0 and values.max() <= LARGEST_LOG_VALUE / 2)
     depth = np.log1p(uncorrected.detected())
-    cells = _placed(choice, batches, axes, values, depth, is_logged=is_logged)
+    place = partial(_placed, choice, batches, depth, executor, is_logged=is_logged)
+    cells = place(axes, values)
 
     confusion = confusion_of(cells.labels, cells.decisions(cells.components))
     signatures = find_signatures(uncorrected, choice.labels, depth, confusion, executor)
@@ -35,19 +38,25 @@ def place_cells(choice: Choice, columns: Columns, batches: Batches | None, execu
     added_genes = np.setdiff1d(np.concatenate(signatures), axes.features)
     added_values = uncorrected.dense(added_genes).T
     axes = axes.with_means_of(signatures, added_genes, added_values.mean(axis=0, dtype=np.float64))
-    return _placed(choice, batches, axes, np.hstack([values, added_values]), depth, is_logged=is_logged)
+    return place(axes, np.hstack([values, added_values]))
 
 
 def _placed(
-    choice: Choice, batches: Batches | None, axes: Embedding, values: Array, depth: Array, *, is_logged: bool
+    choice: Choice,
+    batches: Batches | None,
+    depth: Array,
+    executor: Executor,
+    axes: Embedding,
+    values: Array,
+    *,
+    is_logged: bool,
 ) -> Cells:
     """Take batch effects off the values, and place the cells on the axes."""
     effects = None
     if batches is not None:
-        effects = batch_effects(batches, values.T, choice.cells, choice.labels)
+        effects = batch_effects(batches, values.T, choice.cells, choice.labels, executor)
         values = values - effects.T[batches.parts[choice.cells]]
-    # sinh(x / 2) ** 2 is a quarter of exp(x) for large x, and unlike a square root is smooth where x crosses 0.
-    roots = np.sinh(values / 2) if is_logged else values
+    roots = _as_roots(values) if is_logged else values
     return Cells(
         labels=choice.labels,
         rows=choice.cells,
@@ -60,3 +69,12 @@ def _placed(
         batches=choice.batches,
         effects=effects,
     )
+
+
+def _as_roots(logs: Array) -> Array:
+    """Return sinh(x / 2). Its square is a quarter of exp(x) for large x, and unlike a square root it is smooth at 0."""
+    # numpy's sinh takes one number at a time on most processors, and its exp does not.
+    roots = np.exp(logs / 2)
+    roots -= 1 / roots
+    roots /= 2
+    return roots

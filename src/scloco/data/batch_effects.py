@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
+from scloco._execution import Executor
 from scloco._typing import Array, Matrix
 from scloco.data.batches import N_PARTS, Batches
 from scloco.data.matrix import cross_counts, spans
@@ -14,7 +15,7 @@ from scloco.data.matrix import cross_counts, spans
 _VALUES_AT_A_TIME = 400_000
 
 
-def batch_effects(batches: Batches, values: Matrix, cells: Array, labels: Array) -> Array:
+def batch_effects(batches: Batches, values: Matrix, cells: Array, labels: Array, executor: Executor) -> Array:
     """Return features x parts of batch effects, from features x sampled cells.
 
     The fit needs labels, so no cell is corrected by a fit that it took part in: in small batches, that would write its
@@ -32,7 +33,8 @@ def batch_effects(batches: Batches, values: Matrix, cells: Array, labels: Array)
         designs.append(_TwoWayDesign.of(cross_counts(labels[others], batch[others], (n_clusters, n_batches))))
 
     effects = np.empty((values.shape[0], n_batches, N_PARTS), np.float32)
-    for span in spans(len(effects), _VALUES_AT_A_TIME // (N_PARTS * max(n_batches, n_clusters, 100))):
+
+    def fit(span: slice) -> None:
         block = values[span].astype(np.float64)
         batch_sums = _sums_outside_each_part(block, part, batch, n_batches)
         cluster_sums = _sums_outside_each_part(block, part, labels, n_clusters)
@@ -41,6 +43,8 @@ def batch_effects(batches: Batches, values: Matrix, cells: Array, labels: Array)
             effects[span, :, left_out] = design.fit(
                 batch_sums[left_out], cluster_sums[left_out], squares[left_out, :, 0]
             )
+
+    executor.run(fit, spans(len(effects), _VALUES_AT_A_TIME // (N_PARTS * max(n_batches, n_clusters, 100))))
     return effects.reshape(len(effects), -1)
 
 

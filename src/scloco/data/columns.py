@@ -54,18 +54,20 @@ class Columns:
         covariate = np.zeros(len(labels)) if covariate is None else covariate
         groups = labels.astype(np.uint32)
         values = self.values
-        # A group's four sums lie side by side, since each value adds to all of them.
-        table = np.zeros((len(features), n_groups, len(Moments._fields)))
+        table = np.zeros((len(Moments._fields), len(features), n_groups))
         if sparse.issparse(values):
             _group_sums(values.indptr, values.indices, values.data, features, groups, covariate, table)
         else:
             _dense_group_sums(values, features, groups, covariate, table)
-        return Moments(*np.moveaxis(table, 2, 0))
+        return Moments(*table)
 
     def unlogged(self, features: Array, log_base: float) -> "Columns":
         """Return some features as they were before log1p, with batch effects left in."""
-        natural_logs = self.values[features] * np.float32(np.log(log_base))
-        return Columns(natural_logs.expm1() if sparse.issparse(natural_logs) else np.expm1(natural_logs))
+        values = self.values[features]
+        stored = values.data if sparse.issparse(values) else values
+        # numpy's expm1 takes several times as long, for digits that single precision has already lost.
+        stored[:] = np.exp(stored * np.float32(np.log(log_base))) - 1
+        return Columns(values)
 
     def detected(self, features: Array | None = None) -> Array:
         """Count each cell's non-zero features, which follows library size after any normalisation."""
@@ -113,7 +115,7 @@ def _dense_group_sums(values: Array, features: Array, groups: Array, covariate: 
 
 @inlined
 def _add(sums: Array, row: int, group: int, x: np.float64, covariate: float) -> None:
-    sums[row, group, 0] += x
-    sums[row, group, 1] += x * x
-    sums[row, group, 2] += x * covariate
-    sums[row, group, 3] += x != 0
+    sums[0, row, group] += x
+    sums[1, row, group] += x * x
+    sums[2, row, group] += x * covariate
+    sums[3, row, group] += x != 0

@@ -184,7 +184,7 @@ def draw_sample(
     choice = choose_cells(labels, max_cells, seed, batches)
     columns = load_columns(X, choice.cells, features)
     if batches is not None:
-        offsets = batch_effects(batches, columns.values, choice.cells, choice.labels)
+        offsets = batch_effects(batches, columns.values, choice.cells, choice.labels, executor)
         columns = replace(columns, parts=batches.parts[choice.cells], offsets=offsets)
     means, variances = _cluster_moments(columns, choice.labels, executor)
     return Sample(choice.cells, choice.labels, choice.clusters, choice.sizes, choice.batches, columns, means, variances)

@@ -95,8 +95,9 @@ def summarise(
         block = read(X, *tile)
         return block, None if checksums is None else checksums.of_block(tile[1], block)
 
+    # A file is mostly in the order of its donors, so a pass for a few of them has little to read.
+    tiles = [tile for tile in blocks(X) if glimpse is not None or labels[tile[0]].max() >= 0]
     # Blocks are added in order, so that no sum depends on the threads.
-    tiles = blocks(X)
     loaded = executor.ahead(load, tiles)
     for (rows, columns), (block, of_cells) in zip(tiles, executor.tracked(loaded, len(tiles)), strict=True):
         if glimpse is not None:

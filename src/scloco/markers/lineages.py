@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from scloco.audit.neighbours import is_handful
 from scloco.core.scoring.stability import MISPLACED
 from scloco.markers.contrasts import Contrast
 from scloco.markers.criteria import SIGNIFICANCE
-from scloco.markers.findings import ContrastScores
 from scloco.markers.ranking import Ranker, Ranking
 from scloco.markers.search import MarkerSearch
 
@@ -43,7 +42,7 @@ class Nodes:
         in_pairs = []
         is_above_relatives = np.full((tree.root, len(self.search.source.features)), True)
         contrasts = self.pair_contrasts()
-        for (node, other), ranking in zip(pairs, self._rank(contrasts, 75, with_importances=True), strict=True):
+        for (node, other), ranking in zip(pairs, self._rank(contrasts, until=70), strict=True):
             in_pairs.append(_best_genes(node, ranking).assign(reference=other))
             # Only these comparisons are made within batches, and know a cut through noise.
             if other >= tree.n_leaves or not self._is_excused(tree.leaves[other], node).all():
@@ -56,9 +55,7 @@ class Nodes:
         contrasts = [
             Contrast(inside, np.setdiff1d(everyone, inside)) for inside in map(self.clusters, range(tree.root))
         ]
-        of_leaves = self._rank(contrasts[: tree.n_leaves], 95, with_importances=True)
-        of_forks = self._rank(contrasts[tree.n_leaves :], 99, with_importances=False)
-        for node, ranking in enumerate(chain(of_leaves, of_forks)):
+        for node, ranking in enumerate(self._rank(contrasts[: tree.n_leaves], contrasts[tree.n_leaves :], until=99)):
             if node < tree.n_leaves:
                 markers.append(_best_genes(node, ranking))
                 reasons.append(ranking.why_no_markers())
@@ -80,17 +77,14 @@ class Nodes:
         """Return the contrast of each of the `pairs`."""
         return [Contrast(self.clusters(node), self.clusters(other), pooled=True) for node, other in self.pairs()]
 
-    def _rank(self, contrasts: Sequence[Contrast], until: int, *, with_importances: bool) -> Iterator[Ranking]:
+    def _rank(self, scored: list[Contrast], only_tested: Sequence[Contrast] = (), *, until: int) -> Iterator[Ranking]:
         """Rank each contrast's genes, and take the progress bar `until` a percentage."""
         search = self.search
-        if not contrasts:
-            return
         search.executor.restart_stages(until)
-        found: list[ContrastScores] = (
-            search.find(contrasts).by_contrast if with_importances else search.measure(contrasts)
-        )
+        found = search.find(scored, only_tested).by_contrast
         ranker = Ranker(search.sample.spread, search.sample.is_varying, search.summary, search.scale)
-        yield from search.executor.ahead(lambda each: ranker.rank(*each), list(zip(contrasts, found, strict=True)))
+        tasks = list(zip([*scored, *only_tested], found, strict=True))
+        yield from search.executor.ahead(lambda task: ranker.rank(*task), tasks)
 
     def _is_excused(self, leaves: Array, node: int) -> Array:
         """Mark the leaves that cannot take a gene from a node on their own: doublets, and a handful of cells."""
@@ -98,19 +92,23 @@ class Nodes:
         n_cells = audit.sizes[audit.tree.tree.leaves[node]].sum()
         return (audit.mixture_of[leaves, 0] >= 0) | is_handful(audit.sizes[leaves], beside=n_cells)
 
+    @cached_property
+    def _means(self) -> Array:
+        """Leaves x genes. Ratios of scaled values are taken from the lowest mean."""
+        means = self.search.summary.means[self.audit.clusters]
+        return means - means.min(axis=0, initial=0)
+
     def _lineage(self, node: int, ranking: Ranking, is_above_relatives: Array) -> pd.DataFrame:
         """Order a node's genes by their margin: from its lowest cluster to the highest outside."""
         inside = self.audit.tree.tree.leaves[node]
         outside = np.setdiff1d(np.arange(len(self.audit.clusters)), inside)
         rows = np.flatnonzero(ranking.direction > 0)
         genes = ranking.gene[rows]
-        means = self.search.summary.means[np.ix_(self.audit.clusters, genes)]
-        means -= means.min(axis=0, initial=0)  # ratios of scaled values are taken from the lowest mean
-
-        lowest = means[inside].min(axis=0)
-        highest = _highest(means[outside], self._is_excused(outside, node))
+        own_means = self._means[inside]
+        lowest = own_means.min(axis=0)[genes]
+        highest = _highest(self._means[outside], self._is_excused(outside, node))[genes]
         margin = (lowest - highest) / effect_unit(self.search.sample.spread)[genes]
-        is_throughout = lowest >= _LEAST_OF_MEAN * means[inside].mean(axis=0)
+        is_throughout = lowest >= _LEAST_OF_MEAN * own_means.mean(axis=0)[genes]
         is_own = is_throughout & (lowest > MISPLACED * highest) & is_above_relatives[genes]
 
         best = np.argsort(-margin, kind="stable")[:N_GENES]
@@ -123,8 +121,8 @@ def _highest(means: Array, is_excused: Array) -> Array:
     """Return each gene's highest mean in some clusters, but for one that is excused."""
     if len(means) == 1:
         return means[0]
-    second: Array = np.partition(means, -2, axis=0)[-2]
-    return np.where(is_excused[means.argmax(axis=0)], second, means.max(axis=0))
+    excused_but_highest = np.sort(means[is_excused], axis=0)[:-1]
+    return np.vstack([means[~is_excused], excused_but_highest]).max(axis=0)
 
 
 def _best_genes(node: int, ranking: Ranking) -> pd.DataFrame:

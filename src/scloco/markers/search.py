@@ -38,14 +38,15 @@ class MarkerSearch:
     test: GeneTest = "cluster"
     finished_run: Explanation | None = None  #: on all clusters, if finding them took one
 
-    def find(self, contrasts: Sequence[Contrast]) -> Findings:
+    def find(self, contrasts: Sequence[Contrast], only_tested: Sequence[Contrast] = ()) -> Findings:
         """Score and test every gene in some contrasts, which must have the same cells in play.
 
         Contrasts between the same classes share a run of the estimator, as each cluster's with the rest do. No
-        contrast's scores depend on which others are asked for.
+        contrast's scores depend on which others are asked for. Those `only_tested` come last, without importances.
         """
-        sample = self._sample_of(contrasts)
-        scores = self._compare(contrasts, sample)
+        all_contrasts = [*contrasts, *only_tested]
+        sample = self._sample_of(all_contrasts)
+        scores = self._compare(all_contrasts, sample)
         overall = None
         settings = []
         self.executor.stage("scoring genes", until=80)
@@ -57,7 +58,7 @@ class MarkerSearch:
             settings.append(run.settings)
             del run  # its tables would be held while the next are made
         assert overall is not None
-        return Findings(self._tested(contrasts, scores, sample), overall, self.sample.spread, settings)
+        return Findings(self._tested(all_contrasts, scores, sample), overall, self.sample.spread, settings)
 
     def measure(self, contrasts: Sequence[Contrast]) -> list[ContrastScores]:
         """Like `find`, but without importances."""

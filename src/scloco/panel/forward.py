@@ -9,6 +9,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from scloco._typing import Array
 from scloco.data.matrix import spans
+from scloco.panel.margins import Axis, Margins
 
 #: Log likelihoods are divided by a temperature that rises with each gene chosen. As a growing panel gets most cells
 #: right, that keeps it choosing strong genes, and not ones that fit a few stray cells.
@@ -23,9 +24,6 @@ _MIN_RIDGE = np.float32(1e-15)
 _RELIABLE_SIZE = 50
 # A cluster of one cell has no mean without it, so it is treated as one of two.
 _MAX_LEVERAGE = 0.5
-# Smaller exponents would lead to denormal numbers, which are slow. The gradient multiplies two probabilities.
-_MIN_LOGIT = -60
-_MIN_LOGIT_IN_GRADIENT = -30
 
 # Of the candidates that look best to first order, so many are tried in full, and a few more for each further step.
 _N_TRIED = 12
@@ -68,7 +66,8 @@ class Forward:
 
         self._residual_means = self._means.copy(order="K")
         self._residual_variances = variances + self._ridge
-        self._logits = np.zeros((n_clusters, n_cells), np.float32)
+        self._margins = Margins(labels, n_clusters)
+        self._recall = np.full(n_clusters, 1 / n_clusters)
         # Each chosen gene fills a row of these: its residuals at unit variance, and the candidates' loadings on those.
         self._whitened = np.zeros((max_genes, n_cells), np.float32)
         self._loadings = np.zeros((max_genes, n_candidates), np.float32)
@@ -88,8 +87,6 @@ class Forward:
             self._last_gains = dict.fromkeys(self._search(n_tried), np.inf)
         self._steps_left -= 1
 
-        # The present objective only matters where gains from different steps are compared.
-        objective = self.recall().sum() if self._steps_per_search > 1 else 0
         genes = list(self._last_gains)
         residuals = dict(zip(genes, self._residuals(np.array(genes)), strict=True))
         tried = set()
@@ -98,7 +95,8 @@ class Forward:
             if gene in tried:
                 del self._last_gains[gene]
                 return gene
-            self._last_gains[gene] = float(self._objective_with(gene, residuals[gene]) - objective)
+            axis = self._axis(residuals[gene], self._residual_means[gene], 1 / self._residual_variances[gene])
+            self._last_gains[gene] = self._gain(axis).sum()
             tried.add(gene)
 
     def add(self, genes: Array) -> Array:
@@ -128,7 +126,7 @@ class Forward:
 
         gains = []
         for gene, residual, mean in zip(genes, residuals, means, strict=True):
-            gains.append(self._add_to_logits(int(gene), residual, mean))
+            gains.append(self._take(int(gene), self._axis(residual, mean, weight=1)))
         return np.array(gains)
 
     def costs(self) -> Array:
@@ -140,22 +138,14 @@ class Forward:
         residuals = precision @ centred
         residual_means = precision @ self._means[self.chosen]
 
-        n_clusters = len(self._logits)
-        mean_recall = self.recall().mean()
         costs = []
         for residual, means, scale in zip(residuals, residual_means, precision.diagonal(), strict=True):
-            change = self._squared_distances(residual, means) / (2 * self._temperature() * scale)
-            costs.append(mean_recall - self._objective(self._logits + change) / n_clusters)
+            costs.append(-self._gain(self._axis(residual, means, weight=-1 / scale)).mean())
         return np.array(costs)
 
     def positions(self) -> Array:
         """Return chosen genes x clusters: the means of what each adds to those before it, in standard deviations."""
         return self._whitened_means[: len(self.chosen)]
-
-    def recall(self) -> Array:
-        """Return each cluster's mean probability of its own label."""
-        probabilities = self._own_probabilities(self._logits.copy())
-        return np.bincount(self._labels, probabilities * self._weights)
 
     def _search(self, n_genes: int) -> list[int]:
         """Return the candidates along whose change to the logits the objective rises most steeply."""
@@ -180,24 +170,20 @@ class Forward:
 
     def _gradient(self) -> Array:
         """Return clusters x cells: the objective's derivative by the logits."""
-        shifted = self._logits - self._logits.max(axis=0)
-        probabilities = np.exp(np.maximum(shifted, _MIN_LOGIT_IN_GRADIENT))
-        probabilities /= probabilities.sum(axis=0)
+        probabilities = self._margins.probabilities(self._temperature())
         weighted_own = self._weights * probabilities[self._labels, self._cells]
         gradient = -probabilities * weighted_own
         gradient[self._labels, self._cells] += weighted_own
         return gradient
 
-    def _add_to_logits(self, gene: int, residual: Array, means: Array) -> Array:
+    def _take(self, gene: int, axis: Axis) -> Array:
         """Count a gene as chosen, and return each cluster's gain in recall before the temperature rises."""
-        recall_before = self.recall()
-        temperature = self._temperature()
-        self._logits -= self._squared_distances(residual, means) / (2 * temperature)
-        gain = self.recall() - recall_before
+        gain = self._gain(axis)
+        self._margins.add(axis)
         self.chosen.append(gene)
         if gene == self._first_open:
             self._first_open += 1
-        self._logits *= temperature / self._temperature()
+        self._recall = self._recall_with(axis._replace(weight=np.float32(0)))
         return gain
 
     def _temperature(self) -> float:
@@ -208,28 +194,18 @@ class Forward:
         n_chosen = len(self.chosen)
         return self._centred[genes] - self._loadings[:n_chosen, genes].T @ self._whitened[:n_chosen]
 
-    def _objective_with(self, gene: int, residual: Array) -> Array:
-        logits = self._squared_distances(residual, self._residual_means[gene])
-        logits *= -1 / (2 * self._temperature() * self._residual_variances[gene])
-        logits += self._logits
-        return self._objective(logits)
-
-    def _squared_distances(self, residual: Array, means: Array) -> Array:
-        """Return clusters x cells, along one gene."""
+    def _axis(self, residual: Array, means: Array, weight: float) -> Axis:
+        """Take a gene's residuals about its clusters' means."""
         values = residual + means[self._labels]
-        distances = np.square(values - means[:, None])
-        distances[self._labels, self._cells] *= self._leave_one_out
-        return distances
+        own_distances = residual**2 * self._leave_one_out
+        return Axis(*(array.astype(np.float32) for array in (values, own_distances, means)), np.float32(weight))
 
-    def _objective(self, logits: Array) -> Array:
-        return self._own_probabilities(logits) @ self._weights
+    def _gain(self, axis: Axis) -> Array:
+        return self._recall_with(axis) - self._recall
 
-    def _own_probabilities(self, logits: Array) -> Array:
-        """Return each cell's probability of its own label. This overwrites `logits`."""
-        logits -= logits.max(axis=0)
-        np.maximum(logits, _MIN_LOGIT, out=logits)
-        likelihoods = np.exp(logits, out=logits)
-        return likelihoods[self._labels, self._cells] / likelihoods.sum(axis=0)
+    def _recall_with(self, axis: Axis) -> Array:
+        probabilities = self._margins.own_probabilities(self._temperature(), axis)
+        return np.bincount(self._labels, probabilities * self._weights)
 
 
 def choose(

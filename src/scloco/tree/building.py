@@ -19,9 +19,14 @@ def gene_distances(values: Array, labels: Array, groups: Array) -> Array:
     Each of the clusters' `groups` counts once in the centre. Else many slices of one type would draw the centre to
     them, and all other types would look alike from there.
     """
-    means = np.array([values[labels == cluster].mean(axis=0, dtype=float) for cluster in range(len(groups))])
+    means = np.empty((len(groups), values.shape[1]))
+    variance = np.zeros(values.shape[1])
+    for cluster in range(len(groups)):
+        own = values[labels == cluster]
+        means[cluster] = own.mean(axis=0, dtype=float)
+        own -= means[cluster].astype(own.dtype)
+        variance += np.einsum("ij,ij->j", own, own) / len(values)
     centre = np.average(means, axis=0, weights=1 / np.bincount(groups)[groups])
-    variance = (values - means.astype(values.dtype)[labels]).var(axis=0)
     profiles = (means - centre) / effect_unit(np.sqrt(variance))
 
     best_genes = np.argsort(-profiles, axis=1, kind="stable")[:, :GENES_PER_CLUSTER]
