@@ -68,4 +68,13 @@ def test_among_many_clusters_few_searches_find_a_gene_for_each_and_no_duplicate(
     found, _ = forward.choose(values.astype(np.float32), labels, np.full(len(labels), 1 / 6), 30, 0)
     assert max(found.chosen) < 80
     assert len({gene % 40 for gene in found.chosen}) == 30
-    assert len(searches) == 8 + 4 + 5
+    assert len(searches) == 8 + 4 + 3 + 2
+
+
+def test_a_panel_that_is_cut_short_is_the_one_that_would_have_been_chosen():
+    X, labels = clusters(0)
+    long, short = (forward.choose(X.T.copy(), labels, 1 / np.bincount(labels)[labels], n, 0)[0] for n in (6, 3))
+    long.end_at(3)
+    assert long.chosen == short.chosen
+    np.testing.assert_allclose(long.costs(), short.costs(), atol=1e-6)
+    np.testing.assert_array_equal(long.positions(), short.positions())

@@ -30,7 +30,7 @@ _N_TRIED = 12
 _N_TRIED_PER_STEP = 2
 # Among many clusters, a gene changes little of what the others would add. So one search serves several steps: one
 # for each so many clusters, and at first no more than one for each so many genes chosen.
-_CLUSTERS_PER_STEP = 40
+_CLUSTERS_PER_STEP = 20
 _CHOSEN_PER_STEP = 8
 _FIXED_AT_A_TIME = 250
 
@@ -129,6 +129,14 @@ class Forward:
             gains.append(self._take(int(gene), self._axis(residual, mean, weight=1)))
         return np.array(gains)
 
+    def end_at(self, n_genes: int) -> None:
+        """Keep the first genes only. None can be added after this."""
+        del self.chosen[n_genes:]
+        self._margins = Margins(self._labels, len(self._recall))
+        for residual, means in zip(self._whitened[:n_genes], self.positions(), strict=True):
+            self._margins.add(self._axis(residual, means, weight=1))
+        self._update_recall()
+
     def costs(self) -> Array:
         """Return what the clusters' mean recall loses without each chosen gene, all others staying."""
         centred = self._centred[self.chosen]
@@ -183,8 +191,12 @@ class Forward:
         self.chosen.append(gene)
         if gene == self._first_open:
             self._first_open += 1
-        self._recall = self._recall_with(axis._replace(weight=np.float32(0)))
+        self._update_recall()
         return gain
+
+    def _update_recall(self) -> None:
+        nothing = self._axis(np.zeros(len(self._labels)), np.zeros(len(self._recall)), weight=0)
+        self._recall = self._recall_with(nothing)
 
     def _temperature(self) -> float:
         return TEMPERATURE + TEMPERATURE_PER_GENE * len(self.chosen)
@@ -196,9 +208,9 @@ class Forward:
 
     def _axis(self, residual: Array, means: Array, weight: float) -> Axis:
         """Take a gene's residuals about its clusters' means."""
-        values = residual + means[self._labels]
-        own_distances = residual**2 * self._leave_one_out
-        return Axis(*(array.astype(np.float32) for array in (values, own_distances, means)), np.float32(weight))
+        residual = residual.astype(np.float32)
+        means = means.astype(np.float32)
+        return Axis(residual + means[self._labels], residual**2 * self._leave_one_out, means, np.float32(weight))
 
     def _gain(self, axis: Axis) -> Array:
         return self._recall_with(axis) - self._recall

@@ -30,12 +30,12 @@ class Margins:
 
     def add(self, axis: Axis) -> None:
         """Take another gene in."""
-        _add(self._margins, self._labels, *axis)
+        _add(self._margins, self._labels, axis)
 
     def own_probabilities(self, temperature: float, axis: Axis) -> Array:
         """Return each cell's probability of its own label, as it would be with another gene."""
         odds = np.zeros(len(self._labels), np.float32)
-        _sum_odds(self._margins, self._labels, *axis, np.float32(-0.5 / temperature), odds)
+        _sum_odds(self._margins, self._labels, axis, np.float32(-0.5 / temperature), odds)
         return 1 / odds
 
     def probabilities(self, temperature: float) -> Array:
@@ -48,31 +48,25 @@ class Margins:
 
 
 @kernel
-def _add(margins: Array, labels: Array, values: Array, own_distances: Array, means: Array, weight: float) -> None:
+def _add(margins: Array, labels: Array, axis: Axis) -> None:
+    values, own_distances, means, weight = axis
     for cluster in range(len(margins)):
+        mean = means[cluster]
         for cell in range(len(labels)):
-            change = weight * ((values[cell] - means[cluster]) ** 2 - own_distances[cell])
-            margins[cluster, cell] += np.float32(labels[cell] != cluster) * change
+            if labels[cell] != cluster:
+                margins[cluster, cell] += weight * ((values[cell] - mean) ** 2 - own_distances[cell])
 
 
 @kernel
-def _sum_odds(
-    margins: Array,
-    labels: Array,
-    values: Array,
-    own_distances: Array,
-    means: Array,
-    weight: float,
-    scale: float,
-    odds: Array,
-) -> None:
+def _sum_odds(margins: Array, labels: Array, axis: Axis, scale: np.float32, odds: Array) -> None:
+    values, own_distances, means, weight = axis
     for cluster in range(len(margins)):
-        row = margins[cluster]
         mean = means[cluster]
         for cell in range(len(labels)):
-            change = weight * ((values[cell] - mean) ** 2 - own_distances[cell])
-            margin = row[cell] + np.float32(labels[cell] != np.int32(cluster)) * change
-            odds[cell] += _exp(min(max(scale * margin, -_MAX_LOG_ODDS), _MAX_LOG_ODDS))
+            added = weight * ((values[cell] - mean) ** 2 - own_distances[cell])
+            is_other = np.float32(labels[cell] != np.int32(cluster))
+            log_odds = scale * (margins[cluster, cell] + is_other * added)
+            odds[cell] += _exp(min(max(log_odds, -_MAX_LOG_ODDS), _MAX_LOG_ODDS))
 
 
 @inlined

@@ -1,7 +1,7 @@
 """A panel from a working sample, and its accuracy on cells that selection did not see."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -61,6 +61,10 @@ class _Choice:
     def genes(self) -> Array:
         return self.candidates[self.model.chosen]
 
+    def ending_at(self, n_genes: int) -> "_Choice":
+        self.model.end_at(n_genes)
+        return replace(self, gains=self.gains[:n_genes])
+
 
 @dataclass(frozen=True)
 class Selector:
@@ -79,20 +83,13 @@ class Selector:
         n_folds = folds.max() + 1
         tick = executor.ticker(max_genes + n_folds * (max_genes + len(sizes)))
         all_cells = np.full(len(folds), True)
-        choose_on_all = partial(self._choose, all_cells, max_genes=max_genes, tick=tick)
 
-        if n_genes is None:
-            predicted = self._cross_validate(folds, sizes, executor, tick)
-            n_sizes = self._first_good_enough(sizes, predicted) + 1
-            sizes = sizes[:n_sizes]
-            predicted = predicted[:n_sizes]
-            choice = choose_on_all(sizes[-1])
-        else:
-            # The size is known, so this can run beside the folds.
-            pending = executor.map(choose_on_all, [n_genes])
-            predicted = self._cross_validate(folds, sizes, executor, tick)
-            choice = next(pending)
-        return self._describe(choice, sizes, predicted)
+        # It runs beside the folds, so before the size is known.
+        pending = executor.map(partial(self._choose, n_genes=max_genes, tick=tick), [all_cells])
+        predicted = self._cross_validate(folds, sizes, executor, tick)
+        n_sizes = len(sizes) if n_genes else self._first_good_enough(sizes, predicted) + 1
+        choice = next(pending).ending_at(sizes[n_sizes - 1])
+        return self._describe(choice, sizes[:n_sizes], predicted[:n_sizes])
 
     def _default_max_genes(self) -> int:
         n_added = int(np.clip(_GENES_PER_CLUSTER * len(self.sample.sizes), *_SIZE_BOUNDS))
@@ -126,7 +123,7 @@ class Selector:
 
     def _predict_fold(self, held_out: Array, sizes: Array, tick: Callable[[], None]) -> Array:
         training = ~held_out
-        genes = self._choose(training, sizes[-1], max_genes=sizes[-1], tick=tick).genes
+        genes = self._choose(training, sizes[-1], tick).genes
         values = self.sample.columns.dense(genes)
         train = values.compress(training, axis=1)
         test = values.compress(held_out, axis=1)
@@ -137,10 +134,10 @@ class Selector:
             tick()
         return np.array(predicted)
 
-    def _choose(self, cells: Array, n_genes: int, *, max_genes: int, tick: Callable[[], None]) -> _Choice:
-        """Choose `n_genes` from some cells alone, among enough candidates for a panel of `max_genes`."""
+    def _choose(self, cells: Array, n_genes: int, tick: Callable[[], None]) -> _Choice:
+        """Choose `n_genes` from some cells alone."""
         n_included = len(self.include)
-        shortlisted = self._shortlist(cells, _CANDIDATES_PER_GENE * (max_genes - n_included))
+        shortlisted = self._shortlist(cells, _CANDIDATES_PER_GENE * (n_genes - n_included))
         candidates = np.concatenate([self.include, shortlisted])
         values = self.sample.columns.dense(candidates).compress(cells, axis=1)
         weights = self._balanced_weights(cells)
