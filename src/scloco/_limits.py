@@ -1,4 +1,4 @@
-"""Sizes past which a call is refused before it computes."""
+"""Sizes past which a call is refused before it computes, and bounds that several packages share."""
 
 MAX_CLUSTERS = 500
 MAX_BATCHES = 5_000
@@ -21,6 +21,8 @@ MAX_ROUND_MEGABYTES = 4_000
 LARGEST_LOG_VALUE = 30
 #: Smaller clusters cannot be both learned and tested.
 MIN_CLUSTER_SIZE = 3
+#: A marker's adjusted p-value is below this.
+SIGNIFICANCE = 0.05
 
 
 def check_limit(what: str, value: int, limit: int, cure: str) -> None:

@@ -8,12 +8,11 @@ from scloco._store.panel import ChosenPanel, StoredPanel, load_panel, write_pane
 from scloco._store.ranking import RankedTables, Result, check_ranking_key, clusters_column, write
 from scloco._store.slots import check_key
 from scloco._store.stored_audit import StoredAudit, audit_params, load_audit, load_audits
-from scloco._store.stored_ranking import SIGNIFICANCE, Stored, load, stability_of
+from scloco._store.stored_ranking import Stored, load, stability_of
 from scloco._store.stored_tree import StoredTree, in_tree_order, load_tree, tree_of
 from scloco._store.tree import FoundTree, write_tree
 
 __all__ = [
-    "SIGNIFICANCE",
     "VERDICTS",
     "Audited",
     "ChosenPanel",

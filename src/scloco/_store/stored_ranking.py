@@ -18,9 +18,6 @@ from scloco._store.results import find, keys_on
 from scloco._store.slots import is_ours, kind_of
 from scloco._store.stored_audit import audit_params, load_audit
 
-#: A marker's adjusted p-value is below this.
-SIGNIFICANCE = 0.05
-
 
 @dataclass(frozen=True)
 class Compared:

@@ -142,7 +142,7 @@ def _log_merges(present: pd.DataFrame) -> None:
 def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
     """Count the verdicts and the flags of several audited columns, such as Leiden resolutions.
 
-    It recommends none: no rule that we tried chose better than always taking Leiden at 0.5.
+    It recommends none of them.
 
     Parameters
     ----------

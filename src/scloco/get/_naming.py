@@ -108,20 +108,26 @@ class Naming:
     def propose(self, leaf: int) -> Proposal:
         """Take the best list, or a subtype of it that is on as far, unless an unrelated list fits alike."""
         scores = self.scores[leaf]
+        fits = self.fits[leaf]
         order = self.best_first(leaf)
-        notable = order[self.fits[leaf, order] >= LEAST_FIT / 2]
+        notable = order[fits[order] >= LEAST_FIT / 2]
         top = order[0]
         if scores[top] == 0:
-            return Proposal(-1, next(iter(notable), -1))
-        subtypes = order[(self.is_subtype[:, top] & (scores > 0) & (self.fits[leaf] >= self.fits[leaf, top]))[order]]
+            return Proposal(-1, _first(notable))
+
+        can_replace_top = self.is_subtype[:, top] & (scores > 0) & (fits >= fits[top])
+        subtypes = order[can_replace_top[order]]
         contenders = subtypes if len(subtypes) else order
         best = contenders[0]
+
         is_related = self.is_subtype[:, best] | self.is_subtype[best]
-        alike = [other for other in contenders[1:] if scores[other] > scores[best] - LEAD and not is_related[other]]
-        if alike and len(subtypes):
+        is_rival = (scores > scores[best] - LEAD) & ~is_related
+        rivals = [other for other in contenders[1:] if is_rival[other]]
+        if not rivals:
+            return Proposal(best, _first(notable[notable != best]))
+        if len(subtypes):  # between two subtypes, the general name stays
             return Proposal(top, best)
-        runner_up = next(iter([*alike, *notable[notable != best]]), -1)
-        return Proposal(best, runner_up, is_tie=bool(alike))
+        return Proposal(best, rivals[0], is_tie=True)
 
     @cached_property
     def proposals(self) -> list[Proposal]:
@@ -133,10 +139,10 @@ class Naming:
         own = np.array([self.proposals[leaf].name for leaf in leaves])
         if (own < 0).any():
             return -1
-        covers = (own[:, None] == own) | (
-            self.is_subtype[np.ix_(own, own)] & (self.fits[np.ix_(leaves, own)] >= 2 * LEAST_FIT)
-        )
-        return int(own[covers.all(axis=0)][0]) if covers.all(axis=0).any() else -1
+        is_same = own[:, None] == own
+        is_plainly_on = self.fits[np.ix_(leaves, own)] >= 2 * LEAST_FIT
+        covers = is_same | (self.is_subtype[np.ix_(own, own)] & is_plainly_on)
+        return _first(own[covers.all(axis=0)])
 
     def table(self) -> pd.DataFrame:
         """Return a row for each node: its name and the genes behind it, and for a leaf what else was considered."""
@@ -160,3 +166,7 @@ class Naming:
     def _genes_behind(self, name: str, leaves: Array) -> str:
         levels = self.by_gene(self.levels[leaves], name).min()
         return ", ".join(levels[levels >= LEAST_FIT].nlargest(_GENES_SHOWN).index)
+
+
+def _first(lists: Array) -> int:
+    return int(lists[0]) if len(lists) else -1

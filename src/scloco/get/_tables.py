@@ -67,7 +67,7 @@ def markers(
         With `batch_key`: the batches that hold at least three cells of the cluster and three of its reference, and
         those of them in which the gene goes the same way.
     `marker`
-        Whether the gene has `pval_adj` < 0.05, belongs to this cluster, and differs enough to stain for.
+        Whether the gene is significant, belongs to this cluster, and differs enough to stain for.
     `highest_in`, `reference`
         The cluster with the gene's highest mean, among this one and its reference, and that reference.
 

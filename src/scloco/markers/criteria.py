@@ -7,8 +7,6 @@ import numpy as np
 from scloco._typing import Array
 from scloco.core.scoring.stability import MISPLACED
 
-#: A marker's adjusted p-value is below this.
-SIGNIFICANCE = 0.05
 # Shares of cells in which a gene is detected.
 _MOST_CELLS = 0.5
 _FEW_CELLS = 0.2

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from scloco._effect import effect_unit
+from scloco._limits import SIGNIFICANCE
 from scloco._typing import Array
 from scloco.audit.clusters import Audit
 from scloco.audit.neighbours import is_handful
 from scloco.core.scoring.stability import MISPLACED
 from scloco.markers.contrasts import Contrast
-from scloco.markers.criteria import SIGNIFICANCE
 from scloco.markers.ranking import Ranker, Ranking
 from scloco.markers.search import MarkerSearch
 

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from scloco._effect import effect_unit
+from scloco._limits import SIGNIFICANCE
 from scloco._typing import Array
 from scloco.core.scoring.stability import MISPLACED
 from scloco.data.scale import Scale
 from scloco.data.summary import Summary
 from scloco.markers.contrasts import Contrast
-from scloco.markers.criteria import SIGNIFICANCE, Levels
+from scloco.markers.criteria import Levels
 from scloco.markers.effects import fraction_expressing, log_fold_change
 from scloco.markers.findings import ContrastScores
 from scloco.markers.ordering import Ordering

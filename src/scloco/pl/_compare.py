@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from scloco import _store, get
 from scloco._docs import shared_docs
 from scloco._gene_lists import GeneLists
+from scloco._limits import SIGNIFICANCE
 from scloco.get._compare import load_comparable
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
@@ -201,7 +202,7 @@ def _not_significant(stored: _store.Stored, group: str, genes: pd.DataFrame) -> 
     """Mark the genes that a result tested, and did not find significant."""
     if group not in stored.groups or "pvals_adj" not in stored.entry:
         return pd.Series(False, genes.index)
-    failed = stored.column("pvals_adj", group) >= _store.SIGNIFICANCE
+    failed = stored.column("pvals_adj", group) >= SIGNIFICANCE
     gene_ids = genes.get("gene_id", genes["gene"])
     return gene_ids.isin(stored.column("names", group)[failed])
 

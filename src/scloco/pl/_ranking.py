@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from scloco import _store, get
 from scloco._docs import shared_docs
+from scloco._limits import SIGNIFICANCE
 from scloco._typing import Direction
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
@@ -72,7 +73,7 @@ def ranking(
     titles = [stored.title(name) for name in names]
     table = get.markers(adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols)
     table = table.dropna(subset="importance")
-    table["not_significant"] = table["pval_adj"] >= _store.SIGNIFICANCE
+    table["not_significant"] = table["pval_adj"] >= SIGNIFICANCE
     colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
     n_rows = max(table["group"].value_counts().max(), 1)
 

@@ -20,6 +20,7 @@ from scloco.audit.evidence import Annotations, Evidence, Inputs
 from scloco.audit.gaps import GAP_DENSITY, SLICE_SEPARATION
 from scloco.audit.pairs import MIN_AGREEMENT
 from scloco.data.sample import Sample
+from scloco.tl._expression import Expression
 from scloco.tl._grouping import Grouping, read_column
 from scloco.tl._request import Request
 
@@ -56,26 +57,23 @@ class Auditor:
         """Check the options against the data, and unless `reset`, add those of the column's present audit."""
         earlier = {} if reset else _store.audit_params(adata, column)
         given = [covariates] if isinstance(covariates, str) else [] if covariates is None else list(covariates)
-        told = {"batch_key": [request.batch_key], "covariates": [request.batch_key, *given], "use_rep": [use_rep]}
-        kept = _kept_options(adata, column, earlier, told)
-        batch_key = request.batch_key or next(iter(kept["batch_key"]), None)
-        use_rep = use_rep or next(iter(kept["use_rep"]), None)
+        kept = _Earlier(adata, column, earlier)
+        earlier_batch_keys = kept.present("batch_key")
+        batch_key = request.batch_key or kept.single("batch_key", earlier_batch_keys)
+        use_rep = use_rep or kept.single("use_rep", kept.present("use_rep"))
+        earlier_covariates = kept.present("covariates")
+        unsaid = [name for name in earlier_covariates if name not in [batch_key, *earlier_batch_keys, *given]]
+        if unsaid:
+            logg.info(kept.notice("covariates", unsaid))  # they only add flags, while the others change verdicts
 
-        expression = request.expression
-        is_masked = len(expression.features) < len(expression.genes)
-        has_unmasked = bool(earlier) and earlier.get("mask_var") is None
-        is_aside = is_masked and has_unmasked and may_be_aside
-        same_matrix = all(earlier.get(name) == expression.params[name] for name in ("layer", "use_raw"))
-        if is_masked and has_unmasked and same_matrix and not is_aside:
-            logg.info(f"the audit of {column!r} keeps to all genes")
-            expression = replace(expression, features=np.arange(len(expression.genes)), mask_name=None)
-        elif is_masked and use_rep is not None:
+        expression, is_aside = _genes_to_audit(request.expression, column, earlier, may_be_aside=may_be_aside)
+        if len(expression.features) < len(expression.genes) and use_rep is not None:
             logg.warning(f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.")
 
         own = request
         if batch_key != request.batch_key or expression is not request.expression:
             own = Request.read(adata, expression, request.labels, batch_key=batch_key, rng=request.seed)
-        names = filter(None, [batch_key, *kept["covariates"], *given])
+        names = filter(None, [batch_key, *earlier_covariates, *given])
         values = {name: _covariate(read_column(adata, name), is_batch=name == batch_key) for name in names}
         embedding = None if use_rep is None else _embedding(adata, use_rep, request.labels >= 0)
         return cls(request, own, use_rep, Annotations(embedding, values), is_aside)
@@ -119,29 +117,54 @@ class Auditor:
         return _store.Audited(grouping, audit, params, tree_key, self.is_aside)
 
 
-def _kept_options(
-    adata: AnnData, column: str, earlier: Mapping[str, Any], told: dict[str, list[Any]]
-) -> dict[str, list[str]]:
-    """Return the columns and the embedding that an earlier call named, if the data still has them, and log them."""
-    kept: dict[str, list[str]] = {}
-    for option, given in told.items():
-        available = adata.obsm if option == "use_rep" else adata.obs
-        names = [str(name) for name in np.ravel(earlier.get(option, [])) if name is not None]
-        kept[option] = [name for name in names if name in available]
-        if len(kept[option]) < len(names):
-            gone = listing(name for name in names if name not in available)
-            logg.warning(f"the audit of {column!r} goes without its earlier {option}, since the data lacks {gone}.")
-        is_replaced = option != "covariates" and given != [None]
-        unsaid = [name for name in kept[option] if name not in given and not is_replaced]
-        if option == "covariates":
-            unsaid = [name for name in unsaid if name not in kept["batch_key"]]
-        if unsaid:
-            # Covariates only add flags, while the others change verdicts.
-            (logg.info if option == "covariates" else logg.warning)(
-                f"the audit of {column!r} keeps {option}={listing(unsaid)} from an earlier call. "
-                "audit_clusters(reset=True) drops that."
+@dataclass(frozen=True)
+class _Earlier:
+    """The options of a column's present audit."""
+
+    adata: AnnData
+    column: str
+    params: Mapping[str, Any]
+
+    def present(self, option: str) -> list[str]:
+        """Return the columns or the embedding that an option named, and warn of any that the data has lost."""
+        available = self.adata.obsm if option == "use_rep" else self.adata.obs
+        names = [str(name) for name in np.ravel(self.params.get(option, [])) if name is not None]
+        gone = [name for name in names if name not in available]
+        if gone:
+            logg.warning(
+                f"the audit of {self.column!r} goes without its earlier {option}, since the data lacks {listing(gone)}."
             )
-    return kept
+        return [name for name in names if name in available]
+
+    def single(self, option: str, names: list[str]) -> str | None:
+        """Keep an option of one name, if it had any, and warn of that."""
+        if not names:
+            return None
+        logg.warning(self.notice(option, names))
+        return names[0]
+
+    def notice(self, option: str, names: list[str]) -> str:
+        """Say that an option is kept."""
+        return (
+            f"the audit of {self.column!r} keeps {option}={listing(names)} from an earlier call. "
+            "audit_clusters(reset=True) drops that."
+        )
+
+
+def _genes_to_audit(
+    expression: Expression, column: str, earlier: Mapping[str, Any], *, may_be_aside: bool
+) -> tuple[Expression, bool]:
+    """Let no mask replace an audit of all genes. Also returns whether the masked audit is to be stored beside it."""
+    is_masked = len(expression.features) < len(expression.genes)
+    has_unmasked = bool(earlier) and earlier.get("mask_var") is None
+    if not (is_masked and has_unmasked):
+        return expression, False
+    if may_be_aside:
+        return expression, True
+    if any(earlier.get(name) != expression.params[name] for name in ("layer", "use_raw")):
+        return expression, False
+    logg.info(f"the audit of {column!r} keeps to all genes")
+    return replace(expression, features=np.arange(len(expression.genes)), mask_name=None), False
 
 
 def _covariate(column: pd.Series, *, is_batch: bool) -> Array:
