@@ -3,11 +3,14 @@
 import csv
 import io
 import unicodedata
+from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from charset_normalizer import from_bytes
 
+Rows: TypeAlias = list[list[str]]
 _DELIMITERS = ",;\t"
 
 
@@ -25,18 +28,29 @@ def tidied(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-def read_rows(path: str | PathLike[str]) -> list[list[str]]:
+def evenness(rows: Rows) -> tuple[int, int]:
+    """Return how many rows have the commonest number of cells, if that is above one, and that number."""
+    widths = [len(row) for row in rows if len(row) > 1]
+    return max(((widths.count(width), width) for width in set(widths)), default=(0, 0))
+
+
+def read_rows(path: str | PathLike[str], merit: Callable[[Rows], Any] = evenness) -> Rows:
     """Return a delimited file's cells as text, with a row for each of a spreadsheet's.
 
-    The delimiter is the one that cuts most rows into the same number of cells.
+    The delimiter is the one whose rows have the most `merit`.
     """
     text = read_text(path)
 
-    def rows_by(delimiter: str) -> list[list[str]]:
-        return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True))
+    def reader(delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
-    def evenness(rows: list[list[str]]) -> tuple[int, int]:
-        widths = [len(row) for row in rows if len(row) > 1]
-        return max(((widths.count(width), width) for width in set(widths)), default=(0, 0))
-
-    return max(map(rows_by, _DELIMITERS), key=evenness)
+    rows: Rows = []
+    try:
+        delimiter = max(_DELIMITERS, key=lambda delimiter: merit(list(reader(delimiter))))
+        # Else a quotation mark that is never closed would swallow the rows after it.
+        rows.extend(reader(delimiter, strict=True))
+    except csv.Error as error:
+        raise ValueError(
+            f"In {path}, a cell of row {len(rows) + 1} begins with a quotation mark and does not end with one."
+        ) from error
+    return rows

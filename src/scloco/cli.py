@@ -132,9 +132,14 @@ def _read(data: Path) -> AnnData:
         adata = anndata.read_zarr(data) if data.is_dir() else anndata.read_h5ad(data)
     except Exception as error:  # h5py, zarr and anndata each have errors of their own
         raise ValueError(f"{data} cannot be read as an .h5ad file or a .zarr folder of an AnnData: {error}") from error
-    if not adata.var_names.is_unique:
+    tables = [adata.var] if adata.raw is None else [adata.var, adata.raw.var]
+    if not all(table.index.is_unique for table in tables):
         _say("Some gene names repeat, so the repeats were numbered.")
         adata.var_names_make_unique()
+        if adata.raw is not None:
+            raw = AnnData(adata.raw.X, var=adata.raw.var)
+            raw.var_names_make_unique()
+            adata.raw = raw
     return adata
 
 

@@ -1,5 +1,7 @@
 """`scloco report`."""
 
+from pathlib import Path
+
 import anndata as ad
 import numpy as np
 import pytest
@@ -88,3 +90,13 @@ def test_errors_name_their_cause(counts, tmp_path, arguments, message):
     assert isinstance(result.exception, SystemExit)
     assert message in result.output
     assert not list(tmp_path.glob("*.html"))
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_repeated_gene_names_are_numbered_in_raw_too(counts):
+    counts.var_names = ["twin", "twin", *counts.var_names[2:]]
+    counts.raw = counts
+    counts.write_h5ad("twins.h5ad")
+    result = report("twins.h5ad --groupby cell_type")
+    assert result.exit_code == 0, result.output
+    assert "twin-1" in Path("report.html").read_text()

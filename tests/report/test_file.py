@@ -24,9 +24,15 @@ def test_the_file_holds_no_barcode_no_path_and_no_unnamed_column(odd, tmp_path):
         assert private not in text
     assert pickle.dumps(odd.uns) == before
     assert '"donor"' in written(odd, tmp_path, composition="donor")[0]
-    odd.obs["barcode"] = odd.obs_names
-    with pytest.raises(ValueError, match="differs from cell to cell"):
-        written(odd, tmp_path, composition="barcode")
+    for n_with_barcode in (odd.n_obs, 30):
+        odd.obs["barcode"] = odd.obs_names.where(np.arange(odd.n_obs) < n_with_barcode, "none")
+        with pytest.raises(ValueError, match="differs from cell to cell"):
+            written(odd, tmp_path, composition="barcode")
+
+
+def test_a_subset_needs_a_tree_of_its_own(odd, tmp_path):
+    with pytest.raises(ValueError, match="made on more cells"):
+        written(odd[::2].copy(), tmp_path)
 
 
 def test_the_embedding_is_a_sample_of_fixed_size_that_keeps_rare_clusters(odd, tmp_path, monkeypatch):
@@ -82,6 +88,12 @@ def test_a_sheet_reaches_the_right_cells_however_it_was_saved(numbered, tmp_path
     assert list(names.cat.codes) == [-1] + [0] * 89 + [1] * 70 + [0] * 50
 
 
+def test_a_table_pasted_into_a_note_does_not_change_the_delimiter(numbered, tmp_path):
+    pasted = "gene\t1\n" * 15
+    names = names_from(numbered, tmp_path, f'cluster,n_cells,name,note\n0,89,A,"{pasted}"\n1,70,B,\n10,50,C,\n')
+    assert list(names.cat.categories) == ["A", "B", "C"]
+
+
 def test_a_cluster_without_a_name_keeps_its_label(numbered, tmp_path, log):
     names = names_from(numbered, tmp_path, "cluster,n_cells,name\n0,89,\n1,70,B\n")
     assert list(names.cat.categories) == ["0", "B", "10"]
@@ -96,6 +108,7 @@ def test_a_cluster_without_a_name_keeps_its_label(numbered, tmp_path, log):
         ("0,89,A\n,,B", r"row 3 \(cluster ''\) is no cluster"),
         ("0,89,A\n0,89,B", "row 3 .* is 'A' already"),
         ("", "no rows"),
+        ('0,89,A\n1,70,"B\n10,50,C', "row 3 begins with a quotation mark"),
     ],
 )
 def test_rows_that_cannot_be_placed_are_named(numbered, tmp_path, rows, message):

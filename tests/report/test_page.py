@@ -4,6 +4,8 @@ import csv
 import io
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -30,7 +32,14 @@ def opened(browser, odd, tmp_path):
     requests, trouble = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: trouble.append(error))
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    page.answers = []  # to the dialogs that a test expects
+
+    def answer(dialog):
+        if not page.answers:
+            trouble.append(dialog.message)
+        dialog.accept() if page.answers and page.answers.pop() else dialog.dismiss()
+
+    page.on("dialog", answer)
     page.on("console", lambda message: trouble.append(message.text))
 
     def write_and_open(adata=odd, **options):
@@ -93,7 +102,7 @@ def test_names_and_notes_survive_a_reload_and_come_back_to_obs(opened, odd, tmp_
 
     sheet = saved(page, tmp_path / "names.csv")
     rows = list(csv.reader(io.StringIO(sheet.read_text("utf-8-sig"))))
-    assert rows[0] == ["cluster", "n_cells", "name", "note"]
+    assert rows[0] == ["cluster", "n_cells", "name", "note", "cells_id"]
     assert not any(cell.startswith(tuple("=+-@")) for cells in rows for cell in cells)
     names = scloco.read_names(odd, sheet, groupby="cell_type")
     expected = {"0": "T <i>", "01": "T <i>", "=1+1": "+NK, naïve", "Glía; a/b": "DC", "1,2": "DC"}
@@ -102,7 +111,7 @@ def test_names_and_notes_survive_a_reload_and_come_back_to_obs(opened, odd, tmp_
     page = opened(known_markers=KNOWN, title="Another report")
     expect(row(page, "=1+1").get_by_role("textbox")).to_have_value("")
     page.set_input_files("#sheet", sheet)
-    expect(page.locator("#status")).to_contain_text("Loaded the names and notes of 6")
+    expect(page.locator("#status")).to_contain_text("Loaded 6 clusters")
     assert saved(page, tmp_path / "again.csv").read_bytes() == sheet.read_bytes()
 
 
@@ -121,7 +130,7 @@ def test_any_gene_can_be_looked_up_and_any_two_clusters_compared(opened, odd):
     page = opened()
     page.get_by_role("button", name="Look up genes").click()
     page.fill("#query", "OTHER_7, nk_1\n<b>none</b>")
-    expect(page.locator("#found")).to_contain_text("Not in the data: <b>none</b>")
+    expect(page.locator("#found")).to_contain_text("genes of this report: <b>none</b>")
     by_cluster = odd.to_df()["other_7"].groupby(odd.obs["cell_type"], observed=True)
     for cells in page.locator("#found tbody tr").all():
         label, figures, _ = cells.locator("td").all_text_contents()
@@ -164,3 +173,75 @@ def test_those_that_need_a_decision_are_easy_to_find_also_without_an_embedding(o
     choose(page, "pair")
     expect(page.locator("#evidence")).to_contain_text("too few cells")
     expect(page.locator("#map")).to_be_hidden()
+
+
+def test_tab_enters_the_list_when_the_chosen_row_is_hidden(opened):
+    page = opened()
+    choose(page, "1,2")
+    page.check("#only-open")
+    page.keyboard.press("Tab")
+    expect(page.locator("#rows tr:visible button").first).to_be_focused()
+
+
+def test_the_back_button_leaves_each_note_with_its_cluster(opened):
+    page = opened()
+    page.fill("#note", "first")
+    choose(page, page.locator("#rows button").last.text_content())
+    page.fill("#note", "last")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("body[data-ready]")
+    assert page.input_value("#note") == "first"
+
+
+def test_a_sheet_replaces_typed_work_only_if_the_reader_agrees(opened, tmp_path):
+    page = opened()
+    choose(page, "01")
+    page.fill("#name", "mine")
+    page.fill("#note", "my note")
+    (tmp_path / "theirs.csv").write_text("cluster,n_cells,name\n01,100,theirs\n")
+    for agrees, status, name in [(False, "were kept", "mine"), (True, "Loaded 1", "theirs")]:
+        page.answers.append(agrees)
+        page.set_input_files("#sheet", tmp_path / "theirs.csv")
+        expect(page.locator("#status")).to_contain_text(status)
+        assert (page.input_value("#name"), page.input_value("#note")) == (name, "my note")
+
+
+def test_a_sheet_of_other_cells_with_the_same_sizes_is_refused(opened, odd, tmp_path):
+    sheet = saved(opened(), tmp_path / "names.csv")
+    cells = odd.obs_names[[0, -1]]
+    odd.obs.loc[cells, "cell_type"] = odd.obs.loc[cells[::-1], "cell_type"].array
+    with pytest.raises(ValueError, match="is of other cells"):
+        scloco.read_names(odd, sheet, groupby="cell_type")
+    scloco.tl.cluster_tree(odd, "cell_type")
+    page = opened()
+    page.set_input_files("#sheet", sheet)
+    expect(page.locator("#status")).to_contain_text("was not loaded")
+
+
+def test_a_marker_is_its_own_gene_whatever_its_symbol(opened, odd):
+    odd.var["symbol"] = odd.var_names.to_series().replace({"other_7": "dc_0", "dc_1": "CD1c (BDCA1)"})
+    page = opened(gene_symbols="symbol")
+    choose(page, "1,2")
+    page.get_by_role("button", name="Compare two").click()
+    expect(page.locator("#pair")).to_contain_text("dc_0 (dc_0)")
+    expect(page.locator("#pair")).not_to_contain_text("other_7")
+    page.locator("#pair").get_by_role("button", name="CD1c (BDCA1)").click()
+    expect(page.locator("#found th").last).to_have_text("CD1c (BDCA1)")
+
+
+def test_a_neighbour_that_the_tree_did_not_compare_is_not_said_to_be_alike(opened, odd, log):
+    scloco.tl.audit_clusters(odd, "cell_type", use_rep=misleading_embedding(odd))
+    against = scloco.get.overview(odd)["against_closest"]
+    assert against.isna()["1,2"]
+    assert "did not compare" in log.text
+    page = opened()
+    choose(page, "1,2")
+    expect(page.locator("#evidence")).to_contain_text("were not compared")
+
+
+def misleading_embedding(adata):
+    """Put the dendritic cells beside the NK cells."""
+    labels = adata.obs["cell_type"].astype(str).replace("1,2", "=1+1")
+    adata.obsm["X_other"] = 10 * pd.get_dummies(labels).to_numpy() + np.random.default_rng(0).random((len(labels), 5))
+    return "X_other"

@@ -48,6 +48,11 @@ class Labelling:
             "cell_labels": labels.astype(np.int16),
         }
 
+    def ids(self, adata: AnnData) -> dict[str, str]:
+        """Return a short text for each cluster, which tells it from one of other cells and reveals none of them."""
+        fingerprints = _fingerprints(hash_cells(adata), self.labels, len(self.names))
+        return {name: f"id{fingerprint:x}" for name, fingerprint in zip(self.names, fingerprints, strict=True)}
+
     def as_categorical(self, adata: AnnData) -> dict[str, Any]:
         """Return the change to `.obs` that scanpy's plots need: strings become categorical."""
         if self.column in adata.obs and holds_strings(obs_column(adata, self.column)):
@@ -97,6 +102,11 @@ class Names:
         name_of = dict(zip(positions.tolist(), today.names, strict=True))
         current = [name_of.get(position) for position in range(len(stored))]
         return cls(column, stored, current, Change.NONE if is_unchanged else Change.SUBSET)
+
+    @property
+    def has_same_cells(self) -> bool:
+        """Whether every cluster still has all of its cells, and no others."""
+        return self.change is Change.NONE
 
     def check(self, result: str, tool: str, needed: Array, arguments: str = "") -> None:
         """Refuse a result of other clusters than today's, or one that has lost `needed` ones. Log lesser changes."""

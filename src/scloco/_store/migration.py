@@ -185,7 +185,8 @@ def _tree_from_3(entry: Entry) -> Entry:
     siblings = np.array([tree.sibling(node) for node in entry["sibling"]["node"]], int)
     pairs = entry["sibling"] | {"importance": entry["sibling"]["score"], "reference": siblings}
     params = entry["params"] | {"log_base": np.e}
-    return {"params": params, "genes": genes | expression, "lineage": lineage, "markers": lineage, "pairs": pairs}
+    tables = {"lineage": lineage, "markers": lineage, "pairs": pairs}
+    return {"params": params, "genes": genes | expression, "closest": np.full(tree.n_leaves, -1), **tables}
 
 
 def _by_field(table: Array, column_of: Any) -> Array:

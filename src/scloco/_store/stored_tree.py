@@ -58,7 +58,7 @@ class StoredTree:
         has_all_genes = (
             self.entry["params"].get("mask_var") is None and not np.isnan(self.entry["genes"]["means"]).any()
         )
-        return self.names.change is Change.NONE and has_all_genes and bool(self.entry["params"]["log_base"])
+        return self.names.has_same_cells and has_all_genes and bool(self.entry["params"]["log_base"])
 
     def populations(self) -> Array:
         """Return the node of each leaf's largest branch with no gap inside."""
@@ -74,6 +74,10 @@ class StoredTree:
             "border_density": forks["border_density"][fork_above],
         }
         return pd.DataFrame(columns)
+
+    def was_compared(self, leaf: int, other: int) -> bool:
+        """Whether the tree has a leaf's genes against another leaf."""
+        return other in (self.tree.sibling(leaf), self.entry["closest"][leaf])
 
     def genes(self, kind: str) -> pd.DataFrame:
         """Return a row for each node and gene of a kind, the best of each node first."""
@@ -91,7 +95,7 @@ def load_tree(adata: AnnData, key: str, *, may_lack_clusters: bool = False) -> S
     stored = _read(adata, key)
     needed = np.zeros(0, int) if may_lack_clusters else stored.leaf_clusters
     stored.names.check(f"The tree {key!r}", "cluster_tree", needed)
-    if stored.names.change is Change.NONE and not _is_in_scanpys_order(adata, stored):
+    if stored.names.has_same_cells and not _is_in_scanpys_order(adata, stored):
         logg.warning(
             f"the clusters were renamed or reordered, which scanpy's plots with dendrogram={key!r} do not notice. "
             f"For those, run scloco.tl.cluster_tree(adata, {stored.groupby!r}) again."

@@ -53,6 +53,7 @@ def write_tree(adata: AnnData, key: str, found: FoundTree, params: dict[str, Any
         "params": params | {"groupby": labelling.column},
         **labelling.slots(cell_hashes),
         "leaves": leaves,
+        "closest": np.searchsorted(leaves, audited.audit.closest),
         "forks": {"children": tree.children, "height": tree.heights, **audited.fork_slots()},
         **{kind: _gene_slots(table) for kind, table in found.genes.items()},
         "genes": {"name": found.gene_names.to_numpy(object), "means": found.means, "fractions": found.fractions},

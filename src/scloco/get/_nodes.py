@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scanpy import logging as logg
 
 from scloco import _store
-from scloco._messages import as_names
+from scloco._messages import as_names, listing
 from scloco._symbols import read_symbol_map
 from scloco.get._options import Groups
 
@@ -51,9 +52,24 @@ class NamedTree:
         tree = self.stored.tree
         references = [tree.sibling(node) for node in range(tree.root)]
         if kind == "closest":
-            references = list(self.audit.index.get_indexer(self.audit["closest"]))
+            references = self._closest
         pairs = self.stored.genes("pairs")
         return pairs[pairs["reference"] == pairs["node"].map(dict(enumerate(references)))]
+
+    @cached_property
+    def _closest(self) -> list[int]:
+        return list(self.audit.index.get_indexer(self.audit["closest"]))
+
+    def uncompared(self) -> list[int]:
+        """Return the leaves to which a later audit gave a closest that the tree has no genes against, and log them."""
+        stored = self.stored
+        leaves = [leaf for leaf, other in enumerate(self._closest) if not stored.was_compared(leaf, other)]
+        if leaves:
+            logg.warning(
+                f"the tree {stored.key!r} did not compare {listing(self.names[leaf] for leaf in leaves)} with what is "
+                f"now their closest. For those genes, run scloco.tl.cluster_tree(adata, {stored.groupby!r}) again."
+            )
+        return leaves
 
     def markers(self, kind: str) -> list[list[str]]:
         """Return each node's markers of a kind, best first, by their stored names."""

@@ -108,6 +108,8 @@ def tree_markers(
     check_n_genes(n_genes)
     named = NamedTree.load(adata, key, gene_symbols)
     nodes = named.find(node)
+    if kind == "closest":
+        named.uncompared()  # for its warning
     table = named.genes(kind)
     table = table[table["node"].isin(nodes)]
     table.insert(2, "rank", table.groupby("node").cumcount() + 1)
@@ -197,6 +199,7 @@ def overview(
         The genes of the nodes above it, from the widest.
     `genes`, `against_closest`, `against_sibling`
         Its best markers, as in :func:`markers`; and those against its closest, and against its sibling in the tree.
+        The second is missing if a later audit has found another closest.
     `known_as`, `known_genes`, `runner_up`, `unnamed_because`
         With `known_markers`: the name that fits it, the genes behind that, and the next best list. Where there is no
         name, the last says whether nothing fits or two lists fit alike. See :func:`name_scores`.
@@ -219,6 +222,7 @@ def overview(
     table["lineage"] = [_lineage(named, leaf) for leaf in leaves]
     for column, kind in {"genes": "markers", "against_closest": "closest", "against_sibling": "sibling"}.items():
         table[column] = [named.listed(genes[:_GENES_IN_A_CELL]) for genes in named.markers(kind)[: shape.n_leaves]]
+    table.loc[named.uncompared(), "against_closest"] = None
     if known_markers is not None:
         table = table.join(Naming.read(named, known_markers).table())
 

@@ -25,7 +25,7 @@ _N_LISTS = 3
 _N_SETS = 5
 _N_VALUES = 12
 _AUDITED = ["verdict", "borderline", "closest", "explained_by", "split_from", "mixture_of", "can_split", "merged_as"]
-_OF_GENES = ["gene", "logfoldchange", "pct_group", "pct_reference"]
+_OF_GENES = ["gene", "gene_id", "logfoldchange", "pct_group", "pct_reference"]
 _MEAN_STEP = 0.01
 
 
@@ -42,6 +42,11 @@ def content(
     tree = _store.load_tree(adata, key)
     groupby = tree.groupby
     tree.names.of_cells(adata, f"The tree {key!r}", "cluster_tree")  # for its refusals
+    if not tree.names.has_same_cells:
+        raise ValueError(
+            f"The tree {key!r} was made on more cells than these, so the page would not fit its sheet. "
+            f"Run scloco.tl.cluster_tree(adata, {groupby!r})."
+        )
     labelling = _store.Labelling.read(adata, groupby)
     columns = list(dict.fromkeys([composition] if isinstance(composition, str) else composition or []))
     for column in columns:
@@ -54,6 +59,8 @@ def content(
     colours = _colours.of_clusters(adata, groupby, labelling.names)
     table = pd.DataFrame({"label": labels, "colour": map(colours.get, labels)}, index=labels)
     table["cells"] = np.bincount(positions[positions >= 0])
+    table["cells_id"] = pd.Series(labelling.ids(adata))
+    table["is_compared"] = overview["against_closest"].notna()
     table = table.join(get.clusters(adata, groupby=groupby).filter([*_AUDITED, "n_cells", "replication"]))
     table = table.join(overview.filter(["lineage", "known_as", "unnamed_because"]))
 
@@ -83,7 +90,8 @@ def content(
 
 def _refuse_names_of_cells(adata: AnnData, column: str) -> None:
     check_obs_column(column, adata.obs.columns)
-    if 2 * _store.obs_column(adata, column).nunique() > adata.n_obs:
+    sizes = _store.read_labels(adata, column).value_counts()
+    if (sizes == 1).mean() > 0.5:
         raise ValueError(
             f"composition takes columns such as the donor, and .obs[{column!r}] differs from cell to cell."
         )
@@ -125,7 +133,7 @@ def _by_cluster(table: pd.DataFrame, column: str, n_rows: int) -> dict[str, list
 
 def _markers(adata: AnnData, key: str, kind: Any, gene_symbols: str | None) -> dict[str, list[dict[str, Any]]]:
     table = get.tree_markers(adata, key=key, kind=kind, gene_symbols=gene_symbols).query("marker")
-    return _by_cluster(table[["node", *_OF_GENES, "reference"]], "node", _N_GENES)
+    return _by_cluster(table.filter(["node", *_OF_GENES, "reference"]), "node", _N_GENES)
 
 
 def _shares(overview: pd.DataFrame, label: str, column: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from scanpy import logging as logg
 from scloco import _store
 from scloco._docs import shared_docs
 from scloco._messages import check_obs_column, first_few, listing, refuse_mudata
-from scloco._text_files import read_rows, tidied
+from scloco._text_files import Rows, read_rows, tidied
 
 _NEEDED = ("cluster", "n_cells", "name")
 # The apostrophe that the page puts before what a spreadsheet would take for a formula, a number or a date.
@@ -26,6 +26,7 @@ class _Row:
     cluster: str
     n_cells: int | None
     name: str
+    cells_id: str  #: empty if the sheet has none
 
     def __str__(self) -> str:
         return f"row {self.number} (cluster {self.cluster!r})"
@@ -36,7 +37,7 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
     """Return each cell's name from the sheet that a report saved, ready for `.obs`.
 
     Clusters with the same name are joined, and one without a name keeps its label. The sheet may have been sorted or
-    edited in a spreadsheet. It is refused if its clusters or their sizes are not those of the column.
+    edited in a spreadsheet. It is refused if its clusters, their sizes or their cells are not those of the column.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
     check_obs_column(groupby, adata.obs.columns)
     labelling = _store.Labelling.read(adata, groupby)
     sizes = dict(zip(labelling.names, np.bincount(labelling.labels[labelling.labels >= 0]).tolist(), strict=True))
-    given = _place(_read_sheet(path), sizes, groupby)
+    given = _place(_read_sheet(path), sizes, labelling.ids(adata), groupby)
 
     unnamed = [label for label in labelling.names if not given.get(label)]
     if unnamed:
@@ -74,26 +75,36 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
 
 
 def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
-    table = read_rows(path)
-    headers = [[cell.strip().lower() for cell in cells] for cells in table]
-    start = next((number for number, header in enumerate(headers) if set(_NEEDED) <= set(header)), None)
-    if start is None or any(headers[start].count(column) > 1 for column in _NEEDED):
+    table = read_rows(path, merit=lambda rows: _find_header(rows) is not None)
+    start = _find_header(table)
+    header = [] if start is None else _as_header(table[start])
+    if start is None or any(header.count(column) > 1 for column in _NEEDED):
         raise ValueError(f"{path} is no sheet of names: it needs one column each of {listing(_NEEDED)}.")
 
     rows = []
     for number, cells in enumerate(table[start + 1 :], start + 2):
-        by_column = dict(zip(headers[start], cells, strict=False))
+        by_column = dict(zip(header, cells, strict=False))
         cluster, n_cells, name = (by_column.get(column, "") for column in _NEEDED)
         if cluster.strip() or name.strip():
             count = _COUNT.fullmatch(n_cells.strip())
             size = int(re.sub(r"\D", "", count[1])) if count else None
-            rows.append(_Row(number, _GUARD.sub("", cluster), size, tidied(_GUARD.sub("", name.strip()))))
+            name = tidied(_GUARD.sub("", name.strip()))
+            cells_id = by_column.get("cells_id", "").strip().lower()
+            rows.append(_Row(number, _GUARD.sub("", cluster), size, name, cells_id))
     if not rows:
         raise ValueError(f"{path} has no rows of clusters.")
     return rows
 
 
-def _place(rows: list[_Row], sizes: dict[str, int], groupby: str) -> dict[str, str]:
+def _as_header(cells: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]
+
+
+def _find_header(rows: Rows) -> int | None:
+    return next((number for number, cells in enumerate(rows) if set(_NEEDED) <= set(_as_header(cells))), None)
+
+
+def _place(rows: list[_Row], sizes: dict[str, int], ids: dict[str, str], groupby: str) -> dict[str, str]:
     """Return the name of each label that has a row."""
     names: dict[str, str] = {}
     problems = []
@@ -108,12 +119,15 @@ def _place(rows: list[_Row], sizes: dict[str, int], groupby: str) -> dict[str, s
             problems.append(f"{row} has {row.n_cells or 'no number of'} cells, and not {sizes[alike[0]]}")
         elif len(fitting) > 1:
             problems.append(f"{row} could be any of {listing(fitting)}")
+        elif row.cells_id not in ("", ids[fitting[0]]):
+            problems.append(f"{row} is of other cells")
         elif names.setdefault(fitting[0], row.name) != row.name:
             problems.append(f"{row} names a cluster that is {names[fitting[0]]!r} already")
     if problems:
         raise ValueError(
             f"The sheet does not fit .obs[{groupby!r}]: {first_few(problems, 12)}. If it is of another clustering, "
-            "pass the data and the column that its report was written from. Else correct those rows."
+            "pass the data and the column that its report was written from. If only the cells' names have "
+            "changed, delete the sheet's column 'cells_id'. Else correct those rows."
         )
     return names
 

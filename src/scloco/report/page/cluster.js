@@ -35,7 +35,9 @@ function evidence(cluster) {
     !!cluster.lineage && aside(`It shares the genes of its branch: ${cluster.lineage.replaceAll(" > ", " › ")}.`),
     markerTable(cluster.markers, "In all others", "No gene is clearly higher here than in all other cells."),
     make("h3", {}, "What tells it from its neighbour, ", clusterLink(cluster.closest)),
-    markerTable(cluster.against_closest, "In the neighbour", "No gene is clearly higher here than there."),
+    cluster.is_compared
+      ? markerTable(cluster.against_closest, "In the neighbour", "No gene is clearly higher here than there.")
+      : aside("The genes of these two were not compared."),
     aside(link("Put the two side by side", () => showView("compare"))),
     ...cluster.composition.flatMap(whoIsInIt),
     ...nameEvidence(cluster),

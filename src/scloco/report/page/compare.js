@@ -53,11 +53,13 @@ function genesOf(position, pair) {
   const direct = [...cluster.against_closest, ...cluster.against_sibling].filter(
     (marker) => marker.reference === other,
   );
-  const names = new Set((direct.length ? direct : cluster.markers).map((marker) => marker.gene));
-  const rows = [...names]
-    .flatMap(findGenes)
+  const { genes, ids } = report.expression;
+  const markers = direct.length ? direct : cluster.markers;
+  const found = markers.map((marker) => (marker.gene_id ? ids.indexOf(marker.gene_id) : genes.indexOf(marker.gene)));
+  const rows = [...new Set(found)]
+    .filter((gene) => gene >= 0)
     .map((gene) => [
-      link(geneHeading(gene), () => lookUp(report.expression.genes[gene])),
+      link(geneHeading(gene), () => lookUp(genes[gene])),
       ...pair.map((each) => meter(expressionIn(gene, each).share, `· ${expressionIn(gene, each).mean.toFixed(2)}`)),
     ]);
   return [

@@ -17,13 +17,14 @@ function startGenes() {
 
 function drawGenes() {
   if (byId("genes", HTMLElement).hidden) return;
-  const typed = [...new Set(byId("query", HTMLTextAreaElement).value.split(/[\s,;"']+/))].filter(Boolean);
+  const typed = genesIn(byId("query", HTMLTextAreaElement).value);
   const missing = typed.filter((name) => !findGenes(name).length);
+  const absent = `Not among the ${counted(report.expression.genes.length)} genes of this report`;
   const genes = [...new Set(typed.flatMap(findGenes))];
   fill(
     byId("found", HTMLElement),
     missing.length > 0 &&
-      make("p", { className: "notice" }, `Not in the data: ${missing.join(", ")}. `, ...suggestions(missing)),
+      make("p", { className: "notice" }, `${absent}: ${missing.join(", ")}. `, ...suggestions(missing)),
     genes.length > MOST_GENES &&
       make("p", { className: "notice" }, `These are the first ${MOST_GENES} of ${genes.length} genes.`),
     aside(
@@ -32,6 +33,13 @@ function drawGenes() {
     genes.length > 0 && make("div", { className: "wide" }, geneTable(genes.slice(0, MOST_GENES))),
   );
   markChosenRow();
+}
+
+/** A name may have spaces, as antibodies' do. @param {string} text */
+function genesIn(text) {
+  const pieces = text.split(/[\n\t,;]/).map((piece) => piece.trim());
+  const names = pieces.flatMap((piece) => (findGenes(piece).length ? [piece] : piece.split(/[\s"']+/)));
+  return [...new Set(names)].filter(Boolean);
 }
 
 function markChosenRow() {

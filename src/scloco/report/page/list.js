@@ -28,6 +28,7 @@ function startList() {
   onlyOpen.addEventListener("change", () => {
     for (const [position, row] of rows.entries()) row.hidden = onlyOpen.checked && !concerns(clusters[position]).length;
     byId("tree", SVGElement).toggleAttribute("hidden", onlyOpen.checked);
+    setTabOrder(rows);
   });
 
   byId("rows", HTMLElement).addEventListener("keydown", (event) => {
@@ -44,18 +45,22 @@ function startList() {
       row.classList.toggle("chosen", position === chosen);
       row.ariaCurrent = String(position === chosen);
       branches[position]?.classList.toggle("picked", position === chosen);
-      // Tab leads through the chosen row to its details, and the arrows to the other rows.
-      for (const control of row.querySelectorAll("*")) {
-        if (control instanceof HTMLButtonElement || control instanceof HTMLInputElement) {
-          control.tabIndex = position === chosen || rows[chosen].hidden ? 0 : -1;
-        }
-      }
     }
+    setTabOrder(rows);
     rows[chosen].scrollIntoView({ block: "nearest" });
   });
   changes.addEventListener("edited", () => {
     for (const [position, input] of names.entries()) show(input, entries[position].name);
   });
+}
+
+/** Tab leads through the chosen row to its details, and the arrows to the other rows. @param {HTMLElement[]} rows */
+function setTabOrder(rows) {
+  for (const [position, row] of rows.entries()) {
+    for (const control of row.querySelectorAll("button, input")) {
+      control.setAttribute("tabindex", position === chosen || rows[chosen].hidden ? "0" : "-1");
+    }
+  }
 }
 
 /** Set a field, unless it is being typed in. @param {HTMLInputElement | HTMLTextAreaElement} field @param {string} text */

@@ -15,11 +15,12 @@ function unguarded(text) {
 /** @param {Entry[]} entries */
 function writeSheet(entries) {
   const rows = clusters.map((cluster, position) => {
-    const cells = [cluster.label, String(cluster.cells), entries[position].name.trim(), entries[position].note];
+    const { name, note } = entries[position];
+    const cells = [cluster.label, String(cluster.cells), name.trim(), note, cluster.cells_id];
     return cells.map((cell) => `"${guarded(cell).replaceAll('"', '""')}"`).join(",");
   });
   // The first character tells Excel the encoding.
-  return `\ufeffcluster,n_cells,name,note\r\n${rows.join("\r\n")}\r\n`;
+  return `\ufeffcluster,n_cells,name,note,cells_id\r\n${rows.join("\r\n")}\r\n`;
 }
 
 /** @param {string} text @param {string} delimiter */
@@ -53,24 +54,31 @@ function readSheet(text) {
 
 /** @param {string[]} header @param {string[][]} rows @param {number} first */
 function placeRows(header, rows, first) {
-  /** @type {Map<number, Entry>} */
+  /** @type {Map<number, Partial<Entry>>} */
   const entries = new Map();
   const problems = [];
   for (let row = first; row < rows.length; row++) {
-    const columns = ["cluster", "n_cells", "name", "note"];
-    const [label, count, name, note] = columns.map((column) => unguarded(rows[row][header.indexOf(column)] ?? ""));
-    if (!label.trim() && !name.trim()) continue;
-    const size = Number(count.replace(/[.,]00?\s*$/, "").replace(/\D/g, ""));
-    const isMeant = (/** @type {Cluster} */ cluster) =>
-      positionOf.has(label) ? cluster.label === label : plainLabel(cluster.label) === plainLabel(label);
-    const fitting = clusters.filter((cluster) => cluster.cells === size && isMeant(cluster));
-    const position = clusters.indexOf(fitting[0]);
-    if (fitting.length === 1 && (entries.get(position)?.name ?? name) === name) entries.set(position, { name, note });
-    else problems.push(`row ${row + 1} (${label})`);
+    const cellOf = (/** @type {string} */ column) => unguarded(rows[row][header.indexOf(column)] ?? "");
+    const name = cellOf("name");
+    if (!cellOf("cluster").trim() && !name.trim()) continue;
+    const position = findCluster(cellOf("cluster"), cellOf("n_cells"), cellOf("cells_id"));
+    const isContradicted = (entries.get(position)?.name ?? name) !== name;
+    if (position < 0 || isContradicted) problems.push(`row ${row + 1} (${cellOf("cluster")})`);
+    else entries.set(position, header.includes("note") ? { name, note: cellOf("note") } : { name });
   }
   if (problems.length) {
     const more = problems.length > 8 ? ` and ${problems.length - 8} more` : "";
     throw new Error(`no single cluster of this report fits ${problems.slice(0, 8).join(", ")}${more}`);
   }
   return entries;
+}
+
+/** The position of the one cluster that fits a row, or -1. @param {string} label @param {string} count @param {string} id */
+function findCluster(label, count, id) {
+  const size = Number(count.replace(/[.,]00?\s*$/, "").replace(/\D/g, ""));
+  const fitting = clusters.filter((cluster) => {
+    const isMeant = positionOf.has(label) ? cluster.label === label : plainLabel(cluster.label) === plainLabel(label);
+    return isMeant && cluster.cells === size && ["", cluster.cells_id].includes(id.trim().toLowerCase());
+  });
+  return fitting.length === 1 ? clusters.indexOf(fitting[0]) : -1;
 }

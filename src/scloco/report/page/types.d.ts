@@ -2,6 +2,7 @@
 
 interface Marker {
   gene: string;
+  gene_id?: string;
   logfoldchange: number | null;
   pct_group: number | null;
   pct_reference: number | null;
@@ -40,6 +41,9 @@ interface Cluster {
   label: string;
   colour: string;
   cells: number;
+  cells_id: string;
+  /** Whether the tree has its genes against `closest`. */
+  is_compared: boolean | null;
   n_cells: number | null;
   verdict: Verdict | null;
   borderline: boolean | null;

@@ -5,7 +5,12 @@ const storageKey = `scloco ${report.id}`;
 const changes = new EventTarget();
 let chosen = 0;
 /** @type {Entry[]} */
-let entries = clusters.map((cluster) => ({ name: cluster.known_as ?? "", note: "" }));
+let entries = clusters.map(proposed);
+
+/** @param {Cluster} cluster @returns {Entry} */
+function proposed(cluster) {
+  return { name: cluster.known_as ?? "", note: "" };
+}
 
 /** @param {number} position */
 function choose(position) {
@@ -59,14 +64,28 @@ function saveSheet() {
   announce("Saved names.csv among your downloads. Send that file back to the analyst.");
 }
 
+/** @param {number} position @param {Partial<Entry>} entry */
+function replacesWork(position, entry) {
+  const fields = /** @type {(keyof Entry)[]} */ (Object.keys(entry));
+  return fields.some((field) => {
+    const typed = entries[position][field].trim();
+    return typed && typed !== proposed(clusters[position])[field] && typed !== entry[field]?.trim();
+  });
+}
+
 /** @param {File} file */
 async function loadSheet(file) {
   try {
     const text = await file.text();
     if (text.includes("\ufffd")) throw new Error("save it as CSV UTF-8 in your spreadsheet");
     const loaded = readSheet(text);
+    const lost = [...loaded].filter(([position, entry]) => replacesWork(position, entry));
+    const labels = lost.map(([position]) => clusters[position].label).join(", ");
+    if (lost.length && !confirm(`Replace the names or notes that you typed for ${labels} by those of ${file.name}?`)) {
+      throw new Error("your own names and notes were kept");
+    }
     edit(loaded);
-    announce(`Loaded the names and notes of ${loaded.size} clusters from ${file.name}.`);
+    announce(`Loaded ${loaded.size} clusters from ${file.name}.`);
   } catch (error) {
     announce(`${file.name} was not loaded: ${error instanceof Error ? error.message : error}.`);
   }
