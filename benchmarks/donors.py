@@ -325,6 +325,23 @@ def kept_in_one_donor(folder, sets=IN_ONE_DONOR):
     show(pd.DataFrame(rows).groupby(["data", "option"], sort=False)["merged"].agg(["sum", "size"]))
 
 
+def leaning_types(folder):
+    """Keep each type mostly in one half of the batches, and its closest mostly in the other. Neither is their doing."""
+    rows = []
+    for name, batch_key in [TUNED_ON[1], TUNED_ON[2], SET_ASIDE[0], SET_ASIDE[1]]:
+        adata = load(folder, name)
+        types = adata.obs["cell_type"]
+        in_first_half = pd.factorize(adata.obs[batch_key])[0] % 2 == 0
+        closest = audit(adata, "cell_type").query("n_cells >= 100")["closest"]
+        for first, second in sorted({tuple(sorted(pair)) for pair in closest.items()}):
+            is_away = ((types == first) & in_first_half) | ((types == second) & ~in_first_half)
+            for share in (0.15, 0.05):
+                part = adata[~is_away | (np.random.default_rng(0).random(len(types)) < share)].copy()
+                is_blamed = audit(part, "cell_type", batch_key=batch_key)["split_from"].get(first) == second
+                rows.append({"data": name, "kept in the other half": share, "blamed": is_blamed})
+    show(pd.DataFrame(rows).groupby(["kept in the other half", "data"], sort=False)["blamed"].agg(["sum", "size"]))
+
+
 def split_by_condition(folder):
     """Cut kang_8donors' types by interferon, all at once and each alone, and by Leiden. The pieces should be merged."""
     adata = load(folder, "kang_8donors")
@@ -392,6 +409,7 @@ if __name__ == "__main__":
         new_donors,
         explained,
         kept_in_one_donor,
+        leaning_types,
         split_by_condition,
         one_patient,
         cost,

@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Collection, Iterable
+from numbers import Real
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
@@ -56,8 +57,14 @@ def as_names(option: str, wanted: object, known: Collection[str]) -> list[str]:
     """Read one group or several, of any type, as known names. Repeats count once."""
     is_several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     items = list(wanted) if is_several else [wanted]  # type: ignore[call-overload]
-    names = list(dict.fromkeys(str(item) for item in items))
+    names = list(dict.fromkeys(_as_name(item, known) for item in items))
     unknown = [name for name in names if name not in known]
     if unknown or not names:
         raise ValueError(f"{option} names {listing(unknown)}, but the groups are: {listing(known, 40)}.")
     return names
+
+
+def _as_name(label: object, known: Collection[str]) -> str:
+    # Missing values turn a column of whole numbers into floats.
+    is_whole_float = isinstance(label, Real) and str(label).endswith(".0")
+    return str(label).removesuffix(".0") if is_whole_float and str(label) not in known else str(label)

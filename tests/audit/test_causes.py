@@ -87,7 +87,7 @@ def test_a_relatives_strays_do_not_hide_a_split_by_condition():
     labels = np.repeat(list(centres), 150)
     adata = from_counts(rng.poisson(1, (600, 50)), cell_type=labels)
     adata.obsm["X_own"] = rng.normal(np.repeat(list(centres.values()), 150, axis=0))
-    adata.obs["treated"] = np.char.endswith(labels, "treated") | ((labels == "t control") & (np.arange(600) % 15 == 0))
+    adata.obs["treated"] = np.char.endswith(labels, "treated") | ((labels == "t control") & (np.arange(600) % 25 == 0))
     table = audited(adata, covariates="treated", use_rep="X_own")
     assert list(table["split_from"]) == ["nk treated", "nk control", "t treated", "t control"]
 
@@ -108,3 +108,21 @@ def test_no_merge_hides_a_flag_unless_asked_to(log):
     stored = adata.uns["scloco_audits"]["audits"]["0"]["clusters"]
     stored["split_from"][0] = 2
     assert scloco.get.merged_labels(adata, merge_explained=True).nunique() == 5
+
+
+@pytest.mark.parametrize(("n_in_other_condition", "is_blamed"), [(4, True), (25, False)])
+def test_a_wide_split_shows_within_conditions_unless_mislabelled_cells_could_show_it(n_in_other_condition, is_blamed):
+    adata = planted((200, 200), 300, n_markers=25)
+    is_exception = np.arange(400) % 200 < n_in_other_condition
+    adata.obs["treated"] = (adata.obs["cell_type"] == "type 1") ^ is_exception
+    for option in ("covariates", "batch_key"):
+        assert audited(adata, reset=True, **{option: "treated"})["explained_by"].notna().tolist() == [is_blamed] * 2
+
+
+def test_the_strays_of_a_cut_between_two_conditions_do_not_show_it_within_them():
+    rng = np.random.default_rng(0)
+    treated = np.repeat([False, True], 300)
+    position = rng.normal(size=(600, 5)) + np.outer(treated, [3, 0, 0, 0, 0])
+    adata = from_counts(rng.poisson(1, (600, 50)), cell_type=(position[:, 0] > 1.5).astype(str), treated=treated)
+    adata.obsm["X_own"] = position
+    assert list(audited(adata, covariates="treated", use_rep="X_own")["explained_by"]) == ["treated", "treated"]

@@ -118,3 +118,19 @@ def test_the_plot_shows_names_runners_up_and_missing_genes(tree):
     assert framed == {f"{cluster}: {name}": name for cluster, name in names(tree, KNOWN).items()}
     drawn = [label.get_text() for label in genes.get_xticklabels()]
     assert {drawn[x] for x in genes.lines[-1].get_xdata()} == {"absent"}
+
+
+def test_a_relatives_list_that_is_half_on_is_no_general_name():
+    """Dendritic cells have some of the monocytes' genes, and their own are faint."""
+    means = [[9, 9, 9, 0, 0, 0], [9, 1.2, 1.2, 0.35, 0.35, 0.35], [0, 0, 0, 0, 0, 0]]
+    adata = of_means(means, [400] * 3)
+    genes = list(adata.var_names)
+    known = {"mono": genes[:3], "DC": genes[3:6]}
+    assert list(scloco.get.name_scores(adata, known).query("group == '1'")["name"]) == ["mono", "DC"]
+    assert scloco.get.overview(adata, known_markers=known)["unnamed_because"]["1"] == "DC and mono fit alike"
+
+
+def test_a_list_that_does_not_fit_is_no_runner_up(tree):
+    known = {"B": ["b_0", "b_1"], "mixed": ["b_2", "nk_0", "nk_1", "nk_2"]}
+    assert 0.2 < scloco.get.name_scores(tree, known).query("group == 'b' and name == 'mixed'")["fit"].item() < 0.35
+    assert scloco.get.overview(tree, known_markers=known)["runner_up"].isna()["b"]

@@ -285,3 +285,11 @@ def test_each_batchs_auroc_is_scikit_learns(seed):
     position = rng.integers(8, size=60) + is_second
     expected = [roc_auc_score(is_second[batch == k], position[batch == k]) for k in range(3)]
     np.testing.assert_allclose(_aurocs(position, is_second, batch, pd.crosstab(batch, is_second).to_numpy()), expected)
+
+
+@pytest.mark.filterwarnings("ignore:The top 10 did not settle")
+def test_clusters_that_hardly_share_a_batch_are_not_said_to_differ_slightly(log):
+    adata = planted((100, 100))
+    adata.obs["donor"] = np.repeat(list("abcabd"), [48, 50, 2, 2, 2, 96])
+    scloco.tl.cluster_loco(adata, "cell_type", batch_key="donor")
+    assert "no batch holds more than a cell or two of both" in log.text

@@ -237,3 +237,12 @@ class TestMatrices:
         adata = run(planted([20] * 100, 400, n_markers=2))
         found, planted_genes = top(adata, 2), truth(adata)
         assert np.mean([len(found[group] & planted_genes[group]) for group in found]) > 1.5
+
+
+def test_whole_numbers_that_missing_labels_made_floats_are_found_by_their_own_values(adata):
+    adata.obs["number"] = adata.obs["cell_type"].cat.codes.where(np.arange(adata.n_obs) > 0)
+    scloco.tl.cluster_loco(adata, "number")
+    assert set(scloco.get.markers(adata, adata.obs["number"].iloc[-1])["group"]) == {"2"}
+    adata.obs["number"] = np.nan
+    with pytest.raises(ValueError, match="No cell has a label"):
+        scloco.tl.cluster_loco(adata, "number")

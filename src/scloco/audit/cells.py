@@ -115,11 +115,16 @@ class Cells:
         """
         if self.batches is None:
             return Sides.of(first, second)
-        n_batches = self.batches.max() + 1
-        first_counts = np.bincount(self.batches[first], minlength=n_batches)
-        second_counts = np.bincount(self.batches[second], minlength=n_batches)
-        quota = np.minimum(first_counts, second_counts)
-        if quota.sum() >= _LEAST_MATCHED and Overlap.of(first_counts, second_counts).differs:
-            first = first[rank_within(self.batches[first]) < quota[self.batches[first]]]
-            second = second[rank_within(self.batches[second]) < quota[self.batches[second]]]
+        matched = matched_by(self.batches, first, second)
+        counts = [np.bincount(self.batches[group], minlength=self.batches.max() + 1) for group in (first, second)]
+        if len(matched[0]) >= _LEAST_MATCHED and Overlap.of(*counts).differs:
+            return Sides.of(*matched)
         return Sides.of(first, second)
+
+
+def matched_by(codes: Array, first: Array, second: Array) -> tuple[Array, Array]:
+    """Keep, from the front, as many cells of one group as of the other in each category."""
+    groups = (first, second)
+    quota = np.minimum(*(np.bincount(codes[group], minlength=codes.max() + 1) for group in groups))
+    first, second = (group[rank_within(codes[group]) < quota[codes[group]]] for group in groups)
+    return first, second

@@ -2,15 +2,19 @@
 
 import numpy as np
 
+from scloco._limits import MIN_CLUSTER_SIZE
 from scloco._typing import Array
-from scloco.audit.cells import Cells, Sides
+from scloco.audit.cells import Cells, Sides, matched_by
 from scloco.audit.composition import Overlap
 from scloco.audit.discriminant import d_prime
+from scloco.audit.gaps import SLICE_SEPARATION
 from scloco.audit.pairs import DOUBT, Verdict, compare
 from scloco.data.matrix import indicator
 
 #: With under this share of what chance would give, groups lie in different categories, and cells in one are strays.
 SHARE_OF_CHANCE = 0.4
+# Up to this share of what chance would give may be cells that were given the wrong category, or did not respond to it.
+_MISLABELLED = 0.1
 # Two groups have no value of a number in common if they are this many standard deviations apart in it.
 _NO_COMMON_VALUE = 6
 # Fewer cells say nothing about a group.
@@ -54,12 +58,20 @@ def _category_explains(cells: Cells, name: str, cluster: int, other: int) -> boo
     if not _lie_apart(*counts):
         return False
 
-    # Strays were put in a cluster because they do not look like their category, so they show nothing.
-    by_chance = np.outer(counts.sum(axis=1), composition.sum(axis=0)) / composition.sum()
-    holds_both = (counts >= SHARE_OF_CHANCE * by_chance).all(axis=0)
     codes = cells.covariates[name]
-    is_shared = (codes >= 0) & holds_both[codes]
-    first, second = (members[is_shared[members]] for members in map(cells.members, (cluster, other)))
+    by_chance = np.outer(counts.sum(axis=1), composition.sum(axis=0)) / composition.sum()
+
+    def members_in(categories: Array) -> list[Array]:
+        is_inside = (codes >= 0) & categories[codes]
+        return [members[is_inside[members]] for members in map(cells.members, (cluster, other))]
+
+    has_both = (counts >= _MISLABELLED * by_chance).all(axis=0)
+    if _is_wider_than_a_cut(cells, *matched_by(codes, *members_in(has_both))):
+        return False
+
+    # Strays were put in a cluster because they do not look like their category, so they show no lesser difference.
+    holds_both = (counts >= SHARE_OF_CHANCE * by_chance).all(axis=0)
+    first, second = members_in(holds_both)
     if min(len(first), len(second)) >= _LEAST_CELLS:
         if compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
             return False
@@ -71,6 +83,13 @@ def _category_explains(cells: Cells, name: str, cluster: int, other: int) -> boo
     own_shares, other_shares = counts / counts.sum(axis=1, keepdims=True)
     lean = np.where(codes >= 0, (own_shares - other_shares)[codes], 0)
     return _nearest(cells, cluster, lean < 0) == other and _nearest(cells, other, lean > 0) == cluster
+
+
+def _is_wider_than_a_cut(cells: Cells, first: Array, second: Array) -> bool:
+    """Whether two groups are surely further apart than the two sides of a cut through one cloud can be."""
+    if len(first) < MIN_CLUSTER_SIZE:
+        return False
+    return compare(cells, Sides.of(first, second)).separation.shifted(-DOUBT) >= SLICE_SEPARATION
 
 
 def _nearest(cells: Cells, cluster: int, among: Array) -> int:

@@ -12,6 +12,8 @@ from scloco.get._nodes import NamedTree
 
 #: A list fits a cluster if its genes are on this far, on average.
 LEAST_FIT = 0.35
+# A general name stands for its subtypes only where its genes are on this far.
+_PLAINLY_ON = 2 * LEAST_FIT
 #: Two lists fit alike unless one leads by this much. Whatever their lengths, scores are about equally uncertain.
 LEAD = 0.15
 # A gene that is faint everywhere is on nowhere: its range counts as at least this, in square roots of un-logged values.
@@ -109,22 +111,23 @@ class Naming:
         """Take the best list, or a subtype of it that is on as far, unless an unrelated list fits alike."""
         scores = self.scores[leaf]
         fits = self.fits[leaf]
-        order = self.best_first(leaf)
-        notable = order[fits[order] >= LEAST_FIT / 2]
-        top = order[0]
-        if scores[top] == 0:
-            return Proposal(-1, _first(notable))
+        order = self.best_first(leaf)[: np.count_nonzero(scores)]
+        if len(order) == 0:
+            return Proposal(-1, -1)
 
-        can_replace_top = self.is_subtype[:, top] & (scores > 0) & (fits >= fits[top])
+        top = order[0]
+        can_replace_top = self.is_subtype[:, top] & (fits >= fits[top])
         subtypes = order[can_replace_top[order]]
         contenders = subtypes if len(subtypes) else order
         best = contenders[0]
 
-        is_related = self.is_subtype[:, best] | self.is_subtype[best]
+        # Subtypes are only inferred, and a list that is half on may be a relative's.
+        covers = self.is_subtype[:, best] & (fits[best] >= _PLAINLY_ON)
+        is_related = covers | self.is_subtype[best]
         is_rival = (scores > scores[best] - LEAD) & ~is_related
         rivals = [other for other in contenders[1:] if is_rival[other]]
         if not rivals:
-            return Proposal(best, _first(notable[notable != best]))
+            return Proposal(best, _first(order[order != best]))
         if len(subtypes):  # between two subtypes, the general name stays
             return Proposal(top, best)
         return Proposal(best, rivals[0], is_tie=True)
@@ -140,7 +143,7 @@ class Naming:
         if (own < 0).any():
             return -1
         is_same = own[:, None] == own
-        is_plainly_on = self.fits[np.ix_(leaves, own)] >= 2 * LEAST_FIT
+        is_plainly_on = self.fits[np.ix_(leaves, own)] >= _PLAINLY_ON
         covers = is_same | (self.is_subtype[np.ix_(own, own)] & is_plainly_on)
         return _first(own[covers.all(axis=0)])
 

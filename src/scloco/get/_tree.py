@@ -198,11 +198,11 @@ def overview(
     `lineage`
         The genes of the nodes above it, from the widest.
     `genes`, `against_closest`, `against_sibling`
-        Its best markers, as in :func:`markers`; and those against its closest, and against its sibling in the tree.
-        The second is missing if a later audit has found another closest.
+        Its best markers, as :func:`markers` has them under the default `test`; and those against its closest, and
+        against its sibling in the tree. The second is missing if a later audit has found another closest.
     `known_as`, `known_genes`, `runner_up`, `unnamed_because`
-        With `known_markers`: the name that fits it, the genes behind that, and the next best list. Where there is no
-        name, the last says whether nothing fits or two lists fit alike. See :func:`name_scores`.
+        With `known_markers`: the name that fits it, the genes behind that, and the next best that fits. Where there
+        is no name, the last says whether nothing fits or two lists fit alike. See :func:`name_scores`.
     `"column: value"`
         With `composition`: the share of its cells that have that value.
 

@@ -54,9 +54,11 @@ class Ranking:
             return "no higher gene has a positive importance, belongs there and differs enough to stain for."
         if (self.pval[is_higher] == 1).all():
             return "nothing could be tested, for want of cells or donors, or because the split is noise."
-        if not (self.pval_adj[is_higher] < SIGNIFICANCE).any():
-            return "no higher gene is significant. The difference is slight, or there are few cells or donors."
-        return "the significant genes differ too little to stain for, or are far higher in another cluster."
+        if (self.pval_adj[is_higher] < SIGNIFICANCE).any():
+            return "the significant genes differ too little to stain for, or are far higher in another cluster."
+        if self.n_batches is not None and not self.n_batches.any():
+            return "no batch holds more than a cell or two of both it and its reference, which is too few to compare."
+        return "no higher gene is significant. The difference is slight, or there are few cells or donors."
 
     def leading_markers(self) -> Array:
         """Return the genes that are higher in the targets and were placed by their importance, best first."""

@@ -167,7 +167,7 @@ def _ranking_caption(table: pd.DataFrame, direction: Direction) -> str:
     arrows = ", ".join(f"{_ARROWS[each]} {_WORDS[each]}" for each in directions)
     caption = f"{arrows} in the cluster. Lines: one standard error."
     if table["not_significant"].any():
-        caption += " n.s.: not significant."
+        caption += " n.s.: not significant, or too few cells or donors to test."
     return caption
 
 

@@ -145,9 +145,10 @@ class _Earlier:
 
     def notice(self, option: str, names: list[str]) -> str:
         """Say that an option is kept."""
+        reach = " Genes are compared within batches only by calls that name them." if option == "batch_key" else ""
         return (
             f"the audit of {self.column!r} keeps {option}={listing(names)} from an earlier call. "
-            "audit_clusters(reset=True) drops that."
+            f"audit_clusters(reset=True) drops that.{reach}"
         )
 
 

@@ -32,6 +32,8 @@ class Grouping(Labelling):
     def require_two_clusters(self) -> Array:
         """Return the clusters that are large enough to score, and refuse fewer than two."""
         usable = np.sort(scorable_clusters(self.labels))
+        if not self.names:
+            raise ValueError(f"No cell has a label in .obs[{self.column!r}].")
         if len(usable) < 2:
             sizes = np.bincount(self.labels[self.labels >= 0], minlength=len(self.names))
             found = listing(f"{name} ({size} cells)" for name, size in zip(self.names, sizes, strict=True))
@@ -127,7 +129,7 @@ def read_grouping(adata: AnnData, groupby: str) -> Grouping:
     if not all(isinstance(name, str) for name in labels.categories):
         logg.warning(
             f"scanpy's own plots need labels that are strings: "
-            f"adata.obs[{groupby!r}] = adata.obs[{groupby!r}].astype('string').astype('category')"
+            f"adata.obs[{groupby!r}] = adata.obs[{groupby!r}].convert_dtypes().astype('string').astype('category')"
         )
     return Grouping(groupby, labels.codes.astype(np.int64), names)
 
