@@ -96,12 +96,6 @@ class Cells:
         least = 1e-3 * self.coordinates.std() + TINY  # for axes on which no cluster varies
         return np.maximum((self.coordinates - self.centres[self.labels]).std(axis=0), least)
 
-    def decisions(self, scores: Array) -> Array:
-        """Return cells x clusters of held-out log likelihoods, in folds that no seed changes."""
-        by_row = np.argsort(self.rows)
-        decisions = held_out_decisions(scores[by_row], self.labels[by_row], self.n_clusters)
-        return decisions[np.argsort(by_row)]
-
     def members(self, cluster: int) -> Array:
         """Return a cluster's cells, in a scrambled order that no seed changes."""
         members = np.flatnonzero(self.labels == cluster)
@@ -128,3 +122,10 @@ def matched_by(codes: Array, first: Array, second: Array) -> tuple[Array, Array]
     quota = np.minimum(*(np.bincount(codes[group], minlength=codes.max() + 1) for group in groups))
     first, second = (group[rank_within(codes[group]) < quota[codes[group]]] for group in groups)
     return first, second
+
+
+def decisions_by_row(scores: Array, labels: Array, rows: Array) -> Array:
+    """Return cells x clusters of held-out log likelihoods, in folds that no seed changes."""
+    by_row = np.argsort(rows)
+    decisions = held_out_decisions(scores[by_row], labels[by_row], labels.max() + 1)
+    return decisions[np.argsort(by_row)]

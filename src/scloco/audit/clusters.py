@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from scloco._execution import Executor
 from scloco._typing import Array
-from scloco.audit.cells import Cells
+from scloco.audit.cells import Cells, decisions_by_row
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.covariates import explain
 from scloco.audit.discriminant import confusion_of
@@ -77,7 +77,7 @@ def audit_clusters(cells: Cells, sizes: Array, shape: Tree | None, executor: Exe
     """
     clusters = range(len(sizes))
     inner_gaps = executor.map(partial(has_inner_gap, cells), clusters)
-    confusion = confusion_of(cells.labels, cells.decisions(cells.coordinates))
+    confusion = confusion_of(cells.labels, decisions_by_row(cells.coordinates, cells.labels, cells.rows))
     centres = cells.centres / cells.spread
     distances = cdist(centres, centres)
     comparisons = Comparisons(cells, sizes, executor)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from scloco._execution import Executor
 from scloco._typing import Array
+from scloco.audit.cells import decisions_by_row
 from scloco.audit.discriminant import Discriminant
 from scloco.audit.evidence import Evidence
 from scloco.data.matrix import BLOCK_VALUES, spans
@@ -27,7 +28,8 @@ def cell_confidence(evidence: Evidence, source: Source, labels: Array, executor:
             confidence[rows][audited] = _probability_of(own_class[rows][audited], decisions)
 
     # The model saw the sample's cells, so those are judged by the other folds.
-    confidence[cells.rows] = _probability_of(cells.labels, cells.decisions(cells.coordinates))
+    decisions = decisions_by_row(cells.coordinates, cells.labels, cells.rows)
+    confidence[cells.rows] = _probability_of(cells.labels, decisions)
     return confidence
 
 

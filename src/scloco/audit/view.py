@@ -1,19 +1,17 @@
 """From loaded cells to the coordinates that the audit takes."""
 
-from functools import partial
-
 import numpy as np
 
 from scloco._execution import Executor
 from scloco._limits import LARGEST_LOG_VALUE
 from scloco._typing import Array
-from scloco.audit.cells import Cells
+from scloco.audit.cells import Cells, decisions_by_row
 from scloco.audit.discriminant import confusion_of
 from scloco.audit.signatures import find_signatures
 from scloco.data.batch_effects import batch_effects
 from scloco.data.batches import Batches
 from scloco.data.columns import Columns
-from scloco.data.embedding import Embedding, embed
+from scloco.data.embedding import embed
 from scloco.data.sample import Choice
 
 N_COMPONENTS = 30
@@ -28,34 +26,20 @@ def place_cells(choice: Choice, columns: Columns, batches: Batches | None, execu
     axes, values = embed(uncorrected, n_components, executor)
     is_logged = bool(values.min() >= 0 and values.max() <= LARGEST_LOG_VALUE / 2)
     depth = np.log1p(uncorrected.detected())
-    place = partial(_placed, choice, batches, depth, executor, is_logged=is_logged)
-    cells = place(axes, values)
+    values, effects = _without_batch_effects(values, choice, batches, executor)
+    components = axes.scores(values)
 
-    confusion = confusion_of(cells.labels, cells.decisions(cells.components))
+    confusion = confusion_of(choice.labels, decisions_by_row(components, choice.labels, choice.cells))
     signatures = find_signatures(uncorrected, choice.labels, depth, confusion, executor)
-    if not signatures:
-        return cells
-    added_genes = np.setdiff1d(np.concatenate(signatures), axes.features)
-    added_values = uncorrected.dense(added_genes).T
-    axes = axes.with_means_of(signatures, added_genes, added_values.mean(axis=0, dtype=np.float64))
-    return place(axes, np.hstack([values, added_values]))
+    if signatures:
+        added_genes = np.setdiff1d(np.concatenate(signatures), axes.features)
+        added_values = uncorrected.dense(added_genes).T
+        axes = axes.with_means_of(signatures, added_genes, added_values.mean(axis=0, dtype=np.float64))
+        added_values, added_effects = _without_batch_effects(added_values, choice, batches, executor)
+        values = np.hstack([values, added_values])
+        effects = np.vstack([effects, added_effects])
+        components = axes.scores(values)
 
-
-def _placed(
-    choice: Choice,
-    batches: Batches | None,
-    depth: Array,
-    executor: Executor,
-    axes: Embedding,
-    values: Array,
-    *,
-    is_logged: bool,
-) -> Cells:
-    """Take batch effects off the values, and place the cells on the axes."""
-    effects = None
-    if batches is not None:
-        effects = batch_effects(batches, values.T, choice.cells, choice.labels, executor)
-        values = values - effects.T[batches.parts[choice.cells]]
     roots = _as_roots(values) if is_logged else values
     return Cells(
         labels=choice.labels,
@@ -63,12 +47,22 @@ def _placed(
         values=values,
         roots=roots,
         axes=axes,
-        components=axes.scores(values),
+        components=components,
         root_components=axes.scores(roots),
         depth=depth,
         batches=choice.batches,
-        effects=effects,
+        effects=None if batches is None else effects,
     )
+
+
+def _without_batch_effects(
+    values: Array, choice: Choice, batches: Batches | None, executor: Executor
+) -> tuple[Array, Array]:
+    """Correct cells x genes. Also returns what was taken off, as genes x parts of the batches."""
+    if batches is None:
+        return values, np.zeros((values.shape[1], 0), np.float32)
+    effects = batch_effects(batches, values.T, choice.cells, choice.labels, executor)
+    return values - effects.T[batches.parts[choice.cells]], effects
 
 
 def _as_roots(logs: Array) -> Array:
