@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -73,25 +73,34 @@ class GeneIndex:
 class GeneList:
     """One list, looked up in the data."""
 
-    found: dict[str, list[int]]  #: each gene's positions, by what it is shown as
+    index: GeneIndex
+    positions: list[int]
     missing: list[str]
     ambiguous: list[str]  #: the symbols that several ids share
 
     @classmethod
     def of(cls, genes: list[str], index: GeneIndex) -> "GeneList":
         """Look some genes up. Repeats count once."""
-        found: dict[str, list[int]] = {}
         matches = dict(zip(genes, map(index.find, genes), strict=True))
-        for positions in matches.values():
-            for position in positions:
-                found.setdefault(index.shown[position], []).append(position)
-        missing = [gene for gene, positions in matches.items() if not positions]
-        return cls(found, missing, [gene for gene, positions in matches.items() if len(positions) > 1])
+        return cls(
+            index=index,
+            positions=list(dict.fromkeys(chain.from_iterable(matches.values()))),
+            missing=[gene for gene, positions in matches.items() if not positions],
+            ambiguous=[gene for gene, positions in matches.items() if len(positions) > 1],
+        )
 
-    @property
-    def positions(self) -> list[int]:
-        """All of its genes' positions."""
-        return list(dict.fromkeys(chain.from_iterable(self.found.values())))
+    @cached_property
+    def n_found(self) -> int:
+        """The number of its genes that the data has. Ids of one symbol count once."""
+        return len({self.index.shown[position] for position in self.positions})
+
+    @cached_property
+    def found(self) -> dict[str, list[int]]:
+        """Each gene's positions, by what it is shown as."""
+        found: dict[str, list[int]] = {}
+        for position in self.positions:
+            found.setdefault(self.index.shown[position], []).append(position)
+        return found
 
 
 def read_genes(option: str, source: Genes | None, index: GeneIndex) -> GeneList:
@@ -106,7 +115,7 @@ def read_lists(option: str, source: GeneLists, index: GeneIndex, *, quietly: boo
     lists = {name: GeneList.of(genes, index) for name, genes in _by_name(option, source, index).items()}
     if not lists:
         raise ValueError(f"{option} holds no genes.")
-    if not any(each.found for each in lists.values()):
+    if not any(each.positions for each in lists.values()):
         examples = listing([gene for each in lists.values() for gene in each.missing][:3])
         raise ValueError(
             f"None of the genes of {option}, such as {examples}, is among the data's, which are written like "
@@ -115,7 +124,7 @@ def read_lists(option: str, source: GeneLists, index: GeneIndex, *, quietly: boo
     mostly_absent = [
         f"{name!r} (it lacks {listing(each.missing, 3)})"
         for name, each in lists.items()
-        if len(each.missing) > len(each.found)
+        if len(each.missing) > each.n_found
     ]
     if mostly_absent and not quietly:
         logg.warning(f"the data lacks most genes of {first_few(mostly_absent)}.")

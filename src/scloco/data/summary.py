@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,9 @@ from scloco._typing import Array, Matrix
 from scloco.data.matrix import BLOCK_VALUES, blocks, read, spans, within
 from scloco.data.repeats import Checksums
 from scloco.data.scale import Glimpse
+
+# The threads share each block in so many tasks.
+_N_TASKS = 4
 
 
 @dataclass(frozen=True)
@@ -111,10 +114,18 @@ def summarise(
             block = block[labelled][:, within(features, columns)]
         offset = int(np.searchsorted(features, columns.start))
         if sparse.issparse(block):
-            _accumulate(block.indptr, block.indices, block.data, own_labels, offset, sums, nonzero)
+            add = partial(_accumulate, block.indptr, block.indices, block.data, own_labels, offset, sums, nonzero)
         else:
-            _accumulate_dense(np.ascontiguousarray(block), own_labels, offset, sums, nonzero)
+            add = partial(_accumulate_dense, np.ascontiguousarray(block), own_labels, offset, sums, nonzero)
+        executor.run(add, _shared_by_cluster(own_labels))
     return Summary(sizes, sums.astype(np.float32), nonzero)
+
+
+def _shared_by_cluster(labels: Array) -> list[Array]:
+    """Share the labelled cells among tasks. A cluster's go to one task, in a row, so that its sums stay in cache."""
+    cells = np.flatnonzero(labels >= 0)
+    cells = cells[np.argsort(labels[cells], kind="stable")]
+    return [cells[labels[cells] % _N_TASKS == task] for task in range(_N_TASKS)]
 
 
 def summarise_parts(
@@ -137,22 +148,20 @@ def summarise_parts(
 
 @kernel
 def _accumulate(
-    indptr: Array, indices: Array, values: Array, labels: Array, offset: int, sums: Array, nonzero: Array
+    indptr: Array, indices: Array, values: Array, labels: Array, offset: int, sums: Array, nonzero: Array, cells: Array
 ) -> None:
-    for cell in range(len(labels)):
-        if labels[cell] >= 0:
-            label = np.uint64(labels[cell])
-            for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-                feature = np.uint64(offset + indices[entry])
-                sums[label, feature] += values[entry]
-                nonzero[label, feature] += values[entry] != 0
+    for cell in cells:
+        label = np.uint64(labels[cell])
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            feature = np.uint64(offset + indices[entry])
+            sums[label, feature] += values[entry]
+            nonzero[label, feature] += values[entry] != 0
 
 
 @kernel
-def _accumulate_dense(block: Array, labels: Array, offset: int, sums: Array, nonzero: Array) -> None:
-    for cell in range(len(labels)):
-        if labels[cell] >= 0:
-            total, count, values = sums[labels[cell], offset:], nonzero[labels[cell], offset:], block[cell]
-            for feature in range(len(values)):
-                total[feature] += values[feature]
-                count[feature] += values[feature] != 0
+def _accumulate_dense(block: Array, labels: Array, offset: int, sums: Array, nonzero: Array, cells: Array) -> None:
+    for cell in cells:
+        total, count, values = sums[labels[cell], offset:], nonzero[labels[cell], offset:], block[cell]
+        for feature in range(len(values)):
+            total[feature] += values[feature]
+            count[feature] += values[feature] != 0

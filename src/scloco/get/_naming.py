@@ -88,7 +88,7 @@ class Naming:
     @cached_property
     def scores(self) -> Array:
         """Leaves x lists: the fit, times the root of the number of genes behind it; 0 where a list does not fit."""
-        n_found = np.array([len(each.found) for each in self.lists.values()])
+        n_found = np.array([each.n_found for each in self.lists.values()])
         n_missing = np.array([len(each.missing) for each in self.lists.values()])
         is_leftover = (n_found == 1) & (n_missing > 1)
         return np.where((self.fits >= LEAST_FIT) & ~is_leftover, self.fits * np.sqrt(n_found), 0)

@@ -64,7 +64,7 @@ class Forward:
         leverage = np.minimum(self._weights, _MAX_LEVERAGE)
         self._leave_one_out = 1 / (1 - leverage) ** 2
 
-        self._residual_means = self._means.copy(order="K")
+        self._residual_means = self._means.copy(order="C")
         self._residual_variances = variances + self._ridge
         self._margins = Margins(labels, n_clusters)
         self._recall = np.full(n_clusters, 1 / n_clusters)
@@ -120,7 +120,7 @@ class Forward:
         self._loadings[new_rows, unchosen] = loadings
         self._whitened[new_rows] = residuals
         self._whitened_means[new_rows] = means
-        self._residual_means[unchosen] -= loadings.T @ means
+        self._residual_means[unchosen] -= np.dot(loadings.T, means)  # `@` is slow for one gene
         unexplained = self._residual_variances[unchosen] - np.square(loadings).sum(axis=0)
         self._residual_variances[unchosen] = np.maximum(unexplained, self._ridge)
 

@@ -117,7 +117,7 @@ def gene_set_loco(
         against=None if selection.references is None else selection.against(),
         shares=shares,
         set_names=list(sets),
-        n_genes=[len(each.found) for each in sets.values()],
+        n_genes=[each.n_found for each in sets.values()],
         members=members,
         gene_names=expression.scored_genes,
         audited=audited,
