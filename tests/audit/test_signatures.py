@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KEY, audited, run, significant
+from helpers import KEY, audited, planted, run, significant
 from scanpy import AnnData
 from scipy import sparse, stats
 
@@ -49,6 +49,12 @@ def test_halves_of_a_hidden_type_find_each_other():
     table = audited(adata)
     assert list(table.index[table["verdict"] != "distinct"]) == ["0", "other half"]
     assert table["closest"]["0"] == "other half"
+
+
+def test_signatures_on_a_panel_with_batches_may_add_no_gene():
+    adata = planted([25] * 40, 300, n_markers=4)  # every gene is among the audit's variable ones
+    adata.obs["donor"] = np.resize(["a", "b", "c"], adata.n_obs)
+    assert (audited(adata, batch_key="donor")["n_batches"] == 3).all()
 
 
 def test_a_column_with_missing_labels_is_audited_beside_a_whole_one():

@@ -45,7 +45,7 @@ def batch_effects(batches: Batches, values: Matrix, cells: Array, labels: Array,
             )
 
     executor.run(fit, spans(len(effects), _VALUES_AT_A_TIME // (N_PARTS * max(n_batches, n_clusters, 100))))
-    return effects.reshape(len(effects), -1)
+    return effects.reshape(len(effects), n_batches * N_PARTS)
 
 
 def _sums_outside_each_part(values: Matrix, part: Array, codes: Array, n_codes: int) -> Array:
