@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scanpy as sc
 from helpers import blood, from_counts, unshared
 from matplotlib.patches import Rectangle
 
@@ -71,7 +72,8 @@ def test_the_scores_follow_the_formulas(tree):
     by_cluster = tree.to_df()[["nk_0", "nk_1"]].groupby(tree.obs["cell_type"], observed=True)
     amounts = np.expm1(by_cluster.mean()) ** 0.5
     highest = (np.expm1(by_cluster.sum().div(by_cluster.size() + 2, axis=0)) ** 0.5).max()
-    fits = ((amounts - amounts.min()) / np.maximum(highest - amounts.min(), 1)).clip(0, 1).mean(axis=1)
+    shares = by_cluster.agg(lambda values: (values > 0).mean())
+    fits = ((amounts - amounts.min()) / (highest - amounts.min())).clip(upper=4 * shares).clip(0, 1).mean(axis=1)
 
     found = table.query("name == 'NK'").set_index("group")
     np.testing.assert_allclose(found["fit"], fits[found.index], atol=1e-4)
@@ -95,6 +97,26 @@ def test_a_few_cells_do_not_set_a_genes_range():
 def test_what_leaks_into_every_droplet_names_nothing():
     adata = of_means([[300, 0], [6, 0], [1, 5]], [100, 100, 100])
     assert names(adata, {"beta": ["0"]}) == {"0": "beta"}
+
+
+@pytest.mark.parametrize("target_sum", [None, 1e4, 1e6])
+def test_the_list_of_an_absent_type_names_nothing_however_the_values_were_normalised(target_sum):
+    kinds = np.repeat([0, 1], 300)
+    means = np.hstack([np.array([[5, 0.06, 0.06], [0, 0, 0]])[kinds], np.ones((600, 100))])
+    adata = sc.AnnData(np.random.default_rng(0).poisson(means).astype(np.float32))
+    adata.obs["cell_type"] = kinds.astype(str)
+    sc.pp.normalize_total(adata, target_sum=target_sum)
+    sc.pp.log1p(adata)
+    assert names(grown(adata), {"absent": ["1", "2"]}) == {}
+
+
+def test_scaled_values_name_the_same_clusters_and_no_gene_that_all_have():
+    adata = blood()
+    adata.X = sc.pp.scale(adata.X.toarray())
+    with pytest.warns(UserWarning, match="scaled"):
+        grown(adata)
+    known = {"T": ["t_0", "t_1"], "B": ["b_0", "b_1"], "none": ["other_0", "other_1"]}
+    assert names(adata, known) == {"t1": "T", "t2": "T", "b": "B"}
 
 
 def test_a_long_list_with_many_silent_genes_beats_a_short_one_that_also_fits(tree):
@@ -122,12 +144,20 @@ def test_the_plot_shows_names_runners_up_and_missing_genes(tree):
 
 def test_a_relatives_list_that_is_half_on_is_no_general_name():
     """Dendritic cells have some of the monocytes' genes, and their own are faint."""
-    means = [[9, 9, 9, 0, 0, 0], [9, 1.2, 1.2, 0.35, 0.35, 0.35], [0, 0, 0, 0, 0, 0]]
+    means = [[9, 9, 9, 0, 0, 0], [9, 1.2, 1.2, 0.13, 0.13, 0.13], [0, 0, 0, 0, 0, 0]]
     adata = of_means(means, [400] * 3)
     genes = list(adata.var_names)
     known = {"mono": genes[:3], "DC": genes[3:6]}
     assert list(scloco.get.name_scores(adata, known).query("group == '1'")["name"]) == ["mono", "DC"]
     assert scloco.get.overview(adata, known_markers=known)["unnamed_because"]["1"] == "DC and mono fit alike"
+
+
+def test_a_mixed_cluster_where_only_the_subtypes_list_just_fits_does_not_unname_the_subtype():
+    adata = of_means([[9, 9, 0], [11, 11, 9], [0.7, 0.7, 3], [0, 0, 0]], [400] * 4)
+    known = {"T": ["0", "1"], "CD8 T": ["0", "2"]}
+    fits = scloco.get.name_scores(adata, known).query("group == '2'").set_index("name")["fit"]
+    assert fits["T"] < 0.35 < fits["CD8 T"]
+    assert names(adata, known)["1"] == "CD8 T"
 
 
 def test_a_list_that_does_not_fit_is_no_runner_up(tree):

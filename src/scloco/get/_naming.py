@@ -16,8 +16,8 @@ LEAST_FIT = 0.35
 _PLAINLY_ON = 2 * LEAST_FIT
 #: Two lists fit alike unless one leads by this much. Whatever their lengths, scores are about equally uncertain.
 LEAD = 0.15
-# A gene that is faint everywhere is on nowhere: its range counts as at least this, in square roots of un-logged values.
-_LEAST_RANGE = 1
+# A gene is fully on only in this share of a cluster's cells. Else the list of an absent type would fit where most leaks.
+_FULL_SHARE = 0.25
 # A few cells set no gene's range, so a cluster's mean is taken as if it had this many more cells without the gene.
 _EMPTY_CELLS = 2
 _GENES_SHOWN = 5
@@ -65,14 +65,18 @@ class Naming:
 
     @cached_property
     def levels(self) -> Array:
-        """Leaves x genes: how far each gene is on, from its lowest cluster (0) to its highest (1)."""
+        """Leaves x genes: how far each gene is on, from its lowest cluster (0) to its highest (1), if cells have it."""
         means = self.named.stored.expression("means").to_numpy()
+        fractions = self.named.stored.expression("fractions").to_numpy()
         sizes = self.named.audit[["n_cells"]].to_numpy(np.float32)
         amounts = self._amounts(means)
         highest = self._amounts(means * sizes / (sizes + _EMPTY_CELLS)).max(axis=0)
         # In data of one type, its genes are low nowhere.
         lowest = np.minimum(amounts.min(axis=0), highest / 2)
-        return np.clip((amounts - lowest) / np.maximum(highest - lowest, _LEAST_RANGE), 0, 1)
+        within_range = np.divide(amounts - lowest, highest - lowest, out=np.zeros_like(amounts), where=highest > 0)
+        # Scaled values have no shares, and are fully on at one standard deviation.
+        ceiling = np.where(np.isnan(fractions), amounts, fractions / _FULL_SHARE)
+        return np.clip(np.minimum(within_range, ceiling), 0, 1)
 
     def _amounts(self, means: Array) -> Array:
         """On a log scale, what leaks into every droplet would seem half on."""
@@ -95,13 +99,10 @@ class Naming:
 
     @cached_property
     def is_subtype(self) -> Array:
-        """Lists x lists: whether the column fits wherever the row does, and somewhere is on much further."""
-        is_fitting = (self.scores > 0).astype(np.float32)
-        is_within = is_fitting.T @ (1 - is_fitting) == 0
-        fits = self.fits * is_fitting
-        exceeds = np.array([(fits - own[:, None]).max(axis=0) >= LEAST_FIT for own in self.fits.T])
-        is_narrower = is_within & exceeds
-        return is_narrower & ~is_narrower.T
+        """Lists x lists: whether the column is on much further than the row in some cluster, and the row in none."""
+        fits = np.where(self.scores > 0, self.fits, 0)
+        is_exceeded = np.array([(fits - own[:, None]).max(axis=0) >= LEAST_FIT for own in self.fits.T])
+        return is_exceeded & ~is_exceeded.T
 
     def best_first(self, leaf: int) -> Array:
         """Order the lists by their scores, and those that do not fit by how far they are on."""
