@@ -16,7 +16,7 @@ LEAST_FIT = 0.35
 _PLAINLY_ON = 2 * LEAST_FIT
 #: Two lists fit alike unless one leads by this much. Whatever their lengths, scores are about equally uncertain.
 LEAD = 0.15
-# A gene is fully on only in this share of a cluster's cells. Else the list of an absent type would fit where most leaks.
+# A gene is fully on only in this share of a cluster's cells, or an absent type's list would fit where most leaks.
 _FULL_SHARE = 0.25
 # A few cells set no gene's range, so a cluster's mean is taken as if it had this many more cells without the gene.
 _EMPTY_CELLS = 2
