@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from helpers import KEY, audited, from_counts, planted, refused, run, top, truth, with_genes
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,14 +94,15 @@ def test_the_donors_test_is_a_moderated_t_test_on_top_of_the_test_of_cells(donor
 
     # The donors are equally large, and there are few enough genes for one prior.
     means = donors.to_df().groupby([donors.obs["cell_type"] == "type 0", donors.obs["donor"]], observed=True).mean()
-    differences = (means.loc[True] - means.loc[False]).astype(float)
+    differences = (np.sqrt(means.loc[True]) - np.sqrt(means.loc[False])).astype(float)
     variance = differences.var()
     logs = np.log(variance[variance > 0]) - special.digamma(2) + np.log(2)
     excess = max(logs.var() - special.polygamma(1, 2), 0) + ((logs - logs.mean()) ** 2).std(ddof=0) / np.sqrt(len(logs))
     prior_df = optimize.brentq(lambda df: special.polygamma(1, df / 2) - excess, 0.01, 1000)
     prior = np.exp(logs.mean() + special.digamma(prior_df / 2) - np.log(prior_df / 2))
     shrunk = np.maximum((prior_df * prior + 4 * variance) / (prior_df + 4), variance)
-    across_donors = 2 * stats.t.sf(np.abs(differences.mean()) / np.sqrt(shrunk / 5), prior_df + 4)
+    direction = np.sign((means.loc[True] - means.loc[False]).mean())
+    across_donors = np.minimum(2 * stats.t.sf(direction * differences.mean() / np.sqrt(shrunk / 5), prior_df + 4), 1)
     np.testing.assert_allclose(pvalues("donors"), np.maximum(across_donors, pvalues("cluster")), rtol=0.02)
     assert (across_donors > pvalues("cluster")).sum() >= 5
 
@@ -121,6 +123,13 @@ def test_three_donors_are_enough_among_thousands_of_genes():
     adata.obs["donor"] = np.arange(adata.n_obs) % 3
     found = markers(run(adata, batch_key="donor", test="donors"), "type 0")
     assert set(found.index) == truth(adata)["type 0"]
+
+
+def test_the_donors_test_takes_scaled_values(donors):
+    donors.X = sc.pp.scale(donors.X.toarray())
+    with pytest.warns(UserWarning, match="scaled"):
+        run(donors, batch_key="donor", test="donors")
+    assert set(markers(donors, "type 0").index) == truth(donors)["type 0"]
 
 
 def test_a_column_that_cannot_be_batches_is_refused_by_every_tool(donors, monkeypatch):

@@ -54,23 +54,29 @@ def compare_within_batches(
     assert source.batches is not None
     sides = as_hypotheses(contrasts, np.arange(labels.max() + 1))
     inside_mix, outside_mix = sizes.mixes(sizes.can_match)
-    weights = (inside_mix * sizes.enough).astype(np.float32)
+    has_enough = sizes.enough
 
     shape = (len(contrasts), len(source.features))
     inside_mean = np.zeros(shape, np.float32)
     outside_mean = np.zeros(shape, np.float32)
-    replicates = _Replicates(shape)
+    n_higher = np.zeros(shape, np.int16)
+    n_lower = np.zeros(shape, np.int16)
+    replicates = _Replicates(shape) if tested else None
     for batch, summary in summarise_parts(source.X, labels, source.batches.codes, source.features, executor):
         inside = _per_cell(sides.targets, sizes.inside[batch]) @ summary.sums
         outside = _per_cell(sides.references, sizes.outside[batch]) @ summary.sums
-        replicates.add(inside - outside, weights[batch])
         inside_mean += inside_mix[batch, :, None].astype(np.float32) * inside
         outside_mean += outside_mix[batch, :, None].astype(np.float32) * outside
+        counted = np.flatnonzero(has_enough[batch])
+        n_higher[counted] += inside[counted] > outside[counted]
+        n_lower[counted] += inside[counted] < outside[counted]
+        if replicates is not None:
+            replicates.add(inside, outside, inside_mix[batch] * has_enough[batch])
 
-    n_batches = np.broadcast_to(replicates.n_batches[:, None], shape)
-    n_agreeing = replicates.n_agreeing(inside_mean - outside_mean)
+    n_batches = np.broadcast_to(has_enough.sum(axis=0)[:, None], shape)
+    n_agreeing = n_higher * (inside_mean > outside_mean) + n_lower * (inside_mean < outside_mean)
     pvalues = [
-        replicates.pvalues(contrast, inside_mean[contrast], outside_mean[contrast]) if tested else None
+        None if replicates is None else replicates.pvalues(contrast, inside_mean[contrast], outside_mean[contrast])
         for contrast in range(len(contrasts))
     ]
     return [
@@ -83,38 +89,36 @@ def _per_cell(members: Array, n_cells: Array) -> Array:
     return (members / np.maximum(n_cells, 1)[:, None]).astype(np.float32)
 
 
+def _root(means: Array) -> Array:
+    """Return square roots. The means of scaled values may be negative."""
+    return np.sign(means) * np.sqrt(np.abs(means))
+
+
 class _Replicates:
-    """Running sums of the batches' differences, as contrasts x genes."""
+    """Running sums of the batches' differences, as contrasts x genes.
+
+    The differences are between the roots of the means. Else a gene that is off on one side would seem unsteady wherever
+    donors differ in how far it is on.
+    """
 
     def __init__(self, shape: tuple[int, int]) -> None:
-        self.n_batches = np.zeros(shape[0], np.int32)
+        self._n_batches = np.zeros(shape[0], int)
         self._weights = np.zeros(shape[0])
-        self._n_higher = np.zeros(shape, np.int32)
-        self._n_lower = np.zeros(shape, np.int32)
         self._sums = np.zeros(shape, np.float32)
         self._squares = np.zeros(shape, np.float32)
 
-    def add(self, differences: Array, weights: Array) -> None:
-        """Add one batch. In a contrast in which it has too few cells, its weight is 0."""
-        counts = weights > 0
-        if not counts.any():
-            return
-        differences[~counts] = 0
-        self.n_batches += counts
+    def add(self, inside: Array, outside: Array, weights: Array) -> None:
+        """Add one batch's means. In a contrast in which it has too few cells, its weight is 0."""
+        differences = _root(inside) - _root(outside)
+        weighted = weights[:, None].astype(np.float32) * differences
+        self._n_batches += weights > 0
         self._weights += weights
-        self._n_higher += differences > 0
-        self._n_lower += differences < 0
-        weighted = weights[:, None] * differences
         self._sums += weighted
         self._squares += weighted * differences
 
-    def n_agreeing(self, difference: Array) -> Array:
-        """Count the batches that have the sign of a pooled difference."""
-        return self._n_higher * (difference > 0) + self._n_lower * (difference < 0)
-
     def pvalues(self, contrast: int, inside_mean: Array, outside_mean: Array) -> Array:
         """Test one contrast's weighted mean difference by a moderated t, in the direction of its two means."""
-        freedom = int(self.n_batches[contrast]) - 1
+        freedom = int(self._n_batches[contrast]) - 1
         if freedom + 1 < MIN_REPLICATES:
             return np.ones(len(inside_mean))
         mean = self._sums[contrast] / self._weights[contrast]
