@@ -109,10 +109,9 @@ class Cells:
         """
         if self.batches is None:
             return Sides.of(first, second)
-        matched = matched_by(self.batches, first, second)
         counts = [np.bincount(self.batches[group], minlength=self.batches.max() + 1) for group in (first, second)]
-        if len(matched[0]) >= _LEAST_MATCHED and Overlap.of(*counts).differs:
-            return Sides.of(*matched)
+        if np.minimum(*counts).sum() >= _LEAST_MATCHED and Overlap.of(*counts).differs:
+            return Sides.of(*matched_by(self.batches, first, second))
         return Sides.of(first, second)
 
 

@@ -61,7 +61,7 @@ def compare_within_batches(
     outside_mean = np.zeros(shape, np.float32)
     n_higher = np.zeros(shape, np.int16)
     n_lower = np.zeros(shape, np.int16)
-    replicates = _Replicates(shape) if tested else None
+    replicates = _Replicates(inside_mix * has_enough, len(source.features)) if tested else None
     for batch, summary in summarise_parts(source.X, labels, source.batches.codes, source.features, executor):
         inside = _per_cell(sides.targets, sizes.inside[batch]) @ summary.sums
         outside = _per_cell(sides.references, sizes.outside[batch]) @ summary.sums
@@ -71,7 +71,7 @@ def compare_within_batches(
         n_higher[counted] += inside[counted] > outside[counted]
         n_lower[counted] += inside[counted] < outside[counted]
         if replicates is not None:
-            replicates.add(inside, outside, inside_mix[batch] * has_enough[batch])
+            replicates.add(batch, inside, outside)
 
     n_batches = np.broadcast_to(has_enough.sum(axis=0)[:, None], shape)
     n_agreeing = n_higher * (inside_mean > outside_mean) + n_lower * (inside_mean < outside_mean)
@@ -101,28 +101,30 @@ class _Replicates:
     donors differ in how far it is on.
     """
 
-    def __init__(self, shape: tuple[int, int]) -> None:
-        self._n_batches = np.zeros(shape[0], int)
-        self._weights = np.zeros(shape[0])
-        self._sums = np.zeros(shape, np.float32)
-        self._squares = np.zeros(shape, np.float32)
+    def __init__(self, weights: Array, n_genes: int) -> None:
+        """Take batches x contrasts of weights, which are 0 where a batch has too few cells."""
+        self._weights = weights
+        self._sums = np.zeros((weights.shape[1], n_genes), np.float32)
+        self._squares = np.zeros_like(self._sums)
 
-    def add(self, inside: Array, outside: Array, weights: Array) -> None:
-        """Add one batch's means. In a contrast in which it has too few cells, its weight is 0."""
+    def add(self, batch: int, inside: Array, outside: Array) -> None:
+        """Add one batch's means."""
+        weights = self._weights[batch].astype(np.float32)
+        if not weights.any():
+            return
         differences = _root(inside) - _root(outside)
-        weighted = weights[:, None].astype(np.float32) * differences
-        self._n_batches += weights > 0
-        self._weights += weights
+        weighted = weights[:, None] * differences
         self._sums += weighted
         self._squares += weighted * differences
 
     def pvalues(self, contrast: int, inside_mean: Array, outside_mean: Array) -> Array:
         """Test one contrast's weighted mean difference by a moderated t, in the direction of its two means."""
-        freedom = int(self._n_batches[contrast]) - 1
+        weights = self._weights[:, contrast]
+        freedom = int(np.count_nonzero(weights)) - 1
         if freedom + 1 < MIN_REPLICATES:
             return np.ones(len(inside_mean))
-        mean = self._sums[contrast] / self._weights[contrast]
-        mean_square = self._squares[contrast] / self._weights[contrast]
+        mean = self._sums[contrast] / weights.sum()
+        mean_square = self._squares[contrast] / weights.sum()
         rounding = np.finfo(np.float32).eps * mean_square
         variance_of_mean = np.maximum(mean_square - mean**2, rounding) / freedom
         variance, total_freedom = moderated(variance_of_mean, freedom, inside_mean + outside_mean)
