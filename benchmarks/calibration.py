@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import counts, load, normalised, run, show, wilcoxon
+from common import counts, load, normalised, run, show, sized, some, wilcoxon
 from simulations import (
     cell_type_counts,
     copula,
@@ -18,7 +18,7 @@ from simulations import (
 
 import scloco
 
-N_DATASETS = 20
+N_DATASETS = sized(20, 1)
 VERDICTS = ["distinct", "continuous", "noise"]
 REAL = "pbmc3k cellbench_5cl baron_human pbmc_cite_bremsc zheng_sorted paul15_240genes pancreas_endocrinogenesis"
 REAL = [*REAL.split(), "zeisel", "osmfish"]
@@ -26,15 +26,14 @@ NEURONS = {"zeisel": "Int|Pyr", "osmfish": "Inhibitory|[Pp]yramidal|Hippocampus"
 
 
 def audit(adata, groupby, **options):
-    scloco.tl.audit_clusters(adata, groupby, reset=True, **options)
+    scloco.tl.audit_clusters(adata, groupby, **options)
     return scloco.get.clusters(adata, key="cluster_audit", full=True)
 
 
 def test(adata, groupby, **options):
     """Neither the audit nor the p-values depend on the patches, so a small budget will do."""
-    adata.uns.pop("scloco_audits", None)  # which would keep another call's options
     scloco.tl.cluster_loco(adata, groupby, method="mp", n_patches=100, **options)
-    return scloco.get.clusters(adata, full=True)
+    return scloco.get.clusters(adata, key="cluster_loco", full=True)
 
 
 def pvalues(adata, key="cluster_loco"):
@@ -56,7 +55,7 @@ def nulls(folder):
         calls = {"default": {}, "population": {"test": "population"}} if null is copula else calls
         for seed in range(N_DATASETS):
             rng = np.random.default_rng(seed)
-            adata = from_counts(null(real, rng), donor=rng.integers(1000, size=len(real)).astype(str))
+            adata = from_counts(null(real, rng), donor=rng.integers(sized(1000, 5), size=len(real)).astype(str))
             leiden(adata, scale=seed % 2 == 0)
             wilcoxon(adata, "leiden")
             theirs = (pvalues(adata, "rank_genes_groups") < 0.05).to_numpy().sum()
@@ -100,7 +99,7 @@ def paths(folder):
     rows = []
     for shape in ("straight", "curved", "branching"):
         for seed in range(N_DATASETS):
-            adata = path(shape, np.random.default_rng(seed))
+            adata = path(shape, np.random.default_rng(seed), sized(1500, 200))
             for resolution in (1, 0.2):
                 leiden(adata, resolution, scale=seed % 2 == 0)
                 rows.append({"shape": shape, "resolution": resolution, **tally(audit(adata, "leiden"))})
@@ -110,7 +109,7 @@ def paths(folder):
 
 def real_types(folder):
     rows = {}
-    for name in REAL:
+    for name in sized(REAL, REAL[-1:]):
         adata = load(folder, name)
         fewer = [adata[np.random.default_rng(seed).random(adata.n_obs) < 0.8].copy() for seed in range(4)]
         others = {
@@ -132,11 +131,11 @@ def real_types(folder):
 
 def atlases(_):
     """Many types among 20,000 genes, of which leading components show few. Then with ten of the types cut in two."""
-    planted = normalised(scloco.datasets.planted_markers([100] * 100, 20_000))
+    planted = normalised(scloco.datasets.planted_markers([100] * sized(100, 3), sized(20_000, 200)))
     owners = planted.var["marker_of"]
     cases = {
         "100 unrelated types": (planted, {kind: set(owners.index[owners == kind]) for kind in owners.cat.categories}),
-        "a taxonomy of 150": taxonomy((5, 6, 5), np.random.default_rng(0), 20_000),
+        "a taxonomy of 150": taxonomy(sized((5, 6, 5), (2, 2, 1)), np.random.default_rng(0), sized(20_000, 200)),
     }
     rows = {}
     for name, (adata, truth) in cases.items():
@@ -174,7 +173,7 @@ def causes(folder):
     """Doublets, gaps inside a cluster, and false flags. donors.py measures what covariates explain."""
     raw, rng = counts(folder, "pbmc3k"), np.random.default_rng(0)
     couples = [("B cells", "CD4 T cells"), ("CD14+ Monocytes", "CD4 T cells"), ("B cells", "NK cells")]
-    for couple in [*couples, ("CD4 T cells", "NK cells"), ("CD14+ Monocytes", "FCGR3A+ Monocytes")]:
+    for couple in some([*couples, ("CD4 T cells", "NK cells"), ("CD14+ Monocytes", "FCGR3A+ Monocytes")]):
         named = audit(with_doublets(raw, *couple, rng), "cell_type")["mixture_of"]["doublets"]
         adata = normalised(raw)
         adata.obs["joined"] = adata.obs["cell_type"].astype(str).replace(*couple)
@@ -194,7 +193,7 @@ def causes(folder):
 def standard_errors(folder):
     """Hold the patch standard error of each cluster's top markers against their spread over 20 seeds."""
     adata, runs = load(folder, "pbmc3k"), []
-    for seed in range(20):
+    for seed in range(sized(20, 2)):
         scloco.tl.cluster_loco(adata, "cell_type", rng=seed)
         runs.append(scloco.get.markers(adata))
     by_gene = pd.concat(runs).groupby(["group", "gene"], observed=True)
@@ -204,6 +203,7 @@ def standard_errors(folder):
         print(f"{what}: patch_se / spread has quartiles {ratio[chosen].quantile([0.25, 0.5, 0.75]).round(2).tolist()}")
 
 
+PARTS = [nulls, planted, paths, real_types, atlases, known_genes, causes, standard_errors]
+
 if __name__ == "__main__":
-    parts = [nulls, planted, paths, real_types, atlases, known_genes, causes, standard_errors]
-    run(__doc__, **{part.__name__: part for part in parts})
+    run(__doc__, PARTS)

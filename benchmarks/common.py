@@ -1,9 +1,11 @@
 """What the benchmark scripts share: their arguments, the real data sets, and measuring."""
 
 import argparse
+import os
 import threading
 import time
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +17,26 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-IMAGES = Path(__file__).parents[1] / "docs/images"
+#: Set by tiny.py, which only checks that every part still runs.
+IS_TINY = "SCLOCO_TINY_FOLDER" in os.environ
+IMAGES = Path(os.environ["SCLOCO_TINY_FOLDER"]) if IS_TINY else Path(__file__).parents[1] / "docs/images"
 RIBOSOMAL = r"(?i)^(?:RP[LS]\d+[AXYL]?\d?|RPLP\d|RPSA)$"
 DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "cellbench_5cl", "osmfish", "paul15_240genes"]
 
 
-def run(description, **parts):
+def sized(full, tiny):
+    """Choose between a benchmark's own size and the least that runs."""
+    return tiny if IS_TINY else full
+
+
+def some(cases, n_tiny=1):
+    """Return all the cases, or only the first few in a tiny run."""
+    return list(islice(cases, sized(None, n_tiny)))
+
+
+def run(description, parts):
     """Run the parts named on the command line, or all. Each takes the data folder."""
+    parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that benchmarks/README.md describes")
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")

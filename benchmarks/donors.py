@@ -5,7 +5,7 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import counts, held_out_f1, load, normalised, run, seconds, show, wilcoxon
+from common import counts, held_out_f1, load, normalised, run, seconds, show, sized, some, wilcoxon
 from markers import by_effect
 from simulations import donors_acting_by_type, leiden, score_cell_cycle
 from sklearn.cluster import KMeans
@@ -15,9 +15,9 @@ import scloco
 #: Data sets with their column of batches. The rules were chosen on the first, and the others were run last.
 TUNED_ON = [("kang_8donors", "donor"), ("kang_8donors", "batch"), ("baron_human", "batch")]
 SET_ASIDE = [("airway_pig", "donor"), ("cellbench_5cl", "batch"), ("mop_500genes", "batch")]
-SETS = TUNED_ON + SET_ASIDE
-IN_ONE_DONOR = [TUNED_ON[0], TUNED_ON[2], SET_ASIDE[0], SET_ASIDE[2]]
-N_DRAWS = 5
+SETS = some(TUNED_ON + SET_ASIDE)
+IN_ONE_DONOR = some([TUNED_ON[0], TUNED_ON[2], SET_ASIDE[0], SET_ASIDE[2]])
+N_DRAWS = sized(5, 1)
 
 
 def markers(adata):
@@ -57,9 +57,10 @@ def relabelling(folder):
             relabel(adata, batch_key, np.random.default_rng(seed))
             without = between_left_and_right(adata) if seed == 0 else np.nan
             n_false = between_left_and_right(adata, batch_key=batch_key)
-            pair = scloco.get.clusters(adata).loc[["left", "right"]]
+            pair = scloco.get.clusters(adata, key="cluster_loco").loc[["left", "right"]]
             is_rejoined = (
-                scloco.get.merged_labels(adata, merge_explained=True).nunique() < adata.obs["relabelled"].nunique()
+                scloco.get.merged_labels(adata, key="cluster_loco", merge_explained=True).nunique()
+                < adata.obs["relabelled"].nunique()
             )
             has_donors = scloco.get.markers(adata, direction="both")["n_batches"].max() >= 3
             across = between_left_and_right(adata, batch_key=batch_key, test="donors") if has_donors else np.nan
@@ -109,8 +110,8 @@ def by_pydeseq2(raw, batch_key, group, reference=None):
 def simulated(_):
     """Donors that act on each type differently. "a" and its twin differ in nothing else, and "b" in planted genes."""
     rows = []
-    for n_donors, seed in product((3, 4, 8), range(5)):
-        raw, planted = donors_acting_by_type(np.random.default_rng(seed), n_donors)
+    for n_donors, seed in some(product((3, 4, 8), range(5))):
+        raw, planted = donors_acting_by_type(np.random.default_rng(seed), n_donors, sized(2000, 240), sized(80, 15))
         adata = normalised(raw)
         differing = {gene for kind, gene in planted if kind in ("b", "c")}
         calls = {}
@@ -137,7 +138,7 @@ def few_donors(folder, sets=IN_ONE_DONOR):
         raw = counts(folder, name)
         raw = raw[raw.obs[batch_key].isin(raw.obs[batch_key].value_counts().index[:4])].copy()
         adata = normalised(raw)
-        kinds = list(adata.obs["cell_type"].value_counts().index[:5])
+        kinds = list(adata.obs["cell_type"].value_counts().index[: sized(5, 1)])
         scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key)
         tops = scloco.get.markers(adata).query("marker").groupby("group", observed=True).head(20)
         scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key, test="donors")
@@ -159,7 +160,7 @@ def known_genes(folder):
 
     adata = load(folder, "kang_8donors")
     found = []
-    for donors in combinations(adata.obs["donor"].unique(), 3):
+    for donors in some(combinations(adata.obs["donor"].unique(), 3)):
         part = adata[adata.obs["donor"].isin(donors)].copy()
         scloco.tl.cluster_loco(
             part, "cell_type", groups="B", batch_key="donor", test="donors", method="mp", n_patches=100
@@ -191,7 +192,6 @@ def real_types(folder):
         if "CD14 Mono" in replication:
             print(f"{batch_key}: CD14 Mono begins", *top_genes(adata, 10)["CD14 Mono"], end="\n\n")
 
-        del adata.uns["scloco_audits"]
         adata.obs["idle"] = np.random.default_rng(0).integers(8, size=adata.n_obs)
         scloco.tl.cluster_loco(adata, "cell_type", batch_key="idle")
         row["top 10, idle batches"] = overlap(plain_top, top_genes(adata, 10))
@@ -201,7 +201,6 @@ def real_types(folder):
 
 
 def ours(adata, batch_key):
-    adata.uns.pop("scloco_audits", None)  # which would keep another call's batches
     scloco.tl.cluster_loco(adata, "cell_type", batch_key=batch_key)
     return top_genes(adata, 10)
 
@@ -240,7 +239,7 @@ def new_donors(folder):
         halvings = {
             frozenset(np.random.default_rng(seed).permutation(batches[1:])[: len(batches) // 2]) for seed in range(4)
         }
-        for half in sorted(halvings, key=sorted):
+        for half in some(sorted(halvings, key=sorted)):
             in_half = adata.obs[batch_key].isin(half)
             sizes = pd.crosstab(adata.obs["cell_type"], in_half).min(axis=1)
             is_common = adata.obs["cell_type"].isin(sizes.index[sizes >= 10])
@@ -257,8 +256,8 @@ def new_donors(folder):
 
 
 def audit(adata, groupby, **options):
-    scloco.tl.audit_clusters(adata, groupby, reset=True, **options)
-    return scloco.get.clusters(adata, full=True)
+    scloco.tl.audit_clusters(adata, groupby, **options)
+    return scloco.get.clusters(adata, key="cluster_audit", full=True)
 
 
 def explained(folder):
@@ -312,8 +311,8 @@ def kept_in_one_donor(folder, sets=IN_ONE_DONOR):
         adata = load(folder, name)
         column = "cell_type_coarse" if name == "mop_500genes" else "cell_type"
         sizes = pd.crosstab(adata.obs[column], adata.obs[batch_key])
-        for kind, in_donors in sizes.iterrows():
-            for donor in in_donors[in_donors >= 10].nlargest(2).index:
+        for kind, in_donors in some(sizes.iterrows()):
+            for donor in in_donors[in_donors >= sized(10, 3)].nlargest(2).index:
                 part = adata[(adata.obs[column] != kind) | (adata.obs[batch_key] == donor)].copy()
                 for option in ("batch_key", "covariates"):
                     table = audit(part, column, **{option: batch_key})
@@ -328,12 +327,12 @@ def kept_in_one_donor(folder, sets=IN_ONE_DONOR):
 def leaning_types(folder):
     """Keep each type mostly in one half of the batches, and its closest mostly in the other. Neither is their doing."""
     rows = []
-    for name, batch_key in [TUNED_ON[1], TUNED_ON[2], SET_ASIDE[0], SET_ASIDE[1]]:
+    for name, batch_key in some([TUNED_ON[1], TUNED_ON[2], SET_ASIDE[0], SET_ASIDE[1]]):
         adata = load(folder, name)
         types = adata.obs["cell_type"]
         in_first_half = pd.factorize(adata.obs[batch_key])[0] % 2 == 0
-        closest = audit(adata, "cell_type").query("n_cells >= 100")["closest"]
-        for first, second in sorted({tuple(sorted(pair)) for pair in closest.items()}):
+        closest = audit(adata, "cell_type").query(f"n_cells >= {sized(100, 10)}")["closest"]
+        for first, second in some(sorted({tuple(sorted(pair)) for pair in closest.items()})):
             is_away = ((types == first) & in_first_half) | ((types == second) & ~in_first_half)
             for share in (0.15, 0.05):
                 part = adata[~is_away | (np.random.default_rng(0).random(len(types)) < share)].copy()
@@ -355,7 +354,7 @@ def split_by_condition(folder):
             merged = scloco.get.merged_labels(adata, merge_explained=True)
             return (merged.groupby(types).nunique() == 1) & (merged.nunique() >= types.nunique())
 
-        alone = [is_rejoined(types.mask(types == kind, pieces))[kind] for kind in types.unique()]
+        alone = [is_rejoined(types.mask(types == kind, pieces))[kind] for kind in some(types.unique())]
         print(f"{options}: {is_rejoined(pieces).sum()} of 10 types are rejoined at once, and {sum(alone)} alone")
     leiden(adata, n_components=30)
     audit(adata, "leiden", covariates="batch")
@@ -382,7 +381,7 @@ def cost(folder):
     for name in ("kang_8donors", "baron_human"):
         adata = load(folder, name)
         for n_donors in (8, 200):
-            adata.obs[f"{n_donors} donors"] = np.random.default_rng(0).integers(n_donors, size=adata.n_obs)
+            adata.obs[f"{n_donors} donors"] = np.random.default_rng(0).integers(sized(n_donors, 8), size=adata.n_obs)
         calls = {
             "none": None,
             "own": "donor" if "donor" in adata.obs else "batch",
@@ -390,28 +389,28 @@ def cost(folder):
             "200": "200 donors",
         }
         times = {call: [] for call in calls}
-        for seed in range(4):
+        for seed in some(range(4)):
             for call, batch_key in calls.items():
-                adata.uns.pop("scloco_audits", None)
                 times[call].append(seconds(scloco.tl.cluster_loco, adata, "cell_type", batch_key=batch_key, rng=seed))
         medians = pd.DataFrame(times).median()
         rows[name] = medians / medians["none"]
     show(pd.DataFrame(rows).T, 2)
 
 
+PARTS = [
+    relabelling,
+    simulated,
+    few_donors,
+    known_genes,
+    real_types,
+    new_donors,
+    explained,
+    kept_in_one_donor,
+    leaning_types,
+    split_by_condition,
+    one_patient,
+    cost,
+]
+
 if __name__ == "__main__":
-    parts = (
-        relabelling,
-        simulated,
-        few_donors,
-        known_genes,
-        real_types,
-        new_donors,
-        explained,
-        kept_in_one_donor,
-        leaning_types,
-        split_by_condition,
-        one_patient,
-        cost,
-    )
-    run(__doc__, **{part.__name__: part for part in parts})
+    run(__doc__, PARTS)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import load, normalised, run, seconds, show
+from common import load, normalised, run, seconds, show, sized, some
 from simulations import leiden
 from sklearn.metrics import roc_auc_score
 
@@ -12,7 +12,7 @@ import scloco
 #: The rules were chosen without these, which were run last.
 SET_ASIDE = ["hek293t", "zheng_sorted"]
 PROGRAMMES = "INTERFERON|E2F_TARGETS|G2M_CHECKPOINT"
-N_DRAWS = 100
+N_DRAWS = sized(100, 1)
 
 
 def hallmark(folder):
@@ -113,7 +113,7 @@ def programmes(folder, with_set_aside=True):
     genes = {gene for name in of_programmes for gene in sets[name]}
     rows = []
     for is_programme, splits in ((True, programme_splits), (False, real_splits)):
-        for name, split, part in splits(folder, with_set_aside):
+        for name, split, part in some(splits(folder, with_set_aside)):
             row = {"data": name, "split": split, "by a programme": is_programme}
             row["our seconds"] = seconds(scloco.tl.gene_set_loco, part, "piece", sets, groups="on", reference="off")
             shares = scloco.get.gene_sets(part).set_index("gene_set")["share"].fillna(0)
@@ -150,21 +150,27 @@ def batches(folder):
 def cost(folder):
     rng = np.random.default_rng(0)
     rows = {}
-    for name in ("pbmc3k", "kang_8donors", "zeisel"):
+    for name in some(["pbmc3k", "kang_8donors", "zeisel"]):
         adata = load(folder, name)
-        many = {f"set {n}": list(adata.var_names[rng.choice(adata.n_vars, 100, replace=False)]) for n in range(5000)}
+        many = {
+            f"set {n}": list(adata.var_names[rng.choice(adata.n_vars, 100, replace=False)])
+            for n in range(sized(5000, 60))
+        }
         calls = {
             "cluster_loco": (scloco.tl.cluster_loco,),
             "50 sets": (scloco.tl.gene_set_loco, dict(list(many.items())[:50])),
             "5,000 sets": (scloco.tl.gene_set_loco, many),
         }
         times = [
-            {call: seconds(tool, adata, "cell_type", *rest) for call, (tool, *rest) in calls.items()} for _ in range(5)
+            {call: seconds(tool, adata, "cell_type", *rest) for call, (tool, *rest) in calls.items()}
+            for _ in some(range(5))
         ]
         medians = pd.DataFrame(times).median()
         rows[name] = medians / medians["cluster_loco"]
     show(pd.DataFrame(rows).T, 2)
 
 
+PARTS = [simulated, programmes, batches, cost]
+
 if __name__ == "__main__":
-    run(__doc__, **{part.__name__: part for part in (simulated, programmes, batches, cost)})
+    run(__doc__, PARTS)

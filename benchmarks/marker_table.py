@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import RIBOSOMAL, counts, load, normalised, run, show
+from common import RIBOSOMAL, counts, load, normalised, run, show, some
 from scipy import sparse
 
 import scloco
@@ -61,7 +61,7 @@ def with_constant_shares(raw, rng):
 def depth(folder):
     """Test with and without the look at un-logged values. The last two data sets were set aside."""
     rows = []
-    for name in ("kang_8donors", "baron_human", "pbmc_cite_bremsc", "zheng_sorted"):
+    for name in some(["kang_8donors", "baron_human", "pbmc_cite_bremsc", "zheng_sorted"]):
         raw = counts(folder, name)
         depths = pd.Series(np.ravel(raw.X.sum(axis=1))).groupby(raw.obs["cell_type"].to_numpy())
         depths = depths.median()[depths.size() >= 10]
@@ -82,5 +82,7 @@ def depth(folder):
     show(rows, index=False)
 
 
+PARTS = [textbook, depth]
+
 if __name__ == "__main__":
-    run(__doc__, textbook=textbook, depth=depth)
+    run(__doc__, PARTS)

@@ -10,7 +10,7 @@ import cosg
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import DATASETS, RIBOSOMAL, held_out_f1, load, normalised, run, show, split, without_rare
+from common import DATASETS, RIBOSOMAL, held_out_f1, load, normalised, run, show, sized, some, split, without_rare
 from simulations import taxonomy
 from sklearn.metrics import roc_auc_score
 
@@ -19,8 +19,8 @@ from scloco.core.estimators import minipatch
 from scloco.core.fused import engine as fused
 from scloco.markers.ordering import Ordering
 
-N_SPLITS = 3
-WITH_PANGLAODB = DATASETS[:3]
+N_SPLITS = sized(3, 1)
+WITH_PANGLAODB = some(DATASETS[:3])
 HOUSEKEEPING = RIBOSOMAL + "|^MT-"
 #: PanglaoDB's types for the data sets that the importances were not tuned on. Model-labelled.
 _T = "T cells|T memory cells|T helper cells|T cells naive"
@@ -70,7 +70,10 @@ METHODS = {
     "mean difference": mean_difference,
     # Patches as in the paper's PBMC analysis, and the budget of its RAMPART.
     "paper": lambda adata, seed: ours(
-        preset="paper", n_patches=1000, patch_cells=min(300, adata.n_obs // 2), patch_genes=min(100, adata.n_vars // 5)
+        preset="paper",
+        n_patches=sized(1000, 100),
+        patch_cells=min(300, adata.n_obs // 2),
+        patch_genes=min(100, adata.n_vars // 5),
     )(adata, seed),
 }
 COMPARED = [method for method in METHODS if method != "paper"]
@@ -90,17 +93,20 @@ def known_genes(folder, name):
 
 def datasets(folder):
     """Yield each data set, without types of under ten cells, and the genes known for its types."""
-    for name in [*DATASETS, *UNTUNED, "pbmc68k_reduced", "planted"]:
+    for name in [*some(DATASETS), *some(UNTUNED), *sized(["pbmc68k_reduced"], []), "planted"]:
         known = known_genes(folder, name)
         if name == "pbmc68k_reduced":
             adata = sc.datasets.pbmc68k_reduced().raw.to_adata()
             adata.obs["cell_type"] = adata.obs["bulk_labels"]
         elif name == "planted":
-            adata = normalised(scloco.datasets.planted_markers((800, 400, 200, 100, 50, 25), 5000))
+            adata = normalised(
+                scloco.datasets.planted_markers(sized((800, 400, 200, 100, 50, 25), (40, 30, 30)), sized(5000, 200))
+            )
             known = {group: set(genes.index) for group, genes in adata.var.groupby("marker_of")}
         else:
             adata = load(folder, name)
-        yield name, without_rare(adata), known
+        adata = without_rare(adata)
+        yield name, adata, {kind: genes for kind, genes in known.items() if kind in set(adata.obs["cell_type"])}
 
 
 def top_genes(method, adata, seed=0):
@@ -138,7 +144,7 @@ def quality(folder):
                     row["halves"] = overlap(*(top_genes(method, half) for half in split(adata, 0.5, seed)))
                 rows.append({"data": name, "method": method, **row})
     table = pd.DataFrame(rows).groupby(["data", "method"], sort=False).mean()
-    for names in (WITH_PANGLAODB, list(UNTUNED)):
+    for names in (WITH_PANGLAODB, some(UNTUNED)):
         show(table.loc[names].groupby("method", sort=False).mean().rename_axis(", ".join(names)))
     for measure in table:
         print(measure, end="\n\n")
@@ -148,7 +154,7 @@ def quality(folder):
 def siblings(folder):
     """Tell each type from its closest by its top genes: their mean, and a logistic regression on them."""
     rows = []
-    for name in ("zeisel", "mop_500genes", "kang_8donors"):
+    for name in some(["zeisel", "mop_500genes", "kang_8donors"]):
         adata = without_rare(load(folder, name))
         for seed in range(2):
             train, test = (part.copy() for part in split(adata, 0.6, seed))
@@ -171,7 +177,7 @@ def seeds(folder):
     for name, adata, _ in datasets(folder):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            tops = [top_genes("scloco", adata, seed) for seed in range(4)]
+            tops = [top_genes("scloco", adata, seed) for seed in some(range(4), 2)]
         rows[name] = {
             "scloco": np.mean([overlap(*pair) for pair in combinations(tops, 2)]),
             "runs of 4 that warned": sum("did not settle" in str(warning.message) for warning in caught),
@@ -189,7 +195,10 @@ def shortcuts(folder):
     }
     sets = [*islice(datasets(folder), len(WITH_PANGLAODB)), ("zeisel", without_rare(load(folder, "zeisel")), {})]
     rows = []
-    for name, adata, known in [*sets, ("taxonomy", *taxonomy((5, 6, 5), np.random.default_rng(0)))]:
+    for name, adata, known in [
+        *sets,
+        ("taxonomy", *taxonomy(sized((5, 6, 5), (2, 1, 1)), np.random.default_rng(0), sized(4000, 200))),
+    ]:
         many = adata.obs["cell_type"].nunique() > fused.MAX_GROUP_SIZE
         for variant, (method, patched) in variants.items():
             for seed in range(1 if many else N_SPLITS) if many or variant != "no groups" else []:
@@ -241,7 +250,7 @@ def enrichment(folder):
 def conserved(folder):
     """Plant in pbmc3k ten genes that mark B cells in one condition only."""
     rows = {}
-    for share in (1 / 2, 10 / 11, 1 / 11):
+    for share in some([1 / 2, 10 / 11, 1 / 11]):
         adata, rng = load(folder, "pbmc3k"), np.random.default_rng(0)
         scloco.tl.cluster_loco(adata, "cell_type")
         real = set(adata.uns["cluster_loco"]["names"]["B cells"][:10])
@@ -257,14 +266,7 @@ def conserved(folder):
     show(pd.DataFrame(rows).T)
 
 
+PARTS = [quality, siblings, seeds, shortcuts, paper_preset, enrichment, conserved]
+
 if __name__ == "__main__":
-    run(
-        __doc__,
-        quality=quality,
-        siblings=siblings,
-        seeds=seeds,
-        shortcuts=shortcuts,
-        paper_preset=paper_preset,
-        enrichment=enrichment,
-        conserved=conserved,
-    )
+    run(__doc__, PARTS)

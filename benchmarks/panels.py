@@ -7,14 +7,14 @@ import tempfile
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import counts, held_out_f1, load, run, seconds, show, split, wilcoxon, without_rare
+from common import counts, held_out_f1, load, run, seconds, show, sized, some, split, wilcoxon, without_rare
 from sklearn.neighbors import KNeighborsClassifier
 
 import scloco
 
-DATASETS = ["pbmc3k", "zheng_sorted", "baron_human", "zeisel"]
-SIZES = [8, 16, 48, 150]
-N_SPLITS = 3
+DATASETS = some(["pbmc3k", "zheng_sorted", "baron_human", "zeisel"])
+SIZES = some([8, 16, 48, 150])
+N_SPLITS = sized(3, 1)
 
 
 def splits(folder, n_splits=N_SPLITS):
@@ -108,7 +108,7 @@ def thinned(raw, share, rng):
 def ubiquitous(folder):
     """Panels of 24 with and without the genes that all types have. The last two data sets were set aside."""
     rows = []
-    for name in ("pbmc3k", "kang_8donors", "baron_human", "zheng_sorted", "pbmc_cite_bremsc", "mop_500genes"):
+    for name in some(["pbmc3k", "kang_8donors", "baron_human", "zheng_sorted", "pbmc_cite_bremsc", "mop_500genes"]):
         adata = without_rare(load(folder, name))
         raw = counts(folder, name)[adata.obs_names, adata.var_names]
         thin = thinned(raw, 0.2, np.random.default_rng(0))
@@ -157,7 +157,7 @@ def shuffled(folder):
 
 def speed(folder):
     rows = {}
-    for name, size in (("pbmc3k", 48), ("zeisel", 300)):
+    for name, size in some([("pbmc3k", 48), ("zeisel", 300)]):
         adata = load(folder, name)
         ours(adata, 2), wilcoxon(adata)
         times = np.median([(seconds(ours, adata, size), seconds(wilcoxon, adata)) for _ in range(3)], axis=0)
@@ -165,6 +165,7 @@ def speed(folder):
     show(pd.DataFrame(rows).T, 1)
 
 
+PARTS = [quality, ubiquitous, shuffled, speed, peer_ns_forest, peer_scgenefit, peer_spapros]
+
 if __name__ == "__main__":
-    parts = [quality, ubiquitous, shuffled, speed, peer_ns_forest, peer_scgenefit, peer_spapros]
-    run(__doc__, **{part.__name__: part for part in parts})
+    run(__doc__, PARTS)

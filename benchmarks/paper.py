@@ -4,22 +4,22 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import IMAGES, run, show
+from common import IMAGES, run, show, sized, some
 from sklearn.preprocessing import scale
 
 import scloco
 from scloco.baselines import BASELINES
 
-N_SEEDS = 3
+N_SEEDS = sized(3, 1)
 
 
 def pbmc(folder):
     adata = sc.datasets.pbmc68k_reduced()
     adata.obs["theirs"] = pd.read_csv(folder / "paper/pbmc68k_reference_labels.csv", index_col=0)["cluster"]
     theirs = pd.read_csv(folder / "paper/pbmc68k_mp_by_cluster.csv", index_col=0)
-    options = {"method": "mp", "preset": "paper", "n_patches": 5000, "patch_cells": 300, "patch_genes": 100}
+    options = {"method": "mp", "preset": "paper", "n_patches": sized(5000, 100), "patch_cells": 300, "patch_genes": 100}
     shared, ratios, progenitors = [], [], []
-    for seed in range(10):
+    for seed in some(range(10)):
         scloco.tl.cluster_loco(adata, "theirs", use_raw=False, rng=seed, **options)
         ours = pd.DataFrame(adata.varm["cluster_loco"], index=adata.var_names, columns=theirs.columns)
         shared.append({k: ours[k].nlargest(10).index.isin(theirs[k].nlargest(10).index).sum() for k in theirs})
@@ -36,8 +36,8 @@ def pbmc(folder):
 
 def figure1(folder):
     rows = []
-    for seed in range(10):
-        X = scloco.datasets.interlaced_arcs(rng=seed).X
+    for seed in some(range(10)):
+        X = scloco.datasets.interlaced_arcs(rng=seed).X[:: sized(1, 5)]
         split = scloco.SplitLOCO(preset="paper", clusterer="spectral", n_clusters=3, random_state=seed)
         rows.append(["Split, spectral", *split.fit(X).feature_importances_])
         for name in ["permutation", "fcm_shap", "lrp", "pbfi"]:
@@ -68,11 +68,12 @@ MOST_FEATURES = {"Split": 200}
 
 def figure2(folder):
     rows = []
-    for regime in ["easier", "harder"]:
-        for family in ["gaussian", "moons", "gamma"]:
-            for p in [20, 200, 1000]:
+    for regime in some(["easier", "harder"]):
+        for family in some(["gaussian", "moons", "gamma"]):
+            for p in some([20, 200, 1000]):
                 for seed in range(N_SEEDS):
                     X, _, signal = scloco.datasets.sparse_signal(family, p, regime=regime, rng=seed)
+                    X = X[:: sized(1, 25)]
                     for method, score in METHODS.items():
                         if p <= MOST_FEATURES.get(method, p):
                             # The columns are shuffled, so ties favour neither signal nor noise.
@@ -87,12 +88,12 @@ def figure2(folder):
 def draw_figure2(hits):
     figure, axes = plt.subplots(2, 3, figsize=(10, 5.5), sharex=True, sharey=True, layout="constrained")
     colours = ["#000000", "#0072B2", "#56B4E9", "#332288", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#999933"]
-    for ax, panel in zip(axes.flat, hits.index.unique("panel"), strict=True):
+    for ax, panel in zip(axes.flat, hits.index.unique("panel"), strict=False):
         for offset, (method, colour, marker) in enumerate(zip(METHODS, colours, "osDd^v<>x", strict=True)):
             rates = hits[panel, method]
             ax.plot(np.arange(len(rates)) + (offset - 4) / 25, rates, marker=marker, color=colour, label=method, lw=1)
         ax.set_title(panel)
-        ax.set_xticks(range(3), hits.index.unique("p"))
+        ax.set_xticks(range(hits.index.levshape[2]), hits.index.unique("p"))
     figure.supxlabel("features")
     figure.supylabel("share of the signal in the top 10")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -100,7 +101,7 @@ def draw_figure2(hits):
 
 
 def correlated(folder):
-    X, rows = scloco.datasets.correlated_pair().X, {}
+    X, rows = scloco.datasets.correlated_pair().X[:: sized(1, 5)], {}
     methods = {
         "Split, tree": scloco.SplitLOCO(classifier="tree", n_clusters=2),
         "Split, forest": scloco.SplitLOCO(n_clusters=2),
@@ -113,5 +114,7 @@ def correlated(folder):
     show(pd.DataFrame(rows).T)
 
 
+PARTS = [pbmc, figure1, correlated, figure2]
+
 if __name__ == "__main__":
-    run(__doc__, pbmc=pbmc, figure1=figure1, correlated=correlated, figure2=figure2)
+    run(__doc__, PARTS)

@@ -9,7 +9,7 @@ from runpy import run_path
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import IMAGES, normalised, run, seconds, show
+from common import IMAGES, normalised, run, seconds, show, sized
 from playwright.sync_api import sync_playwright
 
 import scloco
@@ -49,7 +49,9 @@ def simulated(n_cells, n_genes, n_clusters):
 
 def sizes(folder):
     rows = []
-    for shape in ((5000, 30_000, 50), (50_000, 500, 20), (1_000_000, 500, 20), (6000, 4000, 300)):
+    for shape in sized(
+        [(5000, 30_000, 50), (50_000, 500, 20), (1_000_000, 500, 20), (6000, 4000, 300)], [(300, 200, 10)]
+    ):
         adata = simulated(*shape)
         for_tree = seconds(scloco.tl.cluster_tree, adata, "cell_type")
         with tempfile.TemporaryDirectory() as scratch, new_page() as page:
@@ -72,5 +74,7 @@ def figure(folder):
         page.screenshot(path=IMAGES / "report.png")
 
 
+PARTS = [sizes, figure]
+
 if __name__ == "__main__":
-    run(__doc__, sizes=sizes, figure=figure)
+    run(__doc__, PARTS)

@@ -19,12 +19,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import counts, load, normalised, run, seconds, seconds_and_gigabytes, show, wilcoxon
+from common import IS_TINY, counts, load, normalised, run, seconds, seconds_and_gigabytes, show, sized, some, wilcoxon
 from simulations import leiden, taxonomy
 from tqdm import tqdm
 
 import scloco
-from scloco import _execution
 
 FIRST_RELEASE = "e7a4252"
 
@@ -35,6 +34,8 @@ def default(adata, **options):
 
 def in_new_process(function, *args, **kwargs):
     """Memory that an earlier step freed is reused without showing, so each measurement gets a process."""
+    if IS_TINY:
+        return function(*args, **kwargs)
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args, **kwargs).result()
 
@@ -64,7 +65,7 @@ def measure_with_stall(make, source):
             if self.start == moves[0]:  # not the silent bar of work in the background
                 moves.setdefault(round(self.n), time.perf_counter())
 
-    with mock.patch.object(_execution, "tqdm", Watched):
+    with mock.patch("scloco._base.execution.tqdm", Watched):
         return *measure(make, source), np.diff([*moves.values(), time.perf_counter()]).max()
 
 
@@ -84,10 +85,10 @@ def first_calls(folder):
 def with_and_without_audit(adata, seed):
     """Time a call, and another that is handed the first's audit and p-values. They overlap with the patches."""
     # Not at the top, since an older release imports this file too.
-    from scloco.markers import search
-    from scloco.tl._auditing import Auditor
 
-    steps, results = [(Auditor, "audit"), (search, "contrast_pvalues")], {}
+    from scloco.markers import search
+
+    steps, results = [(search, "run_audit"), (search, "contrast_pvalues")], {}
 
     def remembering(name, function):
         def remembered(*args, **kwargs):
@@ -110,7 +111,7 @@ def everyday(folder):
     for name, adata in sets.items():
         default(adata), wilcoxon(adata)
         times = pd.DataFrame(
-            [{"Wilcoxon": seconds(wilcoxon, adata)} | with_and_without_audit(adata, seed) for seed in range(9)]
+            [{"Wilcoxon": seconds(wilcoxon, adata)} | with_and_without_audit(adata, seed) for seed in some(range(9))]
         )
         times["scloco / Wilcoxon"] = times["scloco"] / times["Wilcoxon"]
         times["audit adds"] = times["scloco"] / times["without audit and p-values"] - 1
@@ -124,7 +125,7 @@ def resolutions(folder):
         sc.tl.leiden(graph, resolution=float(column), flavor="igraph", n_iterations=2)
         adata.obs[column] = graph.obs["leiden"]
     one, five = np.median(
-        [[seconds(scloco.tl.audit_clusters, adata, each) for each in ("1", columns)] for _ in range(5)], axis=0
+        [[seconds(scloco.tl.audit_clusters, adata, each) for each in ("1", columns)] for _ in some(range(5))], axis=0
     )
     print(f"resolution 1: {one:.2f} s; five resolutions: {five:.2f} s, {five / one:.1f} times")
 
@@ -141,10 +142,11 @@ def authors(folder):
     from sklearn.cluster import AgglomerativeClustering
     from sklearn.tree import DecisionTreeClassifier
 
-    X = sc.datasets.pbmc68k_reduced().X
-    ours = scloco.MinipatchLOCO(preset="paper", n_clusters=10, n_patches=5000, patch_cells=300, patch_features=100)
+    X = sc.datasets.pbmc68k_reduced().X[:, : sized(None, 150)]
+    n_patches = sized(5000, 40)
+    ours = scloco.MinipatchLOCO(preset="paper", n_clusters=10, n_patches=n_patches, patch_cells=300, patch_features=100)
     ours.fit(X)
-    theirs = ClusterLOCOMP(10, 5000, AgglomerativeClustering(10), DecisionTreeClassifier())
+    theirs = ClusterLOCOMP(10, n_patches, AgglomerativeClustering(10), DecisionTreeClassifier())
     times, scored = [seconds(ours.fit, X) for _ in range(2)], {}
     with contextlib.redirect_stderr(io.StringIO()):
         fit = seconds(theirs.fit, X, patch_n=300, patch_m=100, pprint=False)
@@ -177,9 +179,9 @@ def cells(folder):
     def illico(adata):
         asymptotic_wilcoxon(adata, is_log1p=True, group_keys="cell_type", reference=None, n_threads=os.cpu_count())
 
-    small, rows = resampled(folder, 2000), {}
+    small, rows = resampled(folder, sized(2000, 200)), {}
     default(small), wilcoxon(small), illico(small)
-    for n_cells in (13_000, 130_000):
+    for n_cells in sized((13_000, 130_000), (300,)):
         adata = resampled(folder, n_cells)
         row = {"scloco": np.median([seconds(default, adata, rng=seed) for seed in range(3)])}
         row["Wilcoxon"] = seconds(wilcoxon, adata) if n_cells < 100_000 else np.nan  # it takes minutes
@@ -193,15 +195,15 @@ def backed(path):
 
 def atlas():
     """A million cells in 300 clusters, resampled from 30,000 simulated ones. Noise keeps them from being copies."""
-    cells = normalised(scloco.datasets.planted_markers([100] * 300, 5000))
-    rows = np.random.default_rng(0).integers(cells.n_obs, size=1_000_000)
+    cells = normalised(scloco.datasets.planted_markers([100] * sized(300, 3), sized(5000, 100)))
+    rows = np.random.default_rng(0).integers(cells.n_obs, size=sized(1_000_000, 400))
     X = cells.X[rows]
     X.data[X.indptr[:-1]] *= 1 + np.random.default_rng(0).random(len(rows), np.float32) / 10
     return sc.AnnData(X, cells.obs.iloc[rows].reset_index(drop=True).rename(str), cells.var)
 
 
 def wide():
-    return scloco.datasets.planted_markers([20] * 200, 60_000)
+    return scloco.datasets.planted_markers([20] * sized(200, 3), sized(60_000, 100))
 
 
 def write(make, path):
@@ -224,7 +226,7 @@ def large(folder):
     with tempfile.TemporaryDirectory() as scratch:
         in_new_process(write, atlas, path := Path(scratch) / "cells.h5ad")
         rows["1,000,000 cells, 300 clusters, in memory"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))
-        with release(FIRST_RELEASE, scratch):
+        with contextlib.nullcontext() if IS_TINY else release(FIRST_RELEASE, scratch):
             rows["the same, in scloco 0.1"] = in_new_process(measure, sc.read_h5ad, (path,))
         rows["the same, backed"] = in_new_process(measure_with_stall, backed, (path,))
         in_new_process(write, wide, path)
@@ -252,11 +254,11 @@ def saved(_):
 
 def donors(_):
     """The tree of 20,000 cells, from few donors and from many."""
-    adata = normalised(scloco.datasets.planted_markers([2000] * 10, 5000))
+    adata = normalised(scloco.datasets.planted_markers(sized([2000] * 10, [100] * 3), sized(5000, 100)))
     times = {20: [], 1000: []}
     for seed in range(3):
         for n_donors, taken in times.items():
-            adata.obs["donor"] = np.random.default_rng(seed).integers(n_donors, size=adata.n_obs)
+            adata.obs["donor"] = np.random.default_rng(seed).integers(sized(n_donors, 5), size=adata.n_obs)
             taken.append(seconds(scloco.tl.cluster_tree, adata, "cell_type", batch_key="donor", rng=seed))
     few, many = map(np.median, times.values())
     print(f"20 donors: {few:.1f} s; 1,000 donors: {many:.1f} s, {many / few:.1f} times")
@@ -264,7 +266,10 @@ def donors(_):
 
 def panels(_):
     """Panels for few clusters and for many: of the size that each needs, and of the same size."""
-    few, many = (normalised(scloco.datasets.planted_markers([12_000 // n] * n, 2000)) for n in (12, 120))
+    few, many = (
+        normalised(scloco.datasets.planted_markers([sized(12_000, 120) // n] * n, sized(2000, 100)))
+        for n in sized((12, 120), (2, 3))
+    )
     scloco.tl.select_panel(few, "cell_type", n_genes=2)
     for n_genes in (None, 50):
         times = [seconds(scloco.tl.select_panel, adata, "cell_type", n_genes=n_genes) for adata in (few, many)]
@@ -273,7 +278,8 @@ def panels(_):
 
 
 def planted(n_clusters, n_genes):
-    return normalised(scloco.datasets.planted_markers([10_000 // n_clusters] * n_clusters, n_genes))
+    sizes = sized([10_000 // n_clusters] * n_clusters, [30] * 3)
+    return normalised(scloco.datasets.planted_markers(sizes, sized(n_genes, 100)))
 
 
 def growth(folder):
@@ -284,7 +290,7 @@ def growth(folder):
         "patches, 5,000 to 50,000": [((10, 5000), {"n_patches": n}) for n in (5000, 50_000)],
     }
     rows = {}
-    for name, pair in cases.items():
+    for name, pair in some(cases.items()):
         with tempfile.TemporaryDirectory() as scratch:
             measured = []
             for shape, options in pair:
@@ -306,16 +312,16 @@ def growth(folder):
 def plots(folder):
     """Draw every plot of 300 clusters: as it comes, and for as many clusters as it takes."""
     plt.switch_backend("agg")
-    adata = taxonomy((6, 10, 5), np.random.default_rng(0))[0]
+    adata = taxonomy(sized((6, 10, 5), (2, 2, 2)), np.random.default_rng(0), sized(4000, 400))[0]
     adata.obs["subclass"] = (adata.obs["cell_type"].cat.codes // 5).astype(str)
-    lists = {f"list {k}": list(adata.var_names[k::400]) for k in range(20)}
+    lists = {f"list {k}": list(adata.var_names[k::400]) for k in range(sized(20, 2))}
     tools = {
         "cluster_loco": default,
         "cluster_tree": partial(scloco.tl.cluster_tree, groupby="cell_type"),
         "gene_set_loco": partial(scloco.tl.gene_set_loco, groupby="cell_type", gene_sets=lists),
         "t-test": partial(sc.tl.rank_genes_groups, groupby="cell_type", method="t-test"),
         "audit_clusters, two columns": partial(scloco.tl.audit_clusters, groupby=["subclass", "cell_type"]),
-        "select_panel, 100 genes": partial(scloco.tl.select_panel, groupby="cell_type", n_genes=100),
+        "select_panel, 100 genes": partial(scloco.tl.select_panel, groupby="cell_type", n_genes=sized(100, 5)),
     }
     print(adata.shape, {name: round(seconds(tool, adata), 1) for name, tool in tools.items()}, end="\n\n")
 
@@ -332,26 +338,14 @@ def plots(folder):
     names, rows = list(adata.obs["cell_type"].cat.categories), []
     for name in scloco.pl.__all__:
         choices = [{}] + [{"groups": names[:48]}] * ("groups" in signature(getattr(scloco.pl, name)).parameters)
-        for options in choices:
+        for options in some(choices):
             started = time.perf_counter()
             answer = draw(name, **options)
             rows.append([name, len(options.get("groups", names)), time.perf_counter() - started, answer])
     show(pd.DataFrame(rows, columns=["plot", "clusters", "seconds", "answer"]), 1, index=False)
 
 
+PARTS = [first_calls, everyday, resolutions, references, cells, growth, donors, panels, large, saved, plots, authors]
+
 if __name__ == "__main__":
-    parts = [
-        first_calls,
-        everyday,
-        resolutions,
-        references,
-        cells,
-        growth,
-        donors,
-        panels,
-        large,
-        saved,
-        plots,
-        authors,
-    ]
-    run(__doc__, **{part.__name__: part for part in parts})
+    run(__doc__, PARTS)

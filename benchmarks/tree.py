@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scanpy as sc
 from classes import known_classes
-from common import IMAGES, counts, load, normalised, run, seconds, show
+from common import IMAGES, counts, load, normalised, run, seconds, show, sized, some
 from name_lists import SHORT, TISSUES, panglaodb_lists, right_names, short_lists
 from scipy.cluster import hierarchy
 from simulations import cell_type_counts, from_counts, leiden, shuffled, taxonomy, with_doublets
@@ -36,7 +36,7 @@ LINEAGE_GENES = [
 def classes(folder):
     """Count the known classes that are exactly a node."""
     rows = {}
-    for name in WITH_CLASSES:
+    for name in some(WITH_CLASSES):
         adata = load(folder, name)
         known = known_classes(adata, name).values()
         scloco.tl.cluster_tree(adata, "cell_type")
@@ -57,7 +57,7 @@ def classes(folder):
 def genes(folder):
     """Find the node that is nearest to each class, among those with one of its genes in their top five."""
     rows = []
-    for name, label, wanted in LINEAGE_GENES:
+    for name, label, wanted in some(LINEAGE_GENES):
         adata = load(folder, name)
         members = known_classes(adata, name)[label]
         scloco.tl.cluster_tree(adata, "cell_type")
@@ -71,7 +71,7 @@ def genes(folder):
     show(rows, 2, index=False)
 
     real = cell_type_counts(folder)
-    for seed in range(5):
+    for seed in some(range(5)):
         adata = from_counts(shuffled(real, np.random.default_rng(seed)))
         leiden(adata)
         scloco.tl.cluster_tree(adata, "leiden")
@@ -94,7 +94,7 @@ def at_resolutions(folder, name):
 def populations(folder):
     """Compare the populations from fine clusters with the authors' types."""
     rows = {}
-    for name in TEN_SETS:
+    for name in sized(TEN_SETS, TEN_SETS[-4:]):
         adata = at_resolutions(folder, name)
         types = adata.obs["cell_type"]
         scloco.tl.audit_clusters(adata, list(map(str, RESOLUTIONS)))
@@ -112,7 +112,7 @@ def populations(folder):
 def doubt(folder):
     """Count the clusters whose population another seed changes, and how many of them were said to be in doubt."""
     rows = {}
-    for name in ("kang_8donors", "mop_500genes"):
+    for name in some(["kang_8donors", "mop_500genes"]):
         adata = at_resolutions(folder, name)
         for column in ("cell_type", "1", "2"):
             audits = []
@@ -134,14 +134,14 @@ def doubt(folder):
 def one_answer(folder):
     """On every labelled set, count the clusters on which the tables disagree, or whose markers the overview lacks."""
     rows = {}
-    for path in sorted(folder.glob("*.h5ad")):
+    for path in some(sorted(folder.glob("*.h5ad"))):
         adata = load(folder, path.stem)
         if adata.obs["cell_type"].nunique() < 2:
             continue
         scloco.tl.cluster_tree(adata, "cell_type")
-        before = scloco.get.clusters(adata)
+        before = scloco.get.clusters(adata, key="cluster_tree")
         scloco.tl.cluster_loco(adata, "cell_type")
-        tables = [scloco.get.clusters(adata), scloco.get.overview(adata), scloco.get.tree(adata)]
+        tables = [scloco.get.clusters(adata, key="cluster_loco"), scloco.get.overview(adata), scloco.get.tree(adata)]
         answers = ["verdict", "closest"]
         differs = [table.loc[before.index, answers].ne(before[answers]).any(axis=1) for table in tables]
         best = scloco.get.markers(adata).query("marker").groupby("group", observed=True)["gene"].first()
@@ -198,7 +198,7 @@ def by_ulm(adata, lists):
 def names(folder, sets=tuple(SHORT)):
     """Name Leiden's clusters from short lists, from those without the cluster's own, and from PanglaoDB's."""
     rows = []
-    for name in sets:
+    for name in some(sets):
         adata = at_resolutions(folder, name)
         short = short_lists(name)
         for column, method in product(("0.5", "2"), (by_scloco, by_ulm)):
@@ -232,7 +232,7 @@ def names(folder, sets=tuple(SHORT)):
 def steady_names(folder):
     """Count the trials in which a change elsewhere leaves every other cluster's name as it was."""
     rows = []
-    for name in SHORT:
+    for name in some(SHORT):
         raw = counts(folder, name)
         raw.obs["cell_type"] = at_resolutions(folder, name).obs["0.5"].astype(str)
         lists = short_lists(name)
@@ -272,7 +272,7 @@ def steady_names(folder):
     show(pd.DataFrame(rows).groupby(["part", "change"])["same"].agg(["sum", "size"]).reset_index(), index=False)
 
     raw = counts(folder, "baron_human")
-    for other, n_doublets in product(("alpha", "ductal"), (13, 50)):
+    for other, n_doublets in some(product(("alpha", "ductal"), (13, 50))):
         adata = with_doublets(raw, "beta", other, np.random.default_rng(0), n_doublets)
         scloco.tl.cluster_tree(adata, "cell_type")
         own = scloco.get.tree_markers(adata, "beta").query("marker")["gene"]
@@ -288,7 +288,7 @@ def figure(folder):
 
 def cost(folder):
     def median_seconds(tool, adata, **options):
-        return np.median([seconds(tool, adata, "cell_type", rng=seed, **options) for seed in range(3)])
+        return np.median([seconds(tool, adata, "cell_type", rng=seed, **options) for seed in some(range(3))])
 
     rows = {}
     for name in ("pbmc3k", "zeisel"):
@@ -302,18 +302,17 @@ def cost(folder):
         }
     show(pd.DataFrame(rows).T, 2)
 
-    few, many = (normalised(scloco.datasets.planted_markers([10_000 // n] * n, 5000, n_markers=20)) for n in (10, 100))
+    few, many = (
+        normalised(scloco.datasets.planted_markers([sized(10_000, 120) // n] * n, sized(5000, 100), n_markers=20))
+        for n in sized((10, 100), (2, 3))
+    )
     for tool in (scloco.tl.cluster_loco, scloco.tl.cluster_tree):
         print(f"{tool.__name__}, 100 clusters / 10: {median_seconds(tool, many) / median_seconds(tool, few):.1f}")
-    atlas, _ = taxonomy((6, 10, 5), np.random.default_rng(0))
+    atlas, _ = taxonomy(sized((6, 10, 5), (2, 1, 1)), np.random.default_rng(0), sized(4000, 200))
     print(f"300 clusters: {seconds(scloco.tl.cluster_tree, atlas, 'cell_type'):.0f} s")
 
 
+PARTS = [classes, genes, populations, doubt, one_answer, names, steady_names, cost, figure]
+
 if __name__ == "__main__":
-    run(
-        __doc__,
-        **{
-            part.__name__: part
-            for part in (classes, genes, populations, doubt, one_answer, names, steady_names, cost, figure)
-        },
-    )
+    run(__doc__, PARTS)

@@ -6,7 +6,7 @@ from helpers import planted, run, unshared
 from hypothesis import settings
 
 import scloco
-from scloco._execution import executing
+from scloco._base.execution import executing
 
 mpl.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import scloco
-from scloco._docs import _SHARED
+from scloco._base.docs import _SHARED
 
 MODULES = scloco, scloco.tl, scloco.get, scloco.pl, scloco.datasets
 PUBLIC = {

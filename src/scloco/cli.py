@@ -13,12 +13,12 @@ import scanpy as sc
 from anndata import AnnData
 
 from scloco import _store, tl
-from scloco._gene_lists import GeneIndex, read_lists
-from scloco._limits import MAX_CLUSTERS
+from scloco._base.limits import MAX_CLUSTERS
 from scloco.data.scale import scale_of_first_values
+from scloco.inputs.expression import read_expression
+from scloco.inputs.gene_lists import GeneIndex, read_lists
 from scloco.report import write_report
 from scloco.report._writing import check_destination
-from scloco.tl._expression import choose_expression
 
 _LISTS = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SOUNDS_LIKE_CLUSTERS = re.compile("leiden|louvain|clust|type|label|annot|ident", re.IGNORECASE)
@@ -98,6 +98,8 @@ def _report(
         if gene_sets is not None:
             _make_log_normalised(adata, tree.entry["params"].get("layer"), tree.entry["params"]["use_raw"])
     else:
+        if tree is not None:
+            of_tree = _with_stored_options(tree, of_tree)
         use_raw = _make_log_normalised(adata, of_tree["layer"], of_tree["use_raw"])
         genes = GeneIndex.of(adata, (adata.raw if use_raw else adata).var_names, gene_symbols)
         for option, path in {"known_markers": known_markers, "gene_sets": gene_sets}.items():
@@ -120,6 +122,18 @@ def _report(
         title=title,
     )
     _say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")
+
+
+def _with_stored_options(tree: _store.StoredTree, given: dict[str, Any]) -> dict[str, Any]:
+    """Repeat the options of a stored tree that the command was not given, and say so."""
+    stored = {name: tree.audit.params.get(name) for name in given}
+    stored["covariates"] = tree.audit.given_covariates
+    if given["layer"] is not None or given["use_raw"] is not None:
+        stored |= {"layer": None, "use_raw": None}
+    repeated = {name: value for name, value in stored.items() if given[name] in (None, ()) and value not in (None, ())}
+    said = ", ".join(f"{name}={value!r}" for name, value in repeated.items())
+    _say(f"Repeating the options of the stored tree {tree.key!r}: {said}.")
+    return given | repeated
 
 
 def _say(message: str) -> None:
@@ -155,7 +169,7 @@ def _likely_columns(obs: pd.DataFrame) -> str:
 
 def _make_log_normalised(adata: AnnData, layer: str | None, use_raw: bool | None) -> bool:
     """Normalise the matrix that will be read, in memory, if it holds counts. Returns whether that is `.raw`."""
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=None, use=None, mask=None)
+    expression = read_expression(adata, layer=layer, use_raw=use_raw)
     kind = scale_of_first_values(expression.X, expression.log_base).kind
     if kind not in ("counts", "unlogged"):
         _say(f"Taking the values of {expression.name} as they are.")

@@ -105,7 +105,7 @@ def test_no_merge_hides_a_flag_unless_asked_to(log):
     assert "merged 'doublets a', 'doublets b', flagged as doublets" in log.text
 
     # A donor may have more doublets than the others.
-    stored = adata.uns["scloco_audits"]["audits"]["0"]["clusters"]
+    stored = adata.uns["cluster_audit"]["audits"]["0"]["clusters"]
     stored["split_from"][0] = 2
     assert scloco.get.merged_labels(adata, merge_explained=True).nunique() == 5
 
@@ -116,7 +116,7 @@ def test_a_wide_split_shows_within_conditions_unless_mislabelled_cells_could_sho
     is_exception = np.arange(400) % 200 < n_in_other_condition
     adata.obs["treated"] = (adata.obs["cell_type"] == "type 1") ^ is_exception
     for option in ("covariates", "batch_key"):
-        assert audited(adata, reset=True, **{option: "treated"})["explained_by"].notna().tolist() == [is_blamed] * 2
+        assert audited(adata, **{option: "treated"})["explained_by"].notna().tolist() == [is_blamed] * 2
 
 
 def test_the_strays_of_a_cut_between_two_conditions_do_not_show_it_within_them():

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from scloco._base.limits import SLICE_SEPARATION
 from scloco.audit.discriminant import d_prime, held_out_decisions, linear_position, sparse_positions
-from scloco.audit.gaps import GAP_DENSITY, SLICE_SEPARATION, density_between
+from scloco.audit.gaps import GAP_DENSITY, density_between
 
 
 def two_groups(seed, n_features=6):

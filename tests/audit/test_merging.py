@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scloco._execution import executing
+from scloco._base.execution import executing
 from scloco.audit.cells import Sides
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.gaps import Estimate

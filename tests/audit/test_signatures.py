@@ -8,7 +8,7 @@ from scanpy import AnnData
 from scipy import sparse, stats
 
 import scloco
-from scloco._execution import executing
+from scloco._base.execution import executing
 from scloco.audit.signatures import SIGNATURE_GENES, find_signatures
 from scloco.data import matrix
 from scloco.data.columns import Columns
@@ -72,7 +72,7 @@ def test_confidence_uses_signatures_outside_the_working_sample(layout, monkeypat
     adata.obs["batch"] = np.arange(adata.n_obs) % 2
     adata.X[:, :N_MARKERS] += 0.75 * adata.obs[["batch"]].to_numpy()
     adata.X = layout(adata.X)
-    monkeypatch.setattr("scloco.tl._cluster_loco.MAX_CELLS", 240)
+    monkeypatch.setattr("scloco.data.survey.MAX_CELLS", 240)
     run(adata, n_patches=200, batch_key="batch", confidence=True)
     assert adata.obs[f"{KEY}_confidence"].min() > 0.5
 

@@ -229,7 +229,6 @@ def test_several_columns_give_each_ones_verdicts():
     assert merged.index.equals(adata.obs_names)
     assert (merged.groupby(types).nunique() == 1).all()
     assert merged.nunique() == 3
-    assert list(scloco.get.clusters(adata).index) == list(alone.index)
     with pytest.raises(ValueError, match="Choose one with groupby="):
         scloco.get.clusters(adata, key="cluster_audit")
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 import scloco
-from scloco._execution import Executor, executing
+from scloco._base.execution import Executor, executing
 from scloco.core.fused import engine as fused
 from scloco.core.fused import layout
 from scloco.core.patches.alignment import inherited

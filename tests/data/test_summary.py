@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from scloco._execution import executing
+from scloco._base.execution import executing
 from scloco.data import summary
 
 

@@ -37,10 +37,10 @@ def plot_named(name, adata):
 
 def with_other_results(adata, groupby):
     adata.obs["coarse"] = (adata.obs[groupby].cat.codes // 2).astype(str)
-    scloco.tl.audit_clusters(adata, ["coarse", groupby])
+    scloco.tl.audit_clusters(adata, ["coarse", groupby], batch_key="donor")
     scloco.tl.select_panel(adata, groupby, n_genes=10)
-    scloco.tl.cluster_tree(adata, groupby)
-    scloco.tl.gene_set_loco(adata, groupby, gene_sets=some_lists(adata))
+    scloco.tl.cluster_tree(adata, groupby, batch_key="donor")
+    scloco.tl.gene_set_loco(adata, groupby, gene_sets=some_lists(adata), batch_key="donor")
     return adata
 
 

@@ -67,6 +67,17 @@ def test_a_stored_tree_is_used_unless_the_command_is_told_more(odd, tmp_path, mo
     assert "Auditing" in report("cells.h5ad --groupby cell_type --covariates donor").output
 
 
+def test_the_options_of_a_stored_tree_are_repeated_beside_new_ones(counts):
+    sc.pp.log1p(counts)
+    counts.obs["sex"] = np.resize(["f", "m", "m"], counts.n_obs)
+    scloco.tl.cluster_tree(counts, "cell_type", batch_key="donor", covariates="depth", rng=3)
+    counts.write_h5ad("cells.h5ad")
+    result = report("cells.h5ad --groupby cell_type --covariates sex")
+    assert "Repeating the options of the stored tree 'cluster_tree': batch_key='donor'" in result.output
+    assert ("rng=3" in result.output, "depth" in result.output) == (True, False)
+    assert '"replication"' in Path("report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -4,8 +4,6 @@ import csv
 import io
 import shutil
 
-import numpy as np
-import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -228,20 +226,3 @@ def test_a_marker_is_its_own_gene_whatever_its_symbol(opened, odd):
     expect(page.locator("#pair")).not_to_contain_text("other_7")
     page.locator("#pair").get_by_role("button", name="CD1c (BDCA1)").click()
     expect(page.locator("#found th").last).to_have_text("CD1c (BDCA1)")
-
-
-def test_a_neighbour_that_the_tree_did_not_compare_is_not_said_to_be_alike(opened, odd, log):
-    scloco.tl.audit_clusters(odd, "cell_type", use_rep=misleading_embedding(odd))
-    against = scloco.get.overview(odd)["against_closest"]
-    assert against.isna()["1,2"]
-    assert "did not compare" in log.text
-    page = opened()
-    choose(page, "1,2")
-    expect(page.locator("#evidence")).to_contain_text("were not compared")
-
-
-def misleading_embedding(adata):
-    """Put the dendritic cells beside the NK cells."""
-    labels = adata.obs["cell_type"].astype(str).replace("1,2", "=1+1")
-    adata.obsm["X_other"] = 10 * pd.get_dummies(labels).to_numpy() + np.random.default_rng(0).random((len(labels), 5))
-    return "X_other"

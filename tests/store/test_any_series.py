@@ -17,7 +17,7 @@ import scloco
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The method rename_categories is deprecated",
-    "ignore:(Skipped clusters|No markers|The top 10 did not settle|Too few cells share)",
+    "ignore:(This is the audit|Skipped clusters|No markers|The top 10 did not settle|Too few cells share)",
 )
 FOUND = f"{KEY}_clusters"
 
@@ -154,7 +154,7 @@ def test_any_series_of_everyday_steps(steps):
         check_agreement(adata, tables)
         if name == "nearest":
             references = tables["markers"].groupby("group", observed=True)["reference"].first().to_dict()
-            assert references.items() <= tables["clusters"]["closest"].to_dict().items()
+            assert references == scloco.get.clusters(adata, key=KEY)["closest"].to_dict()
 
 
 def check_clusters_are_todays(adata, tables):
@@ -187,6 +187,7 @@ def check_agreement(adata, tables):
     mutual = audit[audit["closest"][audit["closest"]].to_numpy() == audit.index]
     assert list(mutual["verdict"]) == list(mutual["verdict"][mutual["closest"]])
     if "overview" in tables:
+        audit = scloco.get.clusters(adata, key="cluster_tree", full=True)
         shared = ["n_cells", "verdict", "closest"]
         pd.testing.assert_frame_equal(tables["tree"].loc[audit.index, shared], audit[shared], check_dtype=False)
         shared += ["flags", "population_in_doubt"]

@@ -17,10 +17,17 @@ from scloco._store.results import find
 from scloco._store.slots import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
-OLD_VERSIONS = [1, 2, 3]
-VERSIONS = [*OLD_VERSIONS, 4]
-#: The columns that CHANGELOG.md says are gone.
-GONE = {"clusters": ["supported"], "resolutions": ["score", "recommended"]}
+OLD_VERSIONS = [1, 2, 3, 4]
+VERSIONS = [*OLD_VERSIONS, 5]
+#: What CHANGELOG.md removes or defines anew: the last format whose tables have the old meaning, a getter, and columns.
+REDEFINED = [
+    (3, "clusters", ["supported"]),
+    (3, "resolutions", ["score", "recommended"]),
+    (3, "tree", ["separation", "border_density"]),  # a leaf has its cluster's
+    (3, "tree", ["index", "parent"]),  # a branch is labelled only by genes that are on throughout it
+    (3, "tree_markers", ["node", "reference"]),
+    (3, "overview", ["lineage"]),
+]
 
 
 def saved(version):
@@ -28,7 +35,8 @@ def saved(version):
 
 
 def as_read(text):
-    return pd.read_csv(io.StringIO(text), index_col=0)
+    table = pd.read_csv(io.StringIO(text))
+    return table.rename(columns={table.columns[0]: "index"})
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -41,14 +49,10 @@ def test_every_format_gives_the_values_that_it_gave(version):
         name, options = json.loads(call)
         table = getattr(scloco.get, name)(adata, **options | ({"full": True} if name == "clusters" else {}))
         found = as_read(table.to_csv(float_format="%.5g"))
-        if version == 3:  # this gene is hardly higher in its branch than outside, so it no longer labels it
-            text = text.replace(",gene12,", ",,") if name == "overview" else text.replace("gene12+", "node 1")
-        expected = as_read(text).drop(columns=GONE.get(name, []), errors="ignore")
-        if name == "tree" and version == 3:  # a leaf has its cluster's figures now
-            is_leaf = expected.index.isin(adata.obs["cell_type"])
-            found.loc[is_leaf, ["separation", "border_density"]] = expected[["separation", "border_density"]]
-        if name == "clusters" and "key" in options and version < 4:  # it comes from any ranking of the column now
-            expected = expected.drop(columns="stability")
+        redefined = [
+            each for last, getter, columns in REDEFINED if version <= last and getter == name for each in columns
+        ]
+        expected = as_read(text).drop(columns=redefined, errors="ignore")
         pd.testing.assert_frame_equal(found[expected.columns], expected)
     assert pickle.dumps(adata.uns) == before
 
@@ -69,16 +73,16 @@ def values_in(entry):
 @pytest.mark.parametrize("version", OLD_VERSIONS)
 def test_every_stored_value_is_kept(version):
     adata = saved(version)
-    for key in set(adata.uns) - {"log1p"}:
+    for key in set(adata.uns) - {"log1p", "scloco_audits"}:
         old = dict(adata.uns[key])
-        new = find(adata, key, "ranking", "audit", "tree", "panel")
+        new = find(adata, key, "ranking", "audit", "tree", "panel", "gene_sets")
         del old["format_version"]
-        if "labels" in old and new["kind"] != "audit":
+        if version < 4 and "labels" in old and new["kind"] != "audit":
             record = old.pop("labels")
             assert dict(zip(new["labels"], new["fingerprints"], strict=True)) == {
                 n: record[n][0] for n in record.dtype.names
             }
-        if new["kind"] == "tree":
+        if version < 4 and new["kind"] == "tree":
             listed = old["genes"]["listed"]
             for measure in ("means", "fractions"):
                 np.testing.assert_array_equal(new["genes"][measure][:, listed], old["genes"][measure])
@@ -86,6 +90,7 @@ def test_every_stored_value_is_kept(version):
         assert set(values_in(old)) <= set(values_in(new))
 
 
+@pytest.mark.filterwarnings("ignore:This is the audit")
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_plot_draws_and_a_new_call_loses_no_other_columns_audit(version, tmp_path):
     adata = saved(version)
@@ -98,18 +103,33 @@ def test_every_plot_draws_and_a_new_call_loses_no_other_columns_audit(version, t
     audit = scloco.get.clusters(adata, groupby="cell_type")
     adata.X = planted((40, 30, 20), adata.n_vars).X
     adata.obs["other"] = adata.obs["cell_type"]
-    run(adata, "other").write_h5ad(tmp_path / "cells.h5ad")
+    run(adata, "other", key_added="side").write_h5ad(tmp_path / "cells.h5ad")
     pd.testing.assert_frame_equal(
         scloco.get.clusters(ad.read_h5ad(tmp_path / "cells.h5ad"), groupby="cell_type"), audit
     )
 
 
-def test_a_tree_of_format_3_is_judged_by_a_new_audit_and_saves(tmp_path):
-    adata = saved(3)
-    genes = scloco.get.tree_markers(adata)
-    scloco.tl.audit_clusters(adata, "cell_type")
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_new_audit_leaves_an_old_tree_as_it_was(version, tmp_path):
+    adata = saved(version)
+    overview = scloco.get.overview(adata)
+    scloco.tl.audit_clusters(adata, "cell_type", mask_var=adata.var["marker_of"].isna())
     adata.write_h5ad(tmp_path / "cells.h5ad")
-    pd.testing.assert_frame_equal(scloco.get.tree_markers(ad.read_h5ad(tmp_path / "cells.h5ad")), genes)
+    pd.testing.assert_frame_equal(scloco.get.overview(ad.read_h5ad(tmp_path / "cells.h5ad")), overview)
+
+
+def test_format_4_keeps_the_audit_of_a_column_whose_result_was_replaced():
+    adata = saved(4)
+    before = scloco.get.clusters(adata, groupby="coarse")
+    del adata.uns["cluster_audit"]
+    pd.testing.assert_frame_equal(scloco.get.clusters(adata, groupby="coarse"), before)
+
+
+def test_a_neighbour_that_an_old_tree_did_not_compare_is_not_said_to_be_alike():
+    adata = saved(4)
+    assert scloco.get.overview(adata)["against_closest"].notna().all()
+    adata.uns["cluster_tree"]["closest"][:] = -1
+    assert scloco.get.overview(adata)["against_closest"].isna().any()
 
 
 def test_of_several_old_audits_the_one_that_was_told_most_is_the_columns():

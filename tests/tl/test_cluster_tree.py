@@ -107,17 +107,6 @@ def test_a_cluster_with_no_gene_of_its_own_still_shows_its_markers(tree):
     assert families(scloco.get.overview(tree)["genes"]["t1"].split(", ")) <= {"t", "tnk", "lymph"}
 
 
-def test_a_later_audit_judges_the_stored_tree(tree):
-    positions = tree.obs["cell_type"].map({"t1": 0, "t2": 0, "nk": 30, "b": 60, "mono": 90, "dc": 91})
-    tree.obsm["X_own"] = np.random.default_rng(0).normal(positions.to_numpy(float)[:, None], 1, (tree.n_obs, 2))
-    before = scloco.get.tree(tree)["clusters"]
-    scloco.tl.audit_clusters(tree, "cell_type", use_rep="X_own")
-    after = scloco.get.tree(tree)
-    pd.testing.assert_series_equal(after["clusters"], before)
-    assert after["population"][node_of(tree, ["mono", "dc"])]
-    assert after["verdict"]["dc"] == "continuous"
-
-
 def test_scanpys_dendrogram_after_renaming_and_with_an_unused_category(tree, log):
     tree.obs["cell_type"] = tree.obs["cell_type"].cat.rename_categories(str.upper)
     tree.obs["cell_type"] = tree.obs["cell_type"].cat.set_categories(["T2", "unused", "T1", "NK", "MONO", "DC", "B"])

@@ -134,7 +134,7 @@ def test_the_donors_test_takes_scaled_values(donors):
 
 def test_a_column_that_cannot_be_batches_is_refused_by_every_tool(donors, monkeypatch):
     donors.obs["barcode"] = [*donors.obs_names[:-20], *donors.obs_names[:20]]
-    monkeypatch.setattr("scloco.tl._grouping.MAX_BATCHES", 4)
+    monkeypatch.setattr("scloco.inputs.labels.MAX_BATCHES", 4)
     for tool in (run, scloco.tl.audit_clusters, scloco.tl.cluster_tree, scloco.tl.select_panel):
         refused(donors, "440 of 480 cells are alone", tool=tool, batch_key="barcode")
         refused(donors, "5 batches exceed the limit of 4", tool=tool, batch_key="donor")
@@ -229,7 +229,7 @@ def test_idle_batches_change_no_marker_or_verdict(donors, n_donors):
     verdicts = audited(donors)["verdict"]
     run(donors, batch_key="donor")
     assert {group: set(markers(donors, group).index) for group in verdicts.index} == truth(donors)
-    pd.testing.assert_series_equal(scloco.get.clusters(donors)["verdict"], verdicts)
+    pd.testing.assert_series_equal(scloco.get.clusters(donors, key=KEY)["verdict"], verdicts)
 
 
 def test_a_cluster_of_one_patient_keeps_its_markers_against_that_patients_cells(donors):

@@ -118,7 +118,7 @@ def test_the_rest_is_weighed_by_its_cells_and_not_by_the_samples(monkeypatch):
     kind = np.repeat(["target", "large", "small"], [100, 1800, 100])
     mean = np.full((2000, 100), 1.0)
     mean[kind == "large", :10] = mean[kind == "small", 10:20] = 4
-    monkeypatch.setattr("scloco.tl._gene_set_loco.MAX_CELLS", 300)
+    monkeypatch.setattr("scloco.data.survey.MAX_CELLS", 300)
     table = shares(from_counts(rng.poisson(mean), cell_type=kind), {"large": list("0123456789")}, reference="rest")
     assert table["share"]["target", "large"] > 0.9
 

@@ -122,7 +122,8 @@ class TestMatrices:
         np.testing.assert_array_equal(adata.varm[KEY], clean.varm[KEY][::-2])
         assert len(scloco.get.importances(adata)) == 120
         assert adata.uns[KEY]["params"]["use_raw"] is True
-        assert "on .raw.X: 210 cells, 120 genes, 3 clusters" in log.text
+        assert "on .raw.X" in log.text
+        assert "210 cells, 120 genes, 3 clusters" in log.text
 
     def test_a_mask_is_aligned_to_raw_by_name(self, adata):
         adata.raw = adata

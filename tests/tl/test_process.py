@@ -19,11 +19,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from tqdm import tqdm
 
 import scloco
-from scloco import _execution
-from scloco._compile import announcing_compiles
+from scloco._base import execution
+from scloco._base.compile import announcing_compiles
 from scloco.core.rounds import Rounds
 from scloco.data import columns
-from scloco.tl import _cluster_loco, _request
+from scloco.tl import _cluster_loco, _running
 
 
 def in_a_fresh_process(script, **environment):
@@ -89,9 +89,9 @@ def test_overlapping_calls_leave_threads_and_warning_filters_as_they_were():
 
 @pytest.mark.parametrize("tool", ["audit_clusters", "select_panel"])
 def test_scanpys_n_jobs_holds_once_it_is_set(adata, tool, monkeypatch):
-    asked, executing = [], _request.executing
+    asked, executing = [], _running.executing
     monkeypatch.setattr(
-        _request, "executing", lambda n_jobs, *a, **k: asked.append(n_jobs) or executing(n_jobs, *a, **k)
+        _running, "executing", lambda n_jobs, *a, **k: asked.append(n_jobs) or executing(n_jobs, *a, **k)
     )
     call, before = getattr(scloco.tl, tool), sc.settings.n_jobs
     call(adata, "cell_type")
@@ -122,7 +122,7 @@ def test_the_progress_bar_only_moves_forward(adata, monkeypatch, log, tool, opti
             super().update(n)
             shares.extend([] if self.disable else [self.n / self.total])
 
-    monkeypatch.setattr(_execution, "tqdm", Watched)
+    monkeypatch.setattr(execution, "tqdm", Watched)
     with warnings.catch_warnings(action="ignore"):
         getattr(scloco.tl, tool)(adata, "cell_type", **options)
     assert shares == sorted(shares)
@@ -143,7 +143,7 @@ def test_long_work_on_a_thread_ends_with_an_interrupted_call(through):
         tick = alone.ticker(500)
         return list(alone.map(step, range(500))) if through == "map" else [(step(n), tick()) for n in range(500)]
 
-    with contextlib.suppress(KeyboardInterrupt), _execution.executing(1) as executor:
+    with contextlib.suppress(KeyboardInterrupt), execution.executing(1) as executor:
         executor.meanwhile(work)
         began.wait(60)
         raise KeyboardInterrupt

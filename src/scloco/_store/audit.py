@@ -1,80 +1,216 @@
-"""Writing audits. A column of labels has one, whichever tool made it, and every table and plot reads that one."""
+"""Audits. Each result holds the audit that was made with its own options."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from scanpy import logging as logg
+from scipy.sparse.csgraph import connected_components
 
-from scloco._store.changes import Changes
-from scloco._store.labels import Labelling, hash_cells
-from scloco._store.results import find, find_audits
-from scloco._store.slots import AUDITS, numbered, stamped
-from scloco._typing import Array
+from scloco._base.messages import first_few, listing, warn
+from scloco._base.types import Array
+from scloco._store import migration
+from scloco._store.labels import Change, Names, label_slots
+from scloco._store.results import find, readable_keys
+from scloco._store.saving import save
+from scloco._store.slots import FORMAT_VERSION, columns_of, in_order, numbered
+from scloco.inputs.labels import Grouping
+from scloco.inputs.loading import loaded
 
 #: By their stored numbers.
 VERDICTS = ["noise", "continuous", "distinct"]
+#: The kinds of result that hold an audit. Without a key, a getter prefers them in this order.
+_KINDS = ("audit", "tree", "ranking", "gene_sets")
+# The parameters that an audit follows from.
+_OPTIONS = ("layer", "use_raw", "mask_var", "mask_checksum", "batch_key", "covariates", "use_rep", "rng")
 # The fields of an audit that are stored under other names.
 _RENAMED = {"clusters": "cluster", "sizes": "n_cells"}
+# The arrays that name other clusters.
+_LINKS = ("closest", "merged_as", "split_from", "merge_into", "confused_with")
+_NOT_SHOWN = ("cluster", "confusion", "noise_group")
+
+
+def result_slots(adata: AnnData, clusters: Grouping, params: dict[str, Any], audit: Any = None) -> dict[str, Any]:
+    """Return what a result on one column opens with: its parameters, its cells and any `audit.clusters.Audit`."""
+    slots = {"params": params | {"groupby": clusters.column}, **label_slots(adata, clusters)}
+    if audit is None:
+        return slots | {"audits": {}}
+    columns = {_RENAMED.get(name, name): values for name, values in audit.columns().items()}
+    options = {name: params[name] for name in _OPTIONS if name in params} | {"groupby": clusters.column}
+    return slots | {"audits": numbered([slots | {"params": options, "clusters": columns}])}
+
+
+def write_audits(
+    adata: AnnData, key: str, groupings: list[Grouping], audits: list[Any], params: dict[str, Any]
+) -> None:
+    """Store the audits of one column or several."""
+    columns = [clusters.column for clusters in groupings]
+    slots = [result_slots(adata, clusters, params, audit) for clusters, audit in zip(groupings, audits, strict=True)]
+    entry = {
+        "params": slots[0]["params"] if len(columns) == 1 else params,
+        "groupby": np.array(columns, object),
+        "audits": numbered([each["audits"]["0"] for each in slots]),
+    }
+    save(adata, key, "audit", entry, columns)
 
 
 @dataclass(frozen=True)
-class Audited:
-    """A labelling and its `audit.clusters.Audit`, in which clusters are positions in the labelling."""
+class StoredAudit:
+    """One column's audit, under its clusters' current names."""
 
-    labelling: Labelling
-    audit: Any
-    params: dict[str, Any]
-    tree_key: str | None = None  #: the stored tree whose forks it judged
-    is_aside: bool = False  #: whether it only shows what some genes do, and leaves the column's audit as it is
+    names: Names
+    columns: Mapping[str, Array]
+    params: Mapping[str, Any]
 
-    def slots(self, cell_hashes: Array) -> dict[str, Any]:
-        """Return what is stored. The arrays about batches are left out if there were none."""
-        arrays = {name: values for name, values in vars(self.audit).items() if isinstance(values, np.ndarray)}
-        return {
-            "params": self.params | {"groupby": self.labelling.column},
-            "clusters": {_RENAMED.get(name, name): values for name, values in arrays.items()},
-            **self.labelling.slots(cell_hashes),
+    @classmethod
+    def of(cls, adata: AnnData, slots: Mapping[str, Any]) -> "StoredAudit":
+        """Look for an audit's clusters in `.obs`."""
+        return cls(Names.find(adata, slots), slots["clusters"], slots["params"])
+
+    @property
+    def groupby(self) -> str:
+        """The audited column."""
+        return self.names.column
+
+    @property
+    def given_covariates(self) -> tuple[str, ...]:
+        """The covariates beside the batches."""
+        return tuple(name for name in self.params.get("covariates", []) if name != self.params.get("batch_key"))
+
+    @property
+    def clusters(self) -> pd.Index:
+        """The clusters that were large enough to audit."""
+        return pd.Index(list(self.names.at(self.columns["cluster"])))
+
+    def checked(self, *, may_lack_clusters: bool = False) -> "StoredAudit":
+        """Refuse to speak of other clusters than today's."""
+        needed = np.zeros(0, int) if may_lack_clusters else self.columns["cluster"]
+        self.names.check("The audit", "audit_clusters", needed)
+        return self
+
+    def confusion(self) -> pd.DataFrame:
+        """Return the share of each row's held-out cells that is taken for each column."""
+        return pd.DataFrame(self.columns["confusion"], index=self.clusters, columns=self.clusters)
+
+    def merges(self, link: str, *, explained: bool = False) -> Array:
+        """Number the groups that a column of the audit merges the stored clusters into.
+
+        With `explained`, the clusters that a covariate split are joined too, unless one looks like doublets.
+        """
+        stored = self.columns
+        clusters = stored["cluster"]
+        joined = np.eye(len(self.names.stored), dtype=bool)
+        joined[clusters, stored[link]] = True
+        if explained:
+            doublets = clusters[stored["mixture_of"][:, 0] >= 0]
+            is_split = (stored["split_from"] >= 0) & ~np.isin([clusters, stored["split_from"]], doublets).any(axis=0)
+            joined[clusters[is_split], stored["split_from"][is_split]] = True
+        return connected_components(joined, directed=False)[1]
+
+    def table(self) -> pd.DataFrame:
+        """Return all that the audit holds, indexed by cluster."""
+        stored = self.columns
+        covariates = np.array([*self.params.get("covariates", []), None], dtype=object)
+        parents = self.names.at(stored["mixture_of"])
+        columns = {name: values for name, values in stored.items() if name not in _NOT_SHOWN}
+        columns |= {link: self.names.at(stored[link]) for link in _LINKS if link in stored}
+        columns |= {
+            "verdict": pd.Categorical.from_codes(stored["verdict"], VERDICTS),
+            "explained_by": covariates[stored["explained_by"]],
+            "mixture_of": np.array([first and f"{first} + {second}" for first, second in parents], object),
+            "accuracy": np.diag(stored["confusion"]),
+            "chance": np.full(len(parents), 1 / len(parents)),
         }
-
-    def fork_slots(self) -> dict[str, Array]:
-        """Return how the two branches of each fork differ."""
-        return {name: getattr(self.audit.tree, name) for name in ("verdict", "separation", "border_density")}
+        table = pd.DataFrame(dict(sorted(columns.items())), index=self.clusters)
+        return table.assign(flags=[_flags(row) for row in table.itertuples()])
 
 
-def audit_entries(
-    adata: AnnData, audits: list[Audited], cell_hashes: Array, removed: tuple[str, ...] = ()
-) -> dict[str, Any]:
-    """Return the entries of `.uns` that change when these become their columns' audits, and some columns go."""
-    by_column, latest = find_audits(adata)
-    entries = {}
-    for column in removed:
-        by_column.pop(column, None)
-    for audited in audits:
-        if audited.is_aside:
-            continue
-        by_column[audited.labelling.column] = audited.slots(cell_hashes)
-        if audited.tree_key is not None:
-            tree = find(adata, audited.tree_key, "tree")
-            entries[audited.tree_key] = stamped("tree", {**tree, "forks": tree["forks"] | audited.fork_slots()})
-    if len(audits) == 1:
-        latest = audits[0].labelling.column
-    if by_column:
-        entries[AUDITS] = stamped("audits", {"latest": latest, "audits": numbered(list(by_column.values()))})
-    return entries
+def _flags(cluster: Any) -> str:
+    """Say in words what needs attention."""
+    flags = []
+    if cluster.borderline:
+        flags.append("borderline verdict")
+    if pd.notna(cluster.explained_by):
+        flags.append(f"split from {cluster.split_from} by {cluster.explained_by}")
+    if pd.notna(cluster.mixture_of):
+        flags.append(f"looks like doublets of {cluster.mixture_of}")
+    if cluster.can_split:
+        flags.append("has a gap inside")
+    return "; ".join(flags)
 
 
-def write_audits(adata: AnnData, key: str, audits: list[Audited], params: dict[str, Any]) -> list[str]:
-    """Store the audits of one column or several, and under `key` which columns they were."""
-    cell_hashes = hash_cells(adata)
-    columns = np.array([audited.labelling.column for audited in audits], object)
-    entry: dict[str, Any] = {"params": params, "groupby": columns}
-    if len(audits) == 1:
-        entry["params"] = params | {"groupby": columns[0]}
-    aside = [audited.slots(cell_hashes) for audited in audits if audited.is_aside]
-    if aside:
-        entry["audits"] = numbered(aside)
-    obs: dict[str, Any] = {}
-    for audited in audits:
-        obs |= audited.labelling.as_categorical(adata)
-    return Changes({key: stamped("audit", entry)} | audit_entries(adata, audits, cell_hashes), obs).apply(adata)
+def load_audits(adata: AnnData, key: str) -> list[StoredAudit]:
+    """Find a result's audit of each of its columns, unchecked."""
+    return [StoredAudit.of(adata, slots) for slots in in_order(find(adata, key, *_KINDS)["audits"])]
+
+
+def load_audit(adata: AnnData, key: str | None, groupby: str | None = None) -> StoredAudit:
+    """Find one column's audit, unchecked: a result's own or, without a key, the one that is preferred."""
+    if key is not None:
+        audits = {audit.groupby: audit for audit in load_audits(adata, key)}
+        return audits[_choose(list(audits), groupby)]
+
+    by_column, latest = _all_audits(adata)
+    if groupby is None and latest in by_column:
+        groupby = latest
+    column = _choose(list(by_column), groupby)
+    audits = {key: StoredAudit.of(adata, slots) for key, slots in by_column[column].items()}
+    key = min(audits, key=lambda key: audits[key].names.change.value)
+    logg.info(f"reading the audit of {column!r} in {key!r}")
+    _warn_about_others(key, audits)
+    return audits[key]
+
+
+def _all_audits(adata: AnnData) -> tuple[dict[str, dict[str, Any]], str | None]:
+    """Return each column's audits by their keys, the preferred first, and the column last given to a tool alone."""
+    keys = [key for kind in _KINDS for key in readable_keys(adata, kind)]
+    older_keys = [key for key in keys if adata.uns[key]["format_version"] < FORMAT_VERSION]
+    older, latest = migration.older_audits(adata, older_keys)
+    last_sequence = 0
+    by_column: dict[str, dict[str, Any]] = {}
+    for key in keys:
+        if key in older_keys:
+            audits = [older[column] for column in columns_of(find(adata, key, *_KINDS)) if column in older]
+        else:
+            audits = in_order(loaded(adata.uns[key].get("audits", {})))
+            if len(audits) == 1 and adata.uns[key]["sequence"] > last_sequence:
+                last_sequence = adata.uns[key]["sequence"]
+                latest = audits[0]["params"]["groupby"]
+        for audit in audits:
+            by_column.setdefault(audit["params"]["groupby"], {})[key] = audit
+    # Format 4 kept a column's audit when its result was replaced.
+    return {column: {"an older result": audit} for column, audit in older.items()} | by_column, latest
+
+
+def _choose(audited: list[str], groupby: str | None) -> str:
+    if groupby in audited or (groupby is None and len(audited) == 1):
+        return groupby or audited[0]
+    if groupby is None and audited:
+        raise ValueError(f"There are audits of {listing(audited)}. Choose one with groupby=.")
+    wanted = "groupby" if groupby is None else repr(groupby)
+    raise KeyError(f"No such audit (there: {listing(audited)}). Run scloco.tl.audit_clusters(adata, {wanted}).")
+
+
+def _warn_about_others(key: str, audits: dict[str, StoredAudit]) -> None:
+    """Name the other audits of today's clusters that were made with other options."""
+
+    def setting(audit: StoredAudit, option: str) -> Any:
+        if option == "covariates":
+            return audit.given_covariates
+        return audit.params.get(option)
+
+    shown = audits[key]
+    differences = []
+    for other_key, other in audits.items():
+        options = [option for option in _OPTIONS if setting(other, option) != setting(shown, option)]
+        if options and other.names.change is not Change.OTHER:
+            named = dict.fromkeys(option.replace("checksum", "var") for option in options)
+            differences.append(f"{other_key!r} ({', '.join(named)})")
+    if differences:
+        warn(
+            f"This is the audit of {shown.groupby!r} in {key!r}. Other options went into {first_few(differences)}, "
+            "whose verdicts and flags may differ. Choose one with key=."
+        )

@@ -10,8 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._store.loading import obs_column
-from scloco._store.slots import AUDITS
+from scloco.inputs.loading import obs_column
 
 #: What follows the key in their names.
 CLUSTERS = "_clusters"
@@ -41,7 +40,7 @@ def column_changes(adata: AnnData, key: str, new: dict[str, Any], groupby: str) 
     """
     obs: dict[str, Any] = {}
     stored_checksums = adata.uns.get(key, {}).get("obs_checksums", {})
-    other_entries = [entry for name, entry in adata.uns.items() if name not in (key, AUDITS)]
+    other_entries = [entry for name, entry in adata.uns.items() if name != key]
     for suffix in (CLUSTERS, CONFIDENCE):
         column = key + suffix
         if column not in adata.obs:

@@ -10,58 +10,33 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._messages import listing
-from scloco._store.loading import holds_strings, obs_column, read_labels
-from scloco._typing import Array
+from scloco._base.messages import listing
+from scloco._base.types import Array
+from scloco.inputs.labels import Grouping
 
 # A fingerprint adds up hashes without these bits, so that millions of them add up exactly.
 _DROPPED_BITS = np.uint64(35)
 
 
-def hash_cells(adata: AnnData) -> Array:
-    """Hash each cell's name."""
-    return pd.util.hash_array(np.asarray(adata.obs_names, dtype=object), categorize=False)
+def label_slots(adata: AnnData, clusters: Grouping) -> dict[str, Array]:
+    """Return what is stored to know the clusters again: under other names, or in a subset of the cells."""
+    cell_hashes = _hash_cells(adata)
+    return {
+        "labels": np.array(clusters.names, object),
+        "fingerprints": _fingerprints(cell_hashes, clusters),
+        "cell_hashes": cell_hashes,
+        "cell_labels": clusters.labels.astype(np.int16),
+    }
 
 
-@dataclass(frozen=True)
-class Labelling:
-    """A column of labels, as a tool read it."""
-
-    column: str
-    labels: Array  #: -1 for none
-    names: list[str]
-    as_given: Array | None = None  #: the labels of all cells, if `labels` leaves some out
-
-    @classmethod
-    def read(cls, adata: AnnData, column: str) -> "Labelling":
-        """Read the labels that a column has now."""
-        labels = read_labels(adata, column)
-        return cls(column, labels.codes, [str(name) for name in labels.categories])
-
-    def slots(self, cell_hashes: Array) -> dict[str, Array]:
-        """Return what is stored to know the clusters again: under other names, or in a subset of the cells."""
-        labels = self.labels if self.as_given is None else self.as_given
-        return {
-            "labels": np.array(self.names, object),
-            "fingerprints": _fingerprints(cell_hashes, labels, len(self.names)),
-            "cell_hashes": cell_hashes,
-            "cell_labels": labels.astype(np.int16),
-        }
-
-    def ids(self, adata: AnnData) -> dict[str, str]:
-        """Return a short text for each cluster, which tells it from one of other cells and reveals none of them."""
-        fingerprints = _fingerprints(hash_cells(adata), self.labels, len(self.names))
-        return {name: f"id{fingerprint:x}" for name, fingerprint in zip(self.names, fingerprints, strict=True)}
-
-    def as_categorical(self, adata: AnnData) -> dict[str, Any]:
-        """Return the change to `.obs` that scanpy's plots need: strings become categorical."""
-        if self.column in adata.obs and holds_strings(obs_column(adata, self.column)):
-            return {self.column: read_labels(adata, self.column)}
-        return {}
+def cluster_ids(adata: AnnData, clusters: Grouping) -> dict[str, str]:
+    """Return a short text for each cluster, which tells it from one of other cells and reveals none of them."""
+    fingerprints = _fingerprints(_hash_cells(adata), clusters)
+    return {name: f"id{fingerprint:x}" for name, fingerprint in zip(clusters.names, fingerprints, strict=True)}
 
 
 class Change(Enum):
-    """What was done to a column of labels after a result was made on it."""
+    """What was done to a column of labels after a result was made on it, from the least."""
 
     NONE = auto()  #: at most, clusters were renamed or cells reordered
     SUBSET = auto()  #: cells were removed, and the others kept their clusters
@@ -80,15 +55,16 @@ class Names:
     change: Change = Change.NONE
 
     @classmethod
-    def find(cls, adata: AnnData, column: str, slots: Mapping[str, Any]) -> "Names":
+    def find(cls, adata: AnnData, slots: Mapping[str, Any]) -> "Names":
         """Look for each stored cluster's cells in `.obs`."""
+        column = slots["params"]["groupby"]
         stored = list(slots["labels"])
         if column not in adata.obs:
             return cls(column, stored, stored, Change.REMOVED)
-        today = Labelling.read(adata, column)
-        cell_hashes = hash_cells(adata)
+        today = Grouping.of(adata, column)
+        cell_hashes = _hash_cells(adata)
 
-        fingerprints = _fingerprints(cell_hashes, today.labels, len(today.names))
+        fingerprints = _fingerprints(cell_hashes, today)
         position_of = {fingerprint: position for position, fingerprint in enumerate(slots["fingerprints"])}
         positions: Array | None = np.array([position_of.get(fingerprint, -1) for fingerprint in fingerprints], int)
         is_unchanged = sorted(fingerprints) == sorted(slots["fingerprints"])
@@ -133,7 +109,7 @@ class Names:
                 f"{result} was made on other cells, and did not record which. So it cannot tell whether they were "
                 f"clustered again. Run scloco.tl.{tool}(adata, {self.column!r})."
             )
-        today = Labelling.read(adata, self.column)
+        today = Grouping.of(adata, self.column)
         positions = [self.current.index(name) for name in today.names]
         return np.array([*positions, -1])[today.labels]
 
@@ -142,11 +118,15 @@ class Names:
         return np.array([*self.current, None], dtype=object)[positions]
 
 
-def _fingerprints(cell_hashes: Array, labels: Array, n_labels: int) -> Array:
+def _hash_cells(adata: AnnData) -> Array:
+    return pd.util.hash_array(np.asarray(adata.obs_names, dtype=object), categorize=False)
+
+
+def _fingerprints(cell_hashes: Array, clusters: Grouping) -> Array:
     """Add up the hashes of each cluster's cells."""
-    labelled = labels >= 0
+    labelled = clusters.labels >= 0
     small_hashes = (cell_hashes[labelled] >> _DROPPED_BITS).astype(np.float64)
-    return np.bincount(labels[labelled], small_hashes, n_labels).astype(np.int64)
+    return np.bincount(clusters.labels[labelled], small_hashes, len(clusters.names)).astype(np.int64)
 
 
 def _trace_clusters(cell_hashes: Array, labels: Array, names: list[str], slots: Mapping[str, Any]) -> Array | None:

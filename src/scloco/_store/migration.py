@@ -3,30 +3,32 @@
 Every stored value is kept, and what is in `.uns` stays as it is. docs/format.md says what the older formats lack.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco._store.labels import Change, Labelling, Names, hash_cells
-from scloco._store.loading import loaded
-from scloco._store.slots import FORMAT_VERSION, STAMP, count_slots, in_order, kind_of, numbered
-from scloco._typing import Array
+from scloco._base.types import Array
+from scloco._store.labels import Change, Names, label_slots
+from scloco._store.slots import FORMAT_VERSION, STAMP, columns_of, count_slots, in_order, kind_of, numbered
+from scloco.inputs.labels import Grouping
+from scloco.inputs.loading import loaded
 from scloco.tree import Tree
 
 Entry = dict[str, Any]
 # What formats 1 and 2 called significant.
 _SIGNIFICANCE = 0.05
+# The entry of `.uns` in which format 4 kept one audit for each column.
+_SHARED_AUDITS = "scloco_audits"
 
 
 def is_whole(entry: Mapping[str, Any]) -> bool:
     """Whether a result has everything that was written, as it may not after `anndata.concat`."""
     if entry["format_version"] == 1:
         return "names" in entry and "importances" in entry
-    stamp = (*STAMP, "sequence") if entry["format_version"] == 3 else STAMP
-    body = {name: value for name, value in entry.items() if name not in stamp}
+    body = {name: value for name, value in entry.items() if name not in STAMP}
     return "n_slots" in entry and count_slots(body) >= entry["n_slots"]
 
 
@@ -38,30 +40,26 @@ def up_to_date(adata: AnnData, entry: Entry) -> Entry:
         entry = _from_2(entry)
     if entry["format_version"] == 3:
         entry = _from_3(entry)
+    if entry["format_version"] == 4:
+        entry = _from_4(adata, entry)
     return entry
 
 
-def gather_audits(adata: AnnData, keys: list[str]) -> Entry:
-    """Choose each column's audit from results of formats 1 to 3, of which each held its own."""
-    candidates = []
-    for key in keys:
-        if adata.uns[key]["format_version"] > 3:
-            continue
-        entry = up_to_date(adata, loaded(adata.uns[key]))
-        audits = in_order(entry.get("audits", {}))
-        recency = (entry.get("sequence", 0), key == "cluster_loco")
-        candidates += [(audit, recency, len(audits) == 1) for audit in audits]
+def older_audits(adata: AnnData, keys: list[str]) -> tuple[dict[str, Entry], str | None]:
+    """Return the audit that stood for each column in the older results under some keys, and the last such column."""
+    if shared := _shared_audits(adata):
+        return shared, adata.uns[_SHARED_AUDITS].get("latest")
+    keys = sorted(keys, key=lambda key: (adata.uns[key].get("sequence", 0), key == "cluster_loco"))
+    of_results = [in_order(up_to_date(adata, loaded(adata.uns[key]))["audits"]) for key in keys]
 
     def merit(audit: Entry) -> tuple[bool, bool, int]:
         params = audit["params"]
-        is_of_todays_labels = Names.find(adata, params["groupby"], audit).change is not Change.OTHER
+        is_of_todays_labels = Names.find(adata, audit).change is not Change.OTHER
         return is_of_todays_labels, params.get("mask_var") is None, len(params.get("covariates", []))
 
-    candidates.sort(key=lambda candidate: candidate[1])
-    alone = [audit["params"]["groupby"] for audit, _, is_alone in candidates if is_alone]
-    best_last = sorted((audit for audit, _, _ in candidates), key=merit)
-    by_column = {audit["params"]["groupby"]: audit for audit in best_last}
-    return {"audits": numbered(list(by_column.values())), "latest": alone[-1] if alone else None}
+    alone = [audits[0]["params"]["groupby"] for audits in of_results if len(audits) == 1]
+    best_last = sorted((audit for audits in of_results for audit in audits), key=merit)
+    return _by_column(best_last), alone[-1] if alone else None
 
 
 def _from_1(adata: AnnData, entry: Entry) -> Entry:
@@ -96,10 +94,10 @@ def _fingerprints_by_name(adata: AnnData, column: str, names: list[str], sizes: 
     """Take today's clusters for the stored ones if they have the same names and, where those are known, sizes."""
     fingerprints = dict.fromkeys(names, 0)
     if column in adata.obs:
-        today = Labelling.read(adata, column)
-        todays_sizes = pd.Series(np.bincount(today.labels[today.labels >= 0]), today.names)
+        today = Grouping.of(adata, column)
+        todays_sizes = pd.Series(today.sizes, today.names)
         if set(names) <= set(today.names) and (sizes is None or np.array_equal(todays_sizes[names], sizes)):
-            fingerprints |= dict(zip(today.names, today.slots(hash_cells(adata))["fingerprints"], strict=True))
+            fingerprints |= dict(zip(today.names, label_slots(adata, today)["fingerprints"], strict=True))
     return np.array([tuple(fingerprints.values())], [(name, np.int64) for name in fingerprints])
 
 
@@ -145,7 +143,7 @@ def _audit_from_2(audit: Entry) -> Entry:
 
 def _from_3(entry: Entry) -> Entry:
     """In format 3 each result held an audit of its own, and the clusters' names were the fields of a record."""
-    new = entry | {"format_version": FORMAT_VERSION}
+    new = entry | {"format_version": 4}
     if kind_of(entry) == "audit":
         parts = [entry | part for part in in_order(entry["columns"])]
         new["groupby"] = np.array([part["groupby"] for part in parts], object)
@@ -187,6 +185,23 @@ def _tree_from_3(entry: Entry) -> Entry:
     params = entry["params"] | {"log_base": np.e}
     tables = {"lineage": lineage, "markers": lineage, "pairs": pairs}
     return {"params": params, "genes": genes | expression, "closest": np.full(tree.n_leaves, -1), **tables}
+
+
+def _from_4(adata: AnnData, entry: Entry) -> Entry:
+    """In format 4 the results on a column shared one audit. Only that of masked genes could be a result's own."""
+    audits = _shared_audits(adata) | _by_column(in_order(entry.get("audits", {})))
+    own = [audits[column] for column in columns_of(entry) if column in audits]
+    return entry | {"format_version": FORMAT_VERSION, "audits": numbered(own)}
+
+
+def _shared_audits(adata: AnnData) -> dict[str, Entry]:
+    shared = adata.uns.get(_SHARED_AUDITS)
+    is_there = kind_of(shared) == "audits" and is_whole(shared)
+    return _by_column(in_order(loaded(shared["audits"]))) if is_there else {}
+
+
+def _by_column(audits: Iterable[Entry]) -> dict[str, Entry]:
+    return {audit["params"]["groupby"]: audit for audit in audits}
 
 
 def _by_field(table: Array, column_of: Any) -> Array:

@@ -8,63 +8,52 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco._store.changes import Changes
-from scloco._store.labels import Labelling, Names, hash_cells
+from scloco._base.types import Array
+from scloco._store.audit import result_slots
+from scloco._store.labels import Names
 from scloco._store.results import find
-from scloco._store.slots import stamped
-from scloco._typing import Array
-
-
-@dataclass(frozen=True)
-class ChosenPanel:
-    """What a tool hands over for writing."""
-
-    panel: Any  #: a `panel.selection.Panel`
-    clusters: Array  #: the position in the labelling of each of the panel's clusters
-    gene_names: pd.Index  #: of the genes that it was chosen from
-    means: Array  #: the panel's genes x its clusters, like the next
-    fractions: Array
-    by_batch: bool
-
-    def slots(self) -> dict[str, dict[str, Array]]:
-        """Return the stored arrays, with the clusters in the user's order."""
-        panel = self.panel
-        order = np.argsort(self.clusters)
-        position_of = np.append(self.clusters, -1)  # the last serves "none"
-        named = pd.unique(np.concatenate([panel.genes, panel.stand_ins[panel.stand_ins >= 0]]))
-        genes = {
-            "name": self.gene_names[named].to_numpy(object),
-            "adds": panel.adds,
-            "cost": panel.cost,
-            "serves": position_of[panel.serves],
-            "against": position_of[panel.against],
-            "up": panel.up,
-            "stand_ins": pd.Index(named).get_indexer(panel.stand_ins.ravel()).reshape(panel.stand_ins.shape),
-            "means": self.means[:, order],
-            "fractions": self.fractions[:, order],
-        }
-        accuracy = {
-            "cluster": self.clusters[order],
-            "sizes": panel.sizes,
-            "f1": panel.f1[:, order],
-            "confused_with": position_of[panel.confused_with[:, order]],
-            "confused_share": panel.confused_share[:, order],
-        }
-        if self.by_batch:
-            accuracy["worst_batch_f1"] = panel.worst_batch_f1[:, order]
-        return {"genes": genes, "accuracy": accuracy}
+from scloco._store.saving import save
+from scloco.inputs.labels import Grouping
 
 
 def write_panel(
-    adata: AnnData, key: str, labelling: Labelling, panel: ChosenPanel, params: dict[str, Any]
-) -> list[str]:
-    """Store a panel's genes and its accuracy."""
-    entry = {
-        "params": params | {"groupby": labelling.column},
-        **labelling.slots(hash_cells(adata)),
-        **panel.slots(),
+    adata: AnnData,
+    key: str,
+    clusters: Grouping,
+    params: dict[str, Any],
+    panel: Any,
+    positions: Array,
+    gene_names: pd.Index,
+    expression: dict[str, Array],
+) -> None:
+    """Store a `panel.selection.Panel`, with the clusters in the user's order.
+
+    `positions` are those of its clusters among the labels, and `expression` has its genes x those clusters.
+    """
+    order = np.argsort(positions)
+    position_of = np.append(positions, -1)  # the last serves "none"
+    named = pd.unique(np.concatenate([panel.genes, panel.stand_ins[panel.stand_ins >= 0]]))
+    genes = {
+        "name": gene_names[named].to_numpy(object),
+        "adds": panel.adds,
+        "cost": panel.cost,
+        "serves": position_of[panel.serves],
+        "against": position_of[panel.against],
+        "up": panel.up,
+        "stand_ins": pd.Index(named).get_indexer(panel.stand_ins.ravel()).reshape(panel.stand_ins.shape),
+        **{measure: table[:, order] for measure, table in expression.items()},
     }
-    return Changes({key: stamped("panel", entry)}, labelling.as_categorical(adata)).apply(adata)
+    accuracy = {
+        "cluster": positions[order],
+        "sizes": panel.sizes,
+        "f1": panel.f1[:, order],
+        "confused_with": position_of[panel.confused_with[:, order]],
+        "confused_share": panel.confused_share[:, order],
+    }
+    if params["batch_key"] is not None:
+        accuracy["worst_batch_f1"] = panel.worst_batch_f1[:, order]
+    entry = result_slots(adata, clusters, params) | {"genes": genes, "accuracy": accuracy}
+    save(adata, key, "panel", entry, [clusters.column])
 
 
 @dataclass(frozen=True)
@@ -125,6 +114,6 @@ class StoredPanel:
 def load_panel(adata: AnnData, key: str) -> StoredPanel:
     """Find a panel."""
     entry = find(adata, key, "panel")
-    names = Names.find(adata, entry["params"]["groupby"], entry)
+    names = Names.find(adata, entry)
     names.check(f"The panel {key!r}", "select_panel", entry["accuracy"]["cluster"])
     return StoredPanel(entry, names)

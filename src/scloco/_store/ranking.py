@@ -1,18 +1,17 @@
 """Writing a ranking of genes for each cluster, in the layout of `rank_genes_groups`."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco._store.audit import Audited, audit_entries
+from scloco._base.types import Array
+from scloco._store.audit import result_slots
 from scloco._store.cell_columns import CLUSTERS, CONFIDENCE, checksum, column_changes, taken_columns
-from scloco._store.changes import Changes
-from scloco._store.labels import Labelling, hash_cells
-from scloco._store.slots import check_key, is_ours, refuse_to_overwrite, stamped
-from scloco._typing import Array
+from scloco._store.saving import save
+from scloco._store.slots import check_key, is_ours, refuse_to_overwrite
+from scloco.inputs.selection import Selection
 
 DEFAULT_KEY = "cluster_loco"
 #: Column of the long table -> stored name and type. Each is a structured array in rank order, as scanpy's are.
@@ -78,26 +77,6 @@ def _records(table: Array, fields: list[str], dtype: Any) -> Array:
     return rows[:, 0].view(np.recarray)
 
 
-@dataclass(frozen=True)
-class Result:
-    """What a tool hands over for writing. Clusters are named by their positions in the labelling."""
-
-    labelling: Labelling
-    groups: Array  #: the clusters that are ranked
-    against: Array | None  #: groups x clusters, marking each one's reference; None for the rest
-    ranked: RankedTables
-    importances: Array  #: genes in the mask x groups
-    overall: dict[str, Array]  #: over the genes: their global scores, and the group that each matters most to
-    params: dict[str, Any]
-    stability: Array  #: of each group
-    courses: list[dict[int, float]]  #: each group's stability by the patches spent; empty without patches
-    audit: Audited | None = None
-    breakdowns: dict[str, Any] = field(default_factory=dict)  #: the leading markers by "conservation" and "batches"
-    found: bool = False  #: whether the tool found the labels
-    confidence: Array | None = None
-    with_pts: bool = False  #: whether to store the fractions for scanpy's filter too
-
-
 def clusters_column(key: str) -> str:
     """Name the column of `.obs` that takes labels found by a tool."""
     return key + CLUSTERS
@@ -118,34 +97,53 @@ def check_ranking_key(adata: AnnData, key: str, *, labels: bool, confidence: boo
     refuse_to_overwrite(key, taken + taken_columns(adata, key, suffixes))
 
 
-def write(adata: AnnData, key: str, result: Result) -> list[str]:
-    """Replace whatever an earlier run stored under `key`, and describe the slots written."""
-    labelling = result.labelling
-    per_cell: dict[str, Any] = {}
-    if result.confidence is not None:
-        per_cell[CONFIDENCE] = result.confidence
-    if result.found:
-        per_cell[CLUSTERS] = pd.Categorical.from_codes(labelling.as_given, labelling.names)
-    cell_hashes = hash_cells(adata)
-    entry = stamped("ranking", _entry(result, cell_hashes, per_cell))
+def selection_slots(selection: Selection) -> dict[str, Array]:
+    """Return the groups and, unless that is the rest, what each was told from."""
+    return {"groups": selection.reported} | ({} if selection.keyword == "rest" else {"against": selection.against})
 
-    group_names = [labelling.names[cluster] for cluster in result.groups]
-    genes = gene_table(entry["genes"], group_names).reindex(adata.var_names)
-    rows = pd.Index(result.ranked.genes).get_indexer(adata.var_names)
-    importances = result.importances[rows].astype(np.float32, copy=False)
+
+def write_ranking(
+    adata: AnnData,
+    key: str,
+    selection: Selection,
+    params: dict[str, Any],
+    findings: Any,
+    tables: RankedTables,
+    *,
+    found_labels: bool,
+    with_pts: bool,
+    audit: Any = None,
+    breakdowns: dict[str, Any] | None = None,
+    confidence: Array | None = None,
+) -> None:
+    """Replace whatever an earlier run stored under `key` by some `markers.Findings` and their tables."""
+    clusters = selection.clusters
+    per_cell: dict[str, Any] = {} if confidence is None else {CONFIDENCE: confidence}
+    if found_labels:
+        per_cell[CLUSTERS] = pd.Categorical.from_codes(clusters.labels, clusters.names)
+    entry = {
+        **result_slots(adata, clusters, params | selection.params, audit),
+        **selection_slots(selection),
+        **tables.records(),
+        **(breakdowns or {}),
+        "genes": {"name": tables.genes, **findings.by_gene()},
+    }
+    if any(scores.course for scores in findings.by_contrast):
+        entry["convergence"] = _convergence(findings.by_contrast)
+    if per_cell:
+        entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
+    if with_pts:
+        entry["pts"] = _by_gene_name(entry["pct_group"], entry["names"])
+        entry["pts_rest"] = _by_gene_name(entry["pct_reference"], entry["names"])
+
+    genes = gene_table(entry["genes"], selection.names).reindex(adata.var_names)
+    var = {key + suffix: genes[column].array for column, suffix in VAR_SUFFIXES.items()}
+    rows = pd.Index(tables.genes).get_indexer(adata.var_names)
+    importances = findings.importances()[rows].astype(np.float32, copy=False)
     importances[rows < 0] = np.nan
-
-    obs, outdated = column_changes(adata, key, per_cell, labelling.column)
-    if not result.found:
-        obs |= labelling.as_categorical(adata)
-    audits = [] if result.audit is None else [result.audit]
-    removed = tuple(column for column, values in obs.items() if values is None)
-    return Changes(
-        uns={key: entry} | audit_entries(adata, audits, cell_hashes, removed) | dict.fromkeys(outdated),
-        obs=obs,
-        var={key + suffix: genes[column].array for column, suffix in VAR_SUFFIXES.items()},
-        varm={key: importances},
-    ).apply(adata)
+    obs, outdated = column_changes(adata, key, per_cell, clusters.column)
+    columns = [] if found_labels else [clusters.column]
+    save(adata, key, "ranking", entry, columns, uns=dict.fromkeys(outdated), obs=obs, var=var, varm={key: importances})
 
 
 def gene_table(genes: Any, groups: list[Any]) -> pd.DataFrame:
@@ -155,31 +153,10 @@ def gene_table(genes: Any, groups: list[Any]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(genes["name"], name="gene"))
 
 
-def _entry(result: Result, cell_hashes: Array, per_cell: dict[str, Any]) -> dict[str, Any]:
-    tables = result.ranked.records()
-    entry: dict[str, Any] = {
-        "params": result.params,
-        **tables,
-        **result.labelling.slots(cell_hashes),
-        "groups": result.groups,
-        "genes": {"name": result.ranked.genes, **result.overall},
-        **result.breakdowns,
-    }
-    if result.against is not None:
-        entry["against"] = result.against
-    if any(result.courses):
-        entry["convergence"] = _convergence(result.courses, result.stability)
-    if per_cell:
-        entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
-    if result.with_pts:
-        entry["pts"] = _by_gene_name(tables["pct_group"], tables["names"])
-        entry["pts_rest"] = _by_gene_name(tables["pct_reference"], tables["names"])
-    return entry
-
-
-def _convergence(courses: list[dict[int, float]], stability: Array) -> dict[str, Array]:
+def _convergence(by_contrast: list[Any]) -> dict[str, Array]:
     """Groups with runs of their own may have stopped at different numbers of patches."""
-    table = pd.DataFrame(courses).T.sort_index()
+    table = pd.DataFrame([scores.course for scores in by_contrast]).T.sort_index()
+    stability = np.array([scores.stability for scores in by_contrast])
     return {"n_patches": table.index.to_numpy(int), "course": table.to_numpy(float), "stability": stability}
 
 

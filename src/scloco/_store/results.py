@@ -1,14 +1,14 @@
 """Finding results in `.uns`. Whatever their format, they come out in today's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from anndata import AnnData
 
-from scloco._messages import listing, refuse_mudata
+from scloco._base.messages import listing, refuse_mudata
 from scloco._store import migration
-from scloco._store.loading import loaded
-from scloco._store.slots import AUDITS, FORMAT_VERSION, TOOLS, in_order, is_ours, kind_of
+from scloco._store.slots import DEFAULT_KEYS, FORMAT_VERSION, TOOLS, is_ours, kind_of
+from scloco.inputs.loading import loaded
 
 
 def keys_of(adata: AnnData, *kinds: str) -> list[str]:
@@ -17,17 +17,16 @@ def keys_of(adata: AnnData, *kinds: str) -> list[str]:
     return [key for key, entry in adata.uns.items() if is_ours(entry) and kind_of(entry) in kinds]
 
 
-def is_readable(adata: AnnData, key: str) -> bool:
-    """Whether a key holds a whole result that this release can read."""
-    entry = adata.uns.get(key)
-    return is_ours(entry) and entry["format_version"] <= FORMAT_VERSION and migration.is_whole(entry)
+def readable_keys(adata: AnnData, kind: str) -> list[str]:
+    """List the whole results of a kind that this release can read: the default key first, and then by name."""
+    keys = [key for key in keys_of(adata, kind) if adata.uns[key]["format_version"] <= FORMAT_VERSION]
+    whole = [key for key in keys if migration.is_whole(adata.uns[key])]
+    return sorted(whole, key=lambda key: (key not in DEFAULT_KEYS, key))
 
 
-def keys_on(adata: AnnData, groupby: str, kind: str, *, first: Sequence[str | None]) -> list[str]:
-    """List the readable results of a kind that were made on a column, starting with the keys in `first`."""
-    keys = [key for key in keys_of(adata, kind) if is_readable(adata, key)]
-    of_column = [key for key in keys if adata.uns[key]["params"]["groupby"] == groupby]
-    return sorted(of_column, key=lambda key: [key != preferred for preferred in first])
+def keys_on(adata: AnnData, groupby: str, kind: str) -> list[str]:
+    """List those of them that were made on a column."""
+    return [key for key in readable_keys(adata, kind) if adata.uns[key]["params"]["groupby"] == groupby]
 
 
 def find(adata: AnnData, key: str, *kinds: str) -> Mapping[str, Any]:
@@ -51,14 +50,3 @@ def find(adata: AnnData, key: str, *kinds: str) -> Mapping[str, Any]:
             f"Run scloco.tl.{TOOLS[kind_of(entry) or kinds[0]]} again."
         )
     return migration.up_to_date(adata, loaded(entry))
-
-
-def find_audits(adata: AnnData) -> tuple[dict[str, Mapping[str, Any]], str | None]:
-    """Return the audit of each column, and the column that a tool was last given alone."""
-    if AUDITS in keys_of(adata, "audits") and migration.is_whole(adata.uns[AUDITS]):
-        entry = find(adata, AUDITS, "audits")
-    else:
-        keys = [key for key in keys_of(adata, "ranking", "audit", "tree") if is_readable(adata, key)]
-        entry = migration.gather_audits(adata, keys)
-    by_column = {audit["params"]["groupby"]: audit for audit in in_order(entry["audits"])}
-    return by_column, entry.get("latest")

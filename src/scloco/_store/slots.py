@@ -1,24 +1,21 @@
 """What all kinds of result share: their stamp and their keys."""
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any
 
 from anndata import AnnData
 
-FORMAT_VERSION = 4
-#: The entry of `.uns` that holds each column's audit, whichever tool made it.
-AUDITS = "scloco_audits"
+FORMAT_VERSION = 5
 #: The tool that makes each kind of result.
 TOOLS = {
     "ranking": "cluster_loco",
     "audit": "audit_clusters",
-    "audits": "audit_clusters",
     "gene_sets": "gene_set_loco",
     "panel": "select_panel",
     "tree": "cluster_tree",
 }
-STAMP = ("format_version", "version", "kind", "n_slots")
+DEFAULT_KEYS = ("cluster_loco", "cluster_audit", "gene_set_loco", "panel", "cluster_tree")
+STAMP = ("format_version", "version", "kind", "sequence", "n_slots")
 
 
 def is_ours(entry: Any) -> bool:
@@ -36,13 +33,18 @@ def kind_of(entry: Any) -> str | None:
     return "ranking" if is_ranking else None
 
 
+def columns_of(entry: Mapping[str, Any]) -> list[str]:
+    """Name the columns of labels that a result was made on. Only an audit can have several."""
+    return list(entry["groupby"]) if "groupby" in entry else [entry["params"]["groupby"]]
+
+
 def check_key(adata: AnnData, key: str, kind: str) -> None:
     """Refuse a key that cannot be saved, or that holds something other than an earlier result of this kind."""
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"key_added must be a name without '/', which cannot be saved, not {key!r}.")
     entry = adata.uns.get(key, {})
     is_empty = isinstance(entry, Mapping) and not entry
-    if key == AUDITS or (kind_of(entry) != kind and not is_empty):
+    if kind_of(entry) != kind and not is_empty:
         refuse_to_overwrite(key, [f".uns[{key!r}]"])
 
 
@@ -52,13 +54,6 @@ def refuse_to_overwrite(key: str, slots: list[str]) -> None:
         raise ValueError(
             f"key_added={key!r} would overwrite {', '.join(slots)}. Choose another key, or rename or delete that."
         )
-
-
-def stamped(kind: str, entry: Mapping[str, Any]) -> dict[str, Any]:
-    """Add what marks an entry as a whole result."""
-    body = {name: value for name, value in entry.items() if name not in STAMP}
-    stamp = {"format_version": FORMAT_VERSION, "version": entry.get("version", version("scloco")), "kind": kind}
-    return stamp | body | {"n_slots": count_slots(body)}
 
 
 def count_slots(value: Any) -> int:

@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scanpy import logging as logg
 
-from scloco._messages import listing
+from scloco._base.messages import listing
 from scloco._store.labels import Names
-from scloco._store.loading import loaded
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
 from scloco._store.results import find, keys_on
 from scloco._store.slots import is_ours, kind_of
-from scloco._store.stored_audit import audit_params, load_audit
+from scloco.inputs.loading import loaded
 
 
 @dataclass(frozen=True)
@@ -27,10 +25,15 @@ class Compared:
     entry: Mapping[str, Any]
     names: Names
 
+    @classmethod
+    def of(cls, adata: AnnData, key: str, entry: Mapping[str, Any]) -> Self:
+        """Look for the clusters of one of scloco's results in `.obs`."""
+        return cls(key, entry, Names.find(adata, entry))
+
     @property
     def ours(self) -> bool:
-        """Whether scloco wrote it."""
-        return "format_version" in self.entry
+        """Whether scloco made it."""
+        return "fingerprints" in self.entry
 
     @property
     def params(self) -> Mapping[str, Any]:
@@ -63,21 +66,10 @@ class Compared:
         """Name a group, with its reference unless that is the rest."""
         return group if self.params.get("reference", "rest") == "rest" else f"{group} vs. {self.reference(group)}"
 
-    def check(self, adata: AnnData, tool: str, arguments: str = "") -> None:
+    def check(self, tool: str, arguments: str = "") -> None:
         """Refuse other clusters than today's. A subset keeps the groups that are left, if there are any."""
         needed = np.zeros(0, int) if self.groups else np.arange(len(self.names.stored))
         self.names.check(f"The result {self.key!r}", tool, needed, arguments)
-        groupby = self.params["groupby"]
-        if self.params["reference"] != "nearest" or not audit_params(adata, groupby):
-            return
-        audit = load_audit(adata, None, groupby)
-        closest = dict(zip(audit.clusters, audit.names.at(audit.columns["closest"]), strict=True))
-        changed = [group for group in self.groups if closest.get(group) not in (None, self.reference(group))]
-        if changed:
-            logg.warning(
-                f"{self.key!r} compares {listing(changed)} with other clusters than are now their closest. "
-                f"Run scloco.tl.{tool} again."
-            )
 
 
 @dataclass(frozen=True)
@@ -170,9 +162,8 @@ def load(adata: AnnData, key: str, *, ours: bool = True) -> Stored:
         entry = _find_scanpys(adata, key)
         fields = list(entry["names"].dtype.names)
         return Stored(key, entry, Names(entry["params"].get("groupby"), fields, fields))
-    entry = find(adata, key, "ranking")
-    stored = Stored(key, entry, Names.find(adata, entry["params"]["groupby"], entry))
-    stored.check(adata, "cluster_loco" if stored.tested else "baseline_importance")
+    stored = Stored.of(adata, key, find(adata, key, "ranking"))
+    stored.check("cluster_loco" if stored.tested else "baseline_importance")
     return stored
 
 
@@ -188,10 +179,10 @@ def _find_scanpys(adata: AnnData, key: str) -> Mapping[str, Any]:
 
 
 def stability_of(adata: AnnData, key: str | None, groupby: str) -> pd.Series:
-    """Return the stability of each cluster's top 10, from the ranking under `key` or any other of today's clusters."""
-    for each in keys_on(adata, groupby, "ranking", first=[key, DEFAULT_KEY]):
-        entry = find(adata, each, "ranking")
-        stored = Stored(each, entry, Names.find(adata, groupby, entry))
-        if stored.groups and "convergence" in entry:
-            return pd.Series(entry["convergence"]["stability"], stored.ranked)[stored.groups]
+    """Return the stability of each cluster's top 10: in the result under `key`, or without one in any ranking."""
+    for each in keys_on(adata, groupby, "ranking"):
+        if key in (None, each):
+            stored = Stored.of(adata, each, find(adata, each, "ranking"))
+            if stored.groups and "convergence" in stored.entry:
+                return pd.Series(stored.entry["convergence"]["stability"], stored.ranked)[stored.groups]
     return pd.Series(dtype=float)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.composition import Overlap
 from scloco.audit.discriminant import TINY, held_out_decisions
 from scloco.data.embedding import Embedding

@@ -1,13 +1,13 @@
 """A verdict on each cluster, from its comparisons with its neighbours."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.audit.cells import Cells, decisions_by_row
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.covariates import explain
@@ -20,7 +20,6 @@ from scloco.audit.pairs import DOUBT, Judgement
 from scloco.audit.populations import JudgedTree, build_tree, judge_forks
 from scloco.audit.replication import replication
 from scloco.audit.splitting import has_inner_gap
-from scloco.tree import Tree
 
 # The fields of an audit that name other clusters, or none by -1.
 _LINKS = ("closest", "split_from", "merge_into", "merged_as", "noise_group", "mixture_of")
@@ -53,28 +52,29 @@ class Audit:
     replication: Array | None  #: the AUROC against `closest` in a held-out batch; None without batches, like the next
     n_batches: Array | None = None  #: those that hold enough of its cells
 
+    def columns(self) -> dict[str, Array]:
+        """Return the arrays over the clusters. Those about batches are left out if there were none."""
+        return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+
     def look_up(self, column: Array, clusters: Array) -> Array:
         """Return some clusters' entries in one of the arrays."""
         return column[np.searchsorted(self.clusters, clusters)]
 
     def renumbered(self, numbers: Array) -> "Audit":
         """Give the clusters, which are numbered from 0, other numbers."""
-        columns = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "tree"}
+        columns = self.columns()
         new_numbers = np.append(numbers, -1)  # the last serves the link -1
         for name in ("clusters", *_LINKS):
             columns[name] = new_numbers[columns[name]]
         order = np.argsort(numbers)
         columns["confusion"] = self.confusion[:, order]
         tree = replace(self.tree, tree=self.tree.tree.renumbered(np.argsort(order)))
-        in_order = {name: values[order] for name, values in columns.items() if values is not None}
+        in_order = {name: values[order] for name, values in columns.items()}
         return replace(self, tree=tree, **in_order)
 
 
-def audit_clusters(cells: Cells, sizes: Array, shape: Tree | None, executor: Executor) -> Audit:
-    """Judge each cluster, and each fork of a tree, which is built unless its `shape` is given.
-
-    `sizes` are those in the input, of which `cells` may be a sample.
-    """
+def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
+    """Judge each cluster, and each fork of their tree. `sizes` are those in the input, of which `cells` are some."""
     clusters = range(len(sizes))
     inner_gaps = executor.map(partial(has_inner_gap, cells), clusters)
     confusion = confusion_of(cells.labels, decisions_by_row(cells.coordinates, cells.labels, cells.rows))
@@ -92,7 +92,7 @@ def audit_clusters(cells: Cells, sizes: Array, shape: Tree | None, executor: Exe
     compare_neighbours(comparisons, confusion, distances, counts)
 
     noise_group = Merger(comparisons, sizes, centres, doubt=0).heads(may_join=np.full(counts.shape, True))
-    tree = judge_forks(shape or build_tree(cells, noise_group), comparisons, noise_group, distances, counts)
+    tree = judge_forks(build_tree(cells, noise_group), comparisons, noise_group, distances, counts)
 
     neighbours = [those_that_count(comparisons.partners(cluster), counts[cluster]) for cluster in clusters]
     judged = [Judgement.of([comparisons[cluster, other] for other in neighbours[cluster]]) for cluster in clusters]

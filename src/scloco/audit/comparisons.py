@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.audit.cells import Cells
 from scloco.audit.pairs import Pair, compare
 

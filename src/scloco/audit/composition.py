@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 _N_DRAWS = 100
 # Two groups differ in their categories if they overlap less than chance would by this many standard deviations.

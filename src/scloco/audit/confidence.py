@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.audit.cells import decisions_by_row
 from scloco.audit.discriminant import Discriminant
 from scloco.audit.evidence import Evidence

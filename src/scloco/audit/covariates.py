@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from scloco._limits import MIN_CLUSTER_SIZE
-from scloco._typing import Array
+from scloco._base.limits import MIN_CLUSTER_SIZE, SLICE_SEPARATION
+from scloco._base.types import Array
 from scloco.audit.cells import Cells, Sides, matched_by
 from scloco.audit.composition import Overlap
 from scloco.audit.discriminant import d_prime
-from scloco.audit.gaps import SLICE_SEPARATION
 from scloco.audit.pairs import DOUBT, Verdict, compare
 from scloco.data.matrix import indicator
 

@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.data.matrix import cross_counts, rank_within
 
 N_FOLDS = 5

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.cells import PAIR_CELLS, Cells
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.discriminant import TINY

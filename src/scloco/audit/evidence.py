@@ -1,13 +1,14 @@
 """Running the audit, and keeping what the tests of genes need from it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.audit.cells import Cells
 from scloco.audit.clusters import Audit, audit_clusters
 from scloco.audit.gene_tests import Predictor
@@ -15,15 +16,21 @@ from scloco.audit.view import place_cells
 from scloco.data.batches import MIN_BATCH_CELLS, Batches
 from scloco.data.columns import Columns
 from scloco.data.sample import MAX_CELLS, Choice, Sample, Source, choose_cells, load_columns
-from scloco.tree import Tree
 
 
 @dataclass(frozen=True)
 class Annotations:
     """What the user knows of each input cell."""
 
-    embedding: Array | None
     covariates: dict[str, Array]  #: floats, or codes with -1 for missing
+    embedding_name: str | None = None
+    embedding: Array | None = None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """What to store about them."""
+        names = np.array(list(self.covariates), object)
+        return {"use_rep": self.embedding_name} | ({"covariates": names} if len(names) else {})
 
 
 @dataclass(frozen=True)
@@ -61,28 +68,18 @@ class Evidence:
         )
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What an audit is made from, beside the labels."""
-
-    source: Source
-    annotations: Annotations
-
-    def place(self, labels: Array, executor: Executor, sample: Sample | None = None) -> tuple[Choice, Cells]:
-        """Give coordinates to a sample of the source, which is drawn unless it is at hand."""
-        source = self.source
-        choice = sample or choose_cells(labels, MAX_CELLS, source.seed, source.batches)
-        columns = load_columns(source.X, choice.cells, source.features) if sample is None else sample.columns
-        cells = place_cells(choice, columns, source.batches, executor)
-        return choice, _annotated(cells, choice, labels, self.annotations)
-
-    def audit(self, choice: Choice, cells: Cells, labels: Array, shape: Tree | None, executor: Executor) -> Audit:
-        """Audit some placed cells. `labels` are those of all input cells, and `shape`'s leaves number `cells`' own."""
-        audit = audit_clusters(cells, choice.sizes, shape, executor).renumbered(choice.clusters)
-        if self.source.batches is None:
-            return audit
-        counts = self.source.batches.counts(labels, labels.max() + 1)[:, audit.clusters]
-        return replace(audit, n_batches=(counts >= MIN_BATCH_CELLS).sum(axis=0))
+def run_audit(
+    source: Source, labels: Array, annotations: Annotations, executor: Executor, sample: Sample | None = None
+) -> Evidence:
+    """Audit a labelling on its working sample, whose cells are loaded unless they are at hand."""
+    choice = sample or choose_cells(labels, MAX_CELLS, source.seed, source.batches)
+    columns = load_columns(source.X, choice.cells, source.features) if sample is None else sample.columns
+    cells = _annotated(place_cells(choice, columns, source.batches, executor), choice, labels, annotations)
+    audit = audit_clusters(cells, choice.sizes, executor).renumbered(choice.clusters)
+    if source.batches is not None:
+        counts = source.batches.counts(labels, labels.max() + 1)[:, audit.clusters]
+        audit = replace(audit, n_batches=(counts >= MIN_BATCH_CELLS).sum(axis=0))
+    return Evidence(choice, cells, source.batches, annotations, audit)
 
 
 def _annotated(cells: Cells, choice: Choice, labels: Array, annotations: Annotations) -> Cells:

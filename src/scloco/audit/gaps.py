@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.cells import Cells, Sides
 from scloco.audit.discriminant import TINY, blend, linear_position, sparse_positions
 
-#: The d' between the halves of one Gaussian, cut perfectly: 2.65. A real gap has to beat it.
-SLICE_SEPARATION = 2 * np.sqrt(2 / (np.pi - 2))
 #: In a gap, cells are at most this dense, relative to the groups' centres.
 GAP_DENSITY = 0.47
 _SPARSE_GENES = 30

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.audit.discriminant import held_out_decisions
 from scloco.audit.statistics import Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME

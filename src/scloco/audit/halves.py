@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.cells import Cells, Sides
 from scloco.audit.discriminant import TINY, blend, d_prime, linear_position, sparse_positions
 from scloco.audit.gaps import Estimate

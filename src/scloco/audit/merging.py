@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.neighbours import N_NEIGHBOURS
 from scloco.audit.pairs import Verdict

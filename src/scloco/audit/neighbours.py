@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.comparisons import Comparisons
 
 #: Each cluster is compared with this many of its nearest.

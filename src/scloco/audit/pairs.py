@@ -6,9 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from scloco._base.limits import SLICE_SEPARATION
 from scloco.audit.cells import Cells, Sides
 from scloco.audit.discriminant import d_prime
-from scloco.audit.gaps import GAP_DENSITY, SLICE_SEPARATION, Estimate, border_density, position_of
+from scloco.audit.gaps import GAP_DENSITY, Estimate, border_density, position_of
 from scloco.audit.halves import Halves
 
 #: A verdict is borderline if this many standard errors would change it.

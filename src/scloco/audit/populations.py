@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.cells import Cells
 from scloco.audit.comparisons import Comparisons
 from scloco.audit.pairs import DOUBT, Judgement, Verdict

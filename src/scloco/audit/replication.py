@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.cells import Cells, Sides
 from scloco.audit.discriminant import N_FOLDS
 from scloco.audit.gaps import position_of

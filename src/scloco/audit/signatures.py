@@ -6,8 +6,8 @@ One cluster among hundreds adds too little variance to get its genes among the m
 import numpy as np
 from scipy import special
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.audit.statistics import Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import spans

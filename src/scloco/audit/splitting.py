@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.limits import SLICE_SEPARATION
+from scloco._base.types import Array
 from scloco.audit.cells import PAIR_CELLS, Cells, Sides
 from scloco.audit.covariates import explains_gap
 from scloco.audit.discriminant import d_prime
-from scloco.audit.gaps import SLICE_SEPARATION, border_density, density_between, position_of
+from scloco.audit.gaps import border_density, density_between, position_of
 from scloco.data.embedding import leading_axes
 
 #: A gap inside a cluster is found by searching, so it has to be deeper than one between clusters.

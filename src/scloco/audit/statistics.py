@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special, stats
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.data.batches import SideSizes
 from scloco.data.columns import Columns, Moments
 from scloco.data.matrix import cross_counts

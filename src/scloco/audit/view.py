@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._limits import LARGEST_LOG_VALUE
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.limits import LARGEST_LOG_VALUE
+from scloco._base.types import Array
 from scloco.audit.cells import Cells, decisions_by_row
 from scloco.audit.discriminant import confusion_of
 from scloco.audit.signatures import find_signatures

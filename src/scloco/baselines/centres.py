@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 
 # The mean of an empty cluster is 0.
 _TINY = 1e-300

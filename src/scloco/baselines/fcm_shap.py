@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
-from scloco._compile import kernel
-from scloco._typing import Array, Matrix
+from scloco._base.compile import kernel
+from scloco._base.types import Array, Matrix
 from scloco.baselines.centres import Importances, centres_and_labels, closeness, dense, weighted_means
 
 N_ORDERS = 100

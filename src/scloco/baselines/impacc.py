@@ -9,8 +9,8 @@ from scipy.special import fdtrc
 from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import StandardScaler
 
-from scloco._compile import kernel
-from scloco._typing import Array, Matrix
+from scloco._base.compile import kernel
+from scloco._base.types import Array, Matrix
 from scloco.baselines.centres import Importances, dense, k_means, weighted_means
 
 UNIFORM_PATCHES = 3

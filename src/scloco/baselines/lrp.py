@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 from scloco.baselines.centres import Importances, centres_and_labels, closeness, dense
 
 # Keeps a cell that lies halfway between two centres from dividing by zero.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 from scloco.baselines.centres import Importances, centres_and_labels
 
 

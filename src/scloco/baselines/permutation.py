@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 from scloco.baselines.centres import Importances, centres_and_labels, closeness, dense
 
 N_SHUFFLES = 10

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scloco._limits import MIN_CLUSTER_SIZE
-from scloco._messages import listing, warn
-from scloco._typing import Array
+from scloco._base.limits import MIN_CLUSTER_SIZE
+from scloco._base.messages import listing, warn
+from scloco._base.types import Array
 from scloco.core.patches.engine import Engine
 from scloco.core.patches.plan import Bundle
 from scloco.core.scoring.scores import OVERALL, Scores

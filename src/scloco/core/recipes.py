@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.core.patches.plan import Design, as_count
 from scloco.core.scoring.ensemble import EnsembleScorer
 from scloco.core.scoring.losses import Error

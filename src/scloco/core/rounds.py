@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._limits import MAX_PAIRWISE_CELLS, MAX_ROUND_MEGABYTES, check_limit
-from scloco._messages import warn
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.limits import MAX_PAIRWISE_CELLS, MAX_ROUND_MEGABYTES, check_limit
+from scloco._base.messages import warn
+from scloco._base.types import Array
 from scloco.core.patches.engine import Engine
 from scloco.core.patches.plan import Bundle, Design, as_count, plan_bundles
 from scloco.core.recipes import Recipe

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from scloco._execution import Executor
-from scloco._typing import Array, Matrix
+from scloco._base.execution import Executor
+from scloco._base.types import Array, Matrix
 from scloco.data.batches import N_PARTS, Batches
 from scloco.data.matrix import cross_counts, spans
 

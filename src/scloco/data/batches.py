@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._limits import MIN_CLUSTER_SIZE
-from scloco._typing import Array
+from scloco._base.limits import MIN_CLUSTER_SIZE
+from scloco._base.types import Array
 from scloco.data.matrix import cross_counts, rank_within
 
 #: Each batch's cells are divided into this many parts, and each part is corrected by what the others show.

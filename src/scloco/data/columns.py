@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from scloco._compile import inlined, kernel
-from scloco._typing import Array, Matrix
+from scloco._base.compile import inlined, kernel
+from scloco._base.types import Array, Matrix
 
 #: The features of one task, where a pass over them is shared among threads.
 FEATURES_AT_A_TIME = 1_000

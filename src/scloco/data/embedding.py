@@ -8,8 +8,8 @@ from itertools import groupby
 import numpy as np
 from scipy.linalg import qr
 
-from scloco._execution import Executor
-from scloco._typing import Array, Matrix
+from scloco._base.execution import Executor
+from scloco._base.types import Array, Matrix
 from scloco.data.columns import CONSTANT_BELOW, FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import blocks, read, spans
 

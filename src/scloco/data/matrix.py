@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 from scipy import sparse
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 
 #: The most values that one piece holds.
 BLOCK_VALUES = 8_000_000

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scloco._compile import kernel
-from scloco._typing import Array, Matrix
+from scloco._base.compile import kernel
+from scloco._base.types import Array, Matrix
 
 # Cells with fewer genes can be equal by chance.
 _LEAST_GENES = 20

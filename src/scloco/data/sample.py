@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
-from scloco._typing import Array, Matrix
+from scloco._base.execution import Executor
+from scloco._base.limits import MAX_CLUSTERS, MAX_FEATURES, MAX_SAMPLE_CELLS, MIN_CLUSTER_SIZE, check_limit
+from scloco._base.types import Array, Matrix
 from scloco.data.batch_effects import batch_effects
 from scloco.data.batches import Batches
 from scloco.data.columns import CONSTANT_BELOW, FEATURES_AT_A_TIME, Columns

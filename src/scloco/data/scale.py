@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from scloco._limits import LARGEST_LOG_VALUE
-from scloco._typing import Array, Matrix
+from scloco._base.limits import LARGEST_LOG_VALUE
+from scloco._base.types import Array, Matrix
 from scloco.data.matrix import blocks, read, within
 
 #: "log" is borne out by the cells' totals. "assumed log" is what remains when nothing else fits.

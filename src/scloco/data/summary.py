@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from scloco._compile import kernel
-from scloco._execution import Executor
-from scloco._typing import Array, Matrix
+from scloco._base.compile import kernel
+from scloco._base.execution import Executor
+from scloco._base.types import Array, Matrix
 from scloco.data.matrix import BLOCK_VALUES, blocks, read, spans, within
 from scloco.data.repeats import Checksums
 from scloco.data.scale import Glimpse

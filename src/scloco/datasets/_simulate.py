@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scloco._messages import check_choice
-from scloco._typing import Array
+from scloco._base.messages import check_choice
+from scloco._base.types import Array
 
 Seed = int | np.random.Generator | None
 

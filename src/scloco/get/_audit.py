@@ -8,8 +8,9 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._messages import check_choice, first_few, listing
+from scloco._base.docs import shared_docs
+from scloco._base.messages import check_choice, first_few, listing
+from scloco.inputs.labels import Grouping
 
 _TO_ACT_ON = ["group", "n_cells", "verdict", "borderline", "closest", "merged_as", "explained_by", "split_from"]
 _TO_ACT_ON += ["mixture_of", "can_split", "replication"]
@@ -114,7 +115,7 @@ def merged_labels(
     present["merged"] = largest_first.groupby("group")["name"].transform("first")
     _log_merges(present)
 
-    todays_order = _store.Labelling.read(adata, audit.groupby).names
+    todays_order = Grouping.of(adata, audit.groupby).names
     heads = set(present["merged"])
     categories = [name for name in todays_order if name in heads]
     codes = pd.Series(pd.Index(categories).get_indexer(present["merged"]), present.index).reindex(cells, fill_value=-1)

@@ -8,11 +8,11 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._gene_lists import GeneIndex, GeneLists, read_lists
-from scloco._messages import listing, warn
+from scloco._base.docs import shared_docs
+from scloco._base.messages import listing, warn
 from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
 from scloco.get._tables import ranked_markers
+from scloco.inputs.gene_lists import GeneIndex, GeneLists, read_lists
 
 #: In rank-biased overlap, each rank weighs this much of the one before it.
 PERSISTENCE = 0.9

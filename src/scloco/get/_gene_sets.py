@@ -5,9 +5,9 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._symbols import read_symbol_map
+from scloco._base.docs import shared_docs
 from scloco.get._options import Groups, choose_groups, stack_groups
+from scloco.inputs.symbols import read_symbol_map
 
 _GENES_SHOWN = 5
 
@@ -44,8 +44,11 @@ def gene_sets(
     {example_gene_sets}
     >>> largest = scloco.get.gene_sets(adata).groupby("group", observed=True).head(1)
     """
-    stored = _store.load_gene_sets(adata, key)
-    symbols = read_symbol_map(adata, gene_symbols)
+    return table_of_shares(_store.load_gene_sets(adata, key), group, read_symbol_map(adata, gene_symbols))
+
+
+def table_of_shares(stored: _store.StoredSets, group: Groups, symbols: dict[str, str]) -> pd.DataFrame:
+    """Stack some groups' shares, with the genes that carry them."""
     tables = {}
     for name in choose_groups(group, stored.groups):
         table = stored.shares(name)

@@ -3,11 +3,11 @@
 import pandas as pd
 from anndata import AnnData
 
-from scloco._docs import shared_docs
-from scloco._gene_lists import GeneLists
+from scloco._base.docs import shared_docs
 from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import stack_groups
+from scloco.inputs.gene_lists import GeneLists
 
 
 @shared_docs
@@ -50,10 +50,10 @@ def name_scores(
 
     tables = {}
     for leaf in named.stored.tree.leaves[-1]:
-        table = pd.DataFrame({"name": naming.names, "score": naming.scores[leaf], "fit": naming.fits[leaf]})
-        table["chosen"] = table.index == naming.proposals[leaf].name
+        table = pd.DataFrame({"name": naming.names, "score": naming.rule.scores[leaf], "fit": naming.rule.fits[leaf]})
+        table["chosen"] = table.index == naming.rule.proposals[leaf].name
         table["genes"] = [of_leaves[leaf] for of_leaves in genes]
-        tables[named.names[leaf]] = table.assign(missing=missing).iloc[naming.best_first(leaf)]
+        tables[named.names[leaf]] = table.assign(missing=missing).iloc[naming.rule.best_first(leaf)]
     return stack_groups(tables)
 
 

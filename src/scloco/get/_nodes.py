@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scanpy import logging as logg
 
 from scloco import _store
-from scloco._messages import as_names, listing
-from scloco._symbols import read_symbol_map
+from scloco._base.messages import as_names
 from scloco.get._options import Groups
+from scloco.inputs.symbols import read_symbol_map
 
 # A fork is named by up to this many genes, out of this many of its best.
 _GENES_IN_NAME = 2
@@ -26,17 +25,17 @@ class NamedTree:
     """A tree, with its genes by their symbols if the user asked for those."""
 
     stored: _store.StoredTree
-    audit: pd.DataFrame  #: its column's, with a row for each leaf
+    audit: pd.DataFrame  #: with a row for each leaf
     symbols: dict[str, str]
 
     @classmethod
     def load(cls, adata: AnnData, key: str, gene_symbols: str | None = None) -> "NamedTree":
         """Find a tree."""
         stored = _store.load_tree(adata, key)
-        audit = _store.load_audit(adata, None, stored.groupby)
+        audit = stored.audit
         if set(audit.clusters) != set(stored.leaf_names):
             raise ValueError(
-                f"The tree {key!r} has other clusters than the audit of its column. "
+                f"The tree {key!r} has other clusters than its audit. "
                 f"Run scloco.tl.cluster_tree(adata, {stored.groupby!r})."
             )
         return cls(stored, audit.table().loc[stored.leaf_names], read_symbol_map(adata, gene_symbols))
@@ -59,17 +58,6 @@ class NamedTree:
     @cached_property
     def _closest(self) -> list[int]:
         return list(self.audit.index.get_indexer(self.audit["closest"]))
-
-    def uncompared(self) -> list[int]:
-        """Return the leaves to which a later audit gave a closest that the tree has no genes against, and log them."""
-        stored = self.stored
-        leaves = [leaf for leaf, other in enumerate(self._closest) if not stored.was_compared(leaf, other)]
-        if leaves:
-            logg.warning(
-                f"the tree {stored.key!r} did not compare {listing(self.names[leaf] for leaf in leaves)} with what is "
-                f"now their closest. For those genes, run scloco.tl.cluster_tree(adata, {stored.groupby!r}) again."
-            )
-        return leaves
 
     def markers(self, kind: str) -> list[list[str]]:
         """Return each node's markers of a kind, best first, by their stored names."""

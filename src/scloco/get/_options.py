@@ -7,8 +7,8 @@ from typing import TypeAlias
 import pandas as pd
 from anndata import AnnData
 
-from scloco._messages import as_names
-from scloco._symbols import read_symbol_map
+from scloco._base.messages import as_names
+from scloco.inputs.symbols import read_symbol_map
 
 Groups: TypeAlias = str | int | Sequence[str | int] | None
 

@@ -4,7 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
-from scloco._docs import shared_docs
+from scloco._base.docs import shared_docs
 from scloco.get._options import with_symbols
 
 

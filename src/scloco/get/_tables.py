@@ -6,9 +6,9 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._messages import check_choice, listing
-from scloco._typing import Direction
+from scloco._base.docs import shared_docs
+from scloco._base.messages import check_choice, listing
+from scloco._base.types import Direction
 from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
 
 _DIRECTIONS = {"up": [1], "down": [-1], "both": [1, -1]}

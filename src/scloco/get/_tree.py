@@ -9,13 +9,14 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._gene_lists import GeneLists
-from scloco._messages import check_choice, check_obs_column
-from scloco._symbols import read_symbol_map
+from scloco._base.docs import shared_docs
+from scloco._base.messages import check_choice
 from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes, with_symbols
+from scloco.inputs.gene_lists import GeneLists
+from scloco.inputs.loading import read_labels
+from scloco.inputs.symbols import read_symbol_map
 
 _GENES_IN_A_CELL = 5
 
@@ -108,8 +109,6 @@ def tree_markers(
     check_n_genes(n_genes)
     named = NamedTree.load(adata, key, gene_symbols)
     nodes = named.find(node)
-    if kind == "closest":
-        named.uncompared()  # for its warning
     table = named.genes(kind)
     table = table[table["node"].isin(nodes)]
     table.insert(2, "rank", table.groupby("node").cumcount() + 1)
@@ -199,7 +198,7 @@ def overview(
         The genes of the nodes above it, from the widest.
     `genes`, `against_closest`, `against_sibling`
         Its best markers, as :func:`markers` has them under the default `test`; and those against its closest, and
-        against its sibling in the tree. The second is missing if a later audit has found another closest.
+        against its sibling in the tree.
     `known_as`, `known_genes`, `runner_up`, `unnamed_because`
         With `known_markers`: the name that fits it, the genes behind that, and the next best that fits. Where there
         is no name, the last says whether nothing fits or two lists fit alike. See :func:`name_scores`.
@@ -222,7 +221,7 @@ def overview(
     table["lineage"] = [_lineage(named, leaf) for leaf in leaves]
     for column, kind in {"genes": "markers", "against_closest": "closest", "against_sibling": "sibling"}.items():
         table[column] = [named.listed(genes[:_GENES_IN_A_CELL]) for genes in named.markers(kind)[: shape.n_leaves]]
-    table.loc[named.uncompared(), "against_closest"] = None
+    table.loc[~stored.has_closest(), "against_closest"] = None
     if known_markers is not None:
         table = table.join(Naming.read(named, known_markers).table())
 
@@ -239,8 +238,7 @@ def _lineage(named: NamedTree, leaf: int) -> str:
 
 def _shares(adata: AnnData, stored: _store.StoredTree, column: str) -> pd.DataFrame:
     """Return clusters x values: the share of each cluster's present cells that has each value of a column."""
-    check_obs_column(column, adata.obs.columns)
-    values = _store.read_labels(adata, column)
+    values = read_labels(adata, column)
     if pd.api.types.is_float_dtype(values.categories):
         raise ValueError(f"composition takes columns of labels, and .obs[{column!r}] holds measurements.")
     labels = stored.names.at(stored.names.of_cells(adata, f"The tree {stored.key!r}", "cluster_tree"))

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.base import ClusterMixin, DensityMixin, RegressorMixin
 
-from scloco._messages import check_choice
+from scloco._base.messages import check_choice
 from scloco.learners.adapters import SklearnClassifier, SklearnClusterer
 from scloco.learners.centroid import Centroid
 from scloco.learners.forest import Forest

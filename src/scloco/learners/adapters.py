@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 from scloco.learners.protocol import UNCLUSTERED, Classifier, Clusterer, Patches
 
 # Rounding may take a probability this far outside 0 to 1.

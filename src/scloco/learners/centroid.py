@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._compile import kernel
-from scloco._typing import Array
+from scloco._base.compile import kernel
+from scloco._base.types import Array
 from scloco.learners.protocol import Classifier, Patches
 
 #: Log likelihoods are divided by this. With a lower value, one good gene makes a patch certain, and the others

@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.learners.adapters import SklearnClassifier
 from scloco.learners.protocol import UNCLUSTERED, LeaveOneOut, Patches
 

@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 from scloco.learners.protocol import Clusterer
 
 N_NEIGHBOURS = 15  # the cell itself included

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn import cluster
 
-from scloco._compile import kernel
-from scloco._typing import Array, Matrix
+from scloco._base.compile import kernel
+from scloco._base.types import Array, Matrix
 from scloco.learners.protocol import Clusterer, Patches
 
 # Run to convergence, a warm start forgets the rare clusters that it was meant to keep.

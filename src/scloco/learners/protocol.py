@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 
 #: The label of a cell that belongs to no cluster. No classifier learns from it.
 UNCLUSTERED = -1

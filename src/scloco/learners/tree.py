@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._compile import kernel
-from scloco._typing import Array
+from scloco._base.compile import kernel
+from scloco._base.types import Array
 from scloco.learners.protocol import UNCLUSTERED, Classifier, LeaveOneOut, Patches
 
 _LEAF = -1

@@ -7,8 +7,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances
 
-from scloco._compile import kernel
-from scloco._typing import Array, Matrix
+from scloco._base.compile import kernel
+from scloco._base.types import Array, Matrix
 from scloco.learners.protocol import Clusterer, Patches
 
 # Farther than any cluster. Kernels may assume that no number is infinite.

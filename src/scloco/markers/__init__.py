@@ -4,7 +4,7 @@
 """
 
 from scloco.markers.conserved import Conservation
-from scloco.markers.contrasts import Contrast
+from scloco.markers.contrasts import Contrast, contrasts_between
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
 from scloco.markers.ranking import Ranker, Ranking
 from scloco.markers.search import MarkerSearch
@@ -18,4 +18,5 @@ __all__ = [
     "OverallScores",
     "Ranker",
     "Ranking",
+    "contrasts_between",
 ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from scloco._typing import Array, Matrix
+from scloco._base.types import Array, Matrix
 from scloco.data.matrix import row_squares
 from scloco.data.summary import Summary
 from scloco.markers.contrasts import Contrast

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.data.batches import Batches, SideSizes
 from scloco.data.sample import Source
 from scloco.data.summary import summarise_parts

@@ -4,31 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._typing import Array
-from scloco.data.sample import Source
-from scloco.data.scale import Scale
+from scloco._base.execution import Executor
+from scloco._base.types import Array
+from scloco.data.matrix import cross_counts
 from scloco.data.summary import summarise_parts
+from scloco.data.survey import Survey
 from scloco.markers.contrasts import Contrast
 from scloco.markers.effects import fraction_expressing, log_fold_change
 
 
 def break_down(
-    source: Source,
-    labels: Array,
+    survey: Survey,
     parts: Array,
+    judged: Array,
     contrasts: Sequence[Contrast],
     genes: Sequence[Array],
-    scale: Scale,
     executor: Executor,
 ) -> dict[str, Array]:
-    """Measure each contrast's `genes` on all cells. `labels` and `parts` number each input cell's cluster and part.
+    """Measure each contrast's `genes` on all cells. `parts` numbers each cell's, and `judged` is parts x contrasts.
 
-    Returns columns, with a row for each contrast, each of its genes, and each part that has any cells.
+    Returns columns, with a row for each contrast, each of its genes, and each part that has any cells; and the
+    `composition` of each contrast's targets.
     """
+    source = survey.source
+    scale = survey.scale
     needed = np.unique(np.concatenate(genes))
     pieces: list[list[dict[str, Array]]] = [[] for _ in contrasts]
-    for part, summary in summarise_parts(source.X, labels, parts, source.features[needed], executor):
+    for part, summary in summarise_parts(source.X, survey.labels, parts, source.features[needed], executor):
         for position, (contrast, own_genes) in enumerate(zip(contrasts, genes, strict=True)):
             own = summary.of_features(np.searchsorted(needed, own_genes))
             inside = own.side(contrast.targets)
@@ -50,4 +52,7 @@ def break_down(
         # Genes x parts, so that a gene's rows are together.
         tables = [np.column_stack([piece[name] for piece in own_pieces]) for own_pieces in pieces]
         columns[name] = np.concatenate(tables).ravel()
+    columns["judged"] = judged[columns["condition"], columns["group"]]
+    composition = cross_counts(survey.labels, parts, (len(survey.summary.sizes), len(judged)))
+    columns["composition"] = np.array([composition[contrast.targets].sum(axis=0) for contrast in contrasts])
     return columns

@@ -6,10 +6,11 @@ from functools import reduce
 
 import numpy as np
 
-from scloco._limits import MIN_CLUSTER_SIZE
-from scloco._typing import Array
+from scloco._base.limits import MIN_CLUSTER_SIZE
+from scloco._base.types import Array
 from scloco.audit.statistics import EXACT_BELOW
 from scloco.data.batches import Batches, SideSizes
+from scloco.data.matrix import cross_counts
 from scloco.markers.batches import side_sizes
 from scloco.markers.contrasts import Contrast
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
@@ -29,8 +30,9 @@ class Conservation:
     only_confirms: Array  #: too few cells to establish a gene, beside a condition with more
 
     @classmethod
-    def plan(cls, contrasts: Sequence[Contrast], conditions: Array, sizes: Array) -> "Conservation":
-        """Take each cell's condition, and conditions x clusters of cell counts."""
+    def plan(cls, contrasts: Sequence[Contrast], conditions: Array, labels: Array) -> "Conservation":
+        """Take each cell's condition and cluster."""
+        sizes = cross_counts(conditions, labels, (conditions.max() + 1, labels.max() + 1))
         scorable_sizes = np.where(sizes >= MIN_CLUSTER_SIZE, sizes, 0)
         smaller_sides = []
         for contrast in contrasts:

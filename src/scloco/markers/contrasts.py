@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.audit.statistics import Hypotheses
 
 
@@ -28,6 +28,11 @@ class Contrast:
         classes[self.reference] = self.reference[0] if self.pooled else self.reference
         classes[self.targets] = self.targets[0]
         return classes
+
+
+def contrasts_between(targets: Array, against: Array) -> list[Contrast]:
+    """Set each of some clusters against those that its row of `against` marks."""
+    return [Contrast(np.array([target]), np.flatnonzero(row)) for target, row in zip(targets, against, strict=True)]
 
 
 def as_hypotheses(contrasts: Sequence[Contrast], clusters: Array) -> Hypotheses:

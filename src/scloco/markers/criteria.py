@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.core.scoring.stability import MISPLACED
 
 # Shares of cells in which a gene is detected.

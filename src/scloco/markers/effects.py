@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.data.scale import Scale
 from scloco.data.summary import Side
 

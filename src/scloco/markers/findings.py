@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.core.explanation import Explanation, rank_features
 from scloco.core.scoring.scores import OVERALL
 from scloco.markers.batches import WithinBatches

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from scloco._effect import effect_unit
-from scloco._typing import Array, Matrix
+from scloco._base.effect import effect_unit
+from scloco._base.types import Array, Matrix
 from scloco.data.batches import SideSizes
 from scloco.data.matrix import cross_counts, rank_within
 from scloco.data.sample import Sample

@@ -7,13 +7,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scloco._effect import effect_unit
-from scloco._limits import SIGNIFICANCE
-from scloco._typing import Array
+from scloco._base.effect import effect_unit
+from scloco._base.execution import Executor
+from scloco._base.limits import SIGNIFICANCE
+from scloco._base.types import Array
 from scloco.audit.clusters import Audit
+from scloco.audit.evidence import Annotations, run_audit
 from scloco.audit.neighbours import is_handful
+from scloco.core import RampartLOCO
 from scloco.core.scoring.stability import MISPLACED
+from scloco.data.survey import Survey
 from scloco.markers.contrasts import Contrast
+from scloco.markers.effects import fraction_expressing
 from scloco.markers.ranking import Ranker, Ranking
 from scloco.markers.search import MarkerSearch
 
@@ -31,6 +36,24 @@ class Nodes:
     search: MarkerSearch
     audit: Audit
 
+    @classmethod
+    def audited(cls, survey: Survey, annotations: Annotations, executor: Executor) -> "Nodes":
+        """Run the audit, which links the clusters and judges each fork."""
+        executor.stage("auditing the clusters", until=25)
+        sample = survey.working_sample(executor)
+        if len(sample.varying) < 2:
+            raise ValueError(f"A tree needs two genes that vary, and there are {len(sample.varying)}.")
+        evidence = run_audit(survey.source, survey.labels, annotations, executor, sample)
+        estimator = RampartLOCO(random_state=survey.source.seed)
+        return cls(MarkerSearch(survey, sample, lambda: evidence, estimator, executor), evidence.audit)
+
+    def leaf_expression(self) -> dict[str, Array]:
+        """Return leaves x genes of the means, and of the fractions of cells that have each gene."""
+        survey = self.search.survey
+        leaves = self.audit.clusters
+        fractions = [fraction_expressing(survey.summary.side(leaf), survey.scale) for leaf in leaves[:, None]]
+        return {"means": survey.summary.means[leaves], "fractions": np.array(fractions, np.float32)}
+
     def genes(self) -> tuple[dict[str, pd.DataFrame], list[str | None]]:
         """Return tables with a row for each node and gene, the best first, and why each leaf has no markers.
 
@@ -40,7 +63,7 @@ class Nodes:
         tree = self.audit.tree.tree
         pairs = self.pairs()
         in_pairs = []
-        is_above_relatives = np.full((tree.root, len(self.search.source.features)), True)
+        is_above_relatives = np.full((tree.root, len(self.search.survey.source.features)), True)
         contrasts = self.pair_contrasts()
         for (node, other), ranking in zip(pairs, self._rank(contrasts, until=70), strict=True):
             in_pairs.append(_best_genes(node, ranking).assign(reference=other))
@@ -51,7 +74,7 @@ class Nodes:
         markers = []
         reasons = []
         lineages = []
-        everyone = np.arange(len(self.search.summary.sizes))
+        everyone = np.arange(len(self.search.survey.summary.sizes))
         contrasts = [
             Contrast(inside, np.setdiff1d(everyone, inside)) for inside in map(self.clusters, range(tree.root))
         ]
@@ -82,7 +105,7 @@ class Nodes:
         search = self.search
         search.executor.restart_stages(until)
         found = search.find(scored, only_tested).by_contrast
-        ranker = Ranker(search.sample.spread, search.sample.is_varying, search.summary, search.scale)
+        ranker = Ranker(search.sample.spread, search.sample.is_varying, search.survey)
         tasks = list(zip([*scored, *only_tested], found, strict=True))
         yield from search.executor.ahead(lambda task: ranker.rank(*task), tasks)
 
@@ -95,7 +118,7 @@ class Nodes:
     @cached_property
     def _means(self) -> Array:
         """Leaves x genes. Ratios of scaled values are taken from the lowest mean."""
-        means = self.search.summary.means[self.audit.clusters]
+        means = self.search.survey.summary.means[self.audit.clusters]
         return means - means.min(axis=0, initial=0)
 
     def _lineage(self, node: int, ranking: Ranking, is_above_relatives: Array) -> pd.DataFrame:

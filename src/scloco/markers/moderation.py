@@ -7,7 +7,7 @@ freedom both follow expression: in a faint gene sampling alone sets the variance
 import numpy as np
 from scipy import special
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 #: The prior is fitted to each run of about this many genes, in order of expression.
 GENES_PER_FIT = 200

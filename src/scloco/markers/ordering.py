@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.markers.criteria import Levels
 
 # A gene that belongs to another cluster keeps this power of the ratio of the means, as a share of its effect.

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from scloco._effect import effect_unit
-from scloco._limits import SIGNIFICANCE
-from scloco._typing import Array
+from scloco._base.effect import effect_unit
+from scloco._base.limits import SIGNIFICANCE
+from scloco._base.types import Array
 from scloco.core.scoring.stability import MISPLACED
-from scloco.data.scale import Scale
-from scloco.data.summary import Summary
+from scloco.data.survey import Survey
 from scloco.markers.contrasts import Contrast
 from scloco.markers.criteria import Levels
 from scloco.markers.effects import fraction_expressing, log_fold_change
@@ -68,12 +67,12 @@ class Ranking:
 class Ranker:
     """Ranks the genes of contrasts between the same clusters."""
 
-    def __init__(self, spread: Array, varying: Array, summary: Summary, scale: Scale) -> None:
+    def __init__(self, spread: Array, varying: Array, survey: Survey) -> None:
         """Take each gene's standard deviation over all cells, and whether it varies at all."""
-        self._summary = summary
-        self._scale = scale
+        self._summary = survey.summary
+        self._scale = survey.scale
         self._per_unit = varying / effect_unit(spread)
-        self._means = summary.means
+        self._means = survey.summary.means
         # Ratios of scaled values are taken from the lowest cluster's mean.
         self._floor = self._means.min(axis=0, initial=0)
         self._two_highest: dict[int, Array] = {}

@@ -3,19 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from scloco._effect import effect_unit
-from scloco._execution import Executor
-from scloco._typing import Array, GeneTest
-from scloco.audit.evidence import Evidence
+from scloco._base.effect import effect_unit
+from scloco._base.execution import Executor
+from scloco._base.types import Array, GeneTest
+from scloco.audit.evidence import Annotations, Evidence, run_audit
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.explanation import Explanation
 from scloco.data.batches import SideSizes
-from scloco.data.sample import MAX_CELLS, Sample, Source
-from scloco.data.scale import Scale
-from scloco.data.summary import Summary
+from scloco.data.sample import MAX_CELLS, Sample
+from scloco.data.survey import Survey
 from scloco.markers.batches import compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
@@ -27,16 +27,31 @@ from scloco.markers.significance import contrast_pvalues
 class MarkerSearch:
     """A labelled matrix, and the means to find markers in it."""
 
-    source: Source
-    labels: Array  #: each input cell's cluster; -1 for none
-    summary: Summary  #: of all labelled cells
-    scale: Scale
+    survey: Survey
     sample: Sample  #: of all clusters. The tests use this one, whatever the estimator draws.
     evidence: Callable[[], Evidence]  #: gives the audit, which may still be running
     estimator: BaseLOCO
     executor: Executor
     test: GeneTest = "cluster"
     finished_run: Explanation | None = None  #: on all clusters, if finding them took one
+
+    @classmethod
+    def start(
+        cls,
+        survey: Survey,
+        annotations: Annotations,
+        estimator: BaseLOCO,
+        executor: Executor,
+        test: GeneTest,
+        finished_run: Explanation | None,
+    ) -> "MarkerSearch":
+        """Draw the working sample, and start its audit. That is mostly Python, so it runs beside the patches."""
+        if finished_run and not np.array_equal(finished_run.labels, survey.labels):
+            finished_run = None  # it saw cells twice
+        drew_the_sample = estimator.preset == "markers" and estimator.sample_size == MAX_CELLS
+        sample = finished_run.sample if finished_run and drew_the_sample else survey.working_sample(executor)
+        evidence = executor.meanwhile(partial(run_audit, survey.source, survey.labels, annotations, sample=sample))
+        return cls(survey, sample, evidence.result, estimator, executor, test, finished_run)
 
     def find(self, contrasts: Sequence[Contrast], only_tested: Sequence[Contrast] = ()) -> Findings:
         """Score and test every gene in some contrasts, which must have the same cells in play.
@@ -70,21 +85,26 @@ class MarkerSearch:
             raise ValueError("Contrasts that are searched together must share their cells.")
         if contrasts[0].cells is None:
             return self.sample
-        return self.source.draw(contrasts[0].in_play(self.labels), MAX_CELLS, self.executor)
+        return self.survey.source.draw(contrasts[0].in_play(self.survey.labels), MAX_CELLS, self.executor)
 
     def _side_sizes(self, contrasts: Sequence[Contrast]) -> SideSizes | None:
-        if self.source.batches is None:
+        if self.survey.source.batches is None:
             return None
-        return side_sizes(self.source.batches, contrasts[0].in_play(self.labels), contrasts, len(self.summary.sizes))
+        return side_sizes(
+            self.survey.source.batches,
+            contrasts[0].in_play(self.survey.labels),
+            contrasts,
+            len(self.survey.summary.sizes),
+        )
 
     def _compare(self, contrasts: Sequence[Contrast], sample: Sample) -> list[ContrastScores]:
         """Take each contrast's differences, within batches if there are any."""
         sizes = self._side_sizes(contrasts)
         if sizes is None:
             return [ContrastScores.unscored(difference) for difference in self._differences(contrasts, sample)]
-        in_play = contrasts[0].in_play(self.labels)
+        in_play = contrasts[0].in_play(self.survey.labels)
         within_batches = compare_within_batches(
-            self.source, in_play, contrasts, sizes, self.executor, tested=self.test == "donors"
+            self.survey.source, in_play, contrasts, sizes, self.executor, tested=self.test == "donors"
         )
         return [ContrastScores.unscored(each.difference, each) for each in within_batches]
 
@@ -98,7 +118,9 @@ class MarkerSearch:
         hypotheses = as_hypotheses(contrasts, sample.clusters)
         if sizes is not None:
             hypotheses = replace(hypotheses, within_batches=sizes.can_match)
-        pvalues = contrast_pvalues(hypotheses, is_up, sample, self.scale, self.evidence(), self.test, self.executor)
+        pvalues = contrast_pvalues(
+            hypotheses, is_up, sample, self.survey.scale, self.evidence(), self.test, self.executor
+        )
         for pvalue, each in zip(pvalues.T, scores, strict=True):
             if each.within_batches is not None and each.within_batches.pvalue is not None:
                 # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
@@ -109,27 +131,29 @@ class MarkerSearch:
         """Group the contrasts' positions by the classes that an estimator would see."""
         by_classes = defaultdict(list)
         for position, contrast in enumerate(contrasts):
-            classes = contrast.classes(len(self.summary.sizes))
+            classes = contrast.classes(len(self.survey.summary.sizes))
             by_classes[classes.tobytes()].append(position)
         return list(by_classes.values())
 
     def _explain(self, contrast: Contrast, difference: Array, sample: Sample) -> Explanation:
         """Run the estimator on a contrast's classes. `sample` is that of the cells in play."""
-        classes = np.append(contrast.classes(len(self.summary.sizes)), -1)  # the last serves the label -1
-        in_play = contrast.in_play(self.labels)
+        classes = np.append(contrast.classes(len(self.survey.summary.sizes)), -1)  # the last serves the label -1
+        in_play = contrast.in_play(self.survey.labels)
         labels = classes[in_play]
         covers_sample = np.array_equal(labels, in_play)
         if covers_sample and contrast.cells is None and self.finished_run is not None:
             return self.finished_run
 
         if covers_sample and self.estimator.sample_size == MAX_CELLS:
-            return self.estimator.explain(self.source, labels, self.executor, sample)
+            return self.estimator.explain(self.survey.source, labels, self.executor, sample)
         if can_shortlist(self.estimator):
             is_compared = classes[sample.clusters] >= 0
             effect = difference / effect_unit(np.sqrt(sample.variances[:, is_compared].mean(axis=1)))
-            return explain_shortlist(self.estimator, self.source, sample, labels[sample.cells], effect, self.executor)
+            return explain_shortlist(
+                self.estimator, self.survey.source, sample, labels[sample.cells], effect, self.executor
+            )
 
-        source = self.source
+        source = self.survey.source
         if source.batches is not None and not covers_sample:
             # Where the two sides share no batch, only the other clusters can show the batches' effects.
             source = replace(source, batches=replace(source.batches, effects=sample.columns.offsets))
@@ -138,7 +162,7 @@ class MarkerSearch:
     def _differences(self, contrasts: Sequence[Contrast], sample: Sample) -> list[Array]:
         """Return each contrast's mean in its targets, less that in its reference."""
         if sample is self.sample:
-            return [self.summary.difference(contrast.targets, contrast.reference) for contrast in contrasts]
+            return [self.survey.summary.difference(contrast.targets, contrast.reference) for contrast in contrasts]
         # Only the sample is limited to the cells in play.
         sides = as_hypotheses(contrasts, sample.clusters)
         weights = _shares(sides.targets, sample.sizes) - _shares(sides.references, sample.sizes)

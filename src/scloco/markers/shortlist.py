@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.core.estimators.base import BaseLOCO
 from scloco.core.estimators.rampart import RampartLOCO
 from scloco.core.explanation import Explanation, spread_scores

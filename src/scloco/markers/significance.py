@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from scloco._execution import Executor
-from scloco._typing import Array, GeneTest
+from scloco._base.execution import Executor
+from scloco._base.types import Array, GeneTest
 from scloco.audit.evidence import Evidence
 from scloco.audit.gene_tests import gene_pvalues
 from scloco.audit.statistics import Hypotheses

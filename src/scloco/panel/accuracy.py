@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.data.sample import Sample
 
 #: With fewer cells than this, a batch says little about a cluster.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 #: The genes that a cluster brings against all others, and in each direction against each of its nearest clusters.
 PER_CLUSTER = 60

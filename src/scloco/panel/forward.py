@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.data.matrix import spans
 from scloco.panel.margins import Axis, Margins
 

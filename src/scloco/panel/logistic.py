@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 _MAX_ITERATIONS = 60
 # L-BFGS remembers so many steps, and takes at least so many before it may stop.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._compile import inlined, kernel
-from scloco._typing import Array
+from scloco._base.compile import inlined, kernel
+from scloco._base.types import Array
 
 # Log odds are clipped to this, either way: the series for exp still holds there, and no number is denormal.
 _MAX_LOG_ODDS = np.float32(30)

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.data.matrix import rank_within
 from scloco.data.sample import Sample
 from scloco.panel import accuracy

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.data.sample import Sample
 
 N_STAND_INS = 2

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scloco import _store
-from scloco._docs import shared_docs
+from scloco._base.docs import shared_docs
 from scloco.get._options import Groups, check_n_genes, with_symbols
 from scloco.pl import _canvas, _colours, _text
 

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from scloco import _store
-from scloco._docs import shared_docs
+from scloco._base.docs import shared_docs
+from scloco._base.limits import SLICE_SEPARATION
 from scloco.get._nodes import distance
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
@@ -77,7 +78,7 @@ def clusters(
         left, right = figure.subplots(1, 2, width_ratios=[side, _BARS_WIDTH])
         _draw_confusion(left, stored.confusion().loc[names, names], row_labels, side)
         _frame_populations(left, audit)
-        _draw_verdicts(right, audit, notes, threshold=stored.params["min_separation"])
+        _draw_verdicts(right, audit, notes)
 
         handles, _ = right.get_legend_handles_labels()
         if audit["merge_into"].duplicated().any():
@@ -105,8 +106,8 @@ def _frame_populations(ax: Axes, audit: pd.DataFrame) -> None:
         start += size
 
 
-def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: float) -> None:
-    limit = _AXIS_IN_THRESHOLDS * threshold
+def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str]) -> None:
+    limit = _AXIS_IN_THRESHOLDS * SLICE_SEPARATION
     separations = distance(audit).to_numpy()
     verdicts = audit["verdict"].cat.add_categories("no verdict").fillna("no verdict")
     for verdict, colour in (_colours.VERDICTS | {"no verdict": _colours.GREY}).items():
@@ -116,7 +117,7 @@ def _draw_verdicts(ax: Axes, audit: pd.DataFrame, notes: list[str], threshold: f
     inside_bar_end = 0.98 * limit
     for row in np.flatnonzero(separations > limit).tolist():
         ax.text(inside_bar_end, row, f"{separations[row]:.0f} →", ha="right", va="center", color="white")
-    ax.axvline(threshold, color="black", linestyle="--", linewidth=0.9, label="one cloud, cut in half")
+    ax.axvline(SLICE_SEPARATION, color="black", linestyle="--", linewidth=0.9, label="one cloud, cut in half")
     _text.label_rows(ax, notes)
     ax.yaxis.set_tick_params(labelleft=False, labelright=True)
     ax.set(xlabel="distance from that cluster (SD)", xlim=(0, limit))

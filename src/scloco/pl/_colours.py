@@ -9,7 +9,7 @@ from typing import Any
 from anndata import AnnData
 from matplotlib.colors import is_color_like, to_hex
 
-from scloco import _store
+from scloco.inputs.loading import loaded, obs_column
 
 # Okabe and Ito's colours, then Paul Tol's muted ones: both made for colour-blind readers.
 BLUE = "#0072B2"
@@ -47,10 +47,10 @@ def of_clusters(adata: AnnData, groupby: str, groups: list[str]) -> dict[str, st
 def _given_by_scanpy(adata: AnnData, groupby: str) -> dict[str, Any]:
     if groupby not in adata.obs:
         return {}
-    column = _store.obs_column(adata, groupby)
+    column = obs_column(adata, groupby)
     if column.dtype != "category":
         return {}
-    palette = _store.loaded(adata.uns.get(f"{groupby}_colors", []))
+    palette = loaded(adata.uns.get(f"{groupby}_colors", []))
     return dict(zip(map(str, column.cat.categories), palette, strict=False))
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scloco import _store
-from scloco._docs import shared_docs
+from scloco._base.docs import shared_docs
 from scloco.get._options import Groups, choose_groups
 from scloco.pl import _canvas, _colours, _text
 
@@ -67,7 +67,7 @@ def convergence(
     named = names
     if len(names) > _canvas.MAX_PANELS:
         named = list(final[names].nsmallest(_N_NAMED).index)
-    noise = _noise_clusters(adata, stored.params["groupby"])
+    noise = _noise_clusters(adata, key)
     labels = [f"{name} (noise)" if name in noise else f"{name} ({_rounded_down(final[name])})" for name in named]
 
     with _canvas.style():
@@ -89,10 +89,8 @@ def convergence(
     return _canvas.finish(ax, "convergence", show, save, return_fig)
 
 
-def _noise_clusters(adata: AnnData, groupby: str) -> list[str]:
-    if not _store.audit_params(adata, groupby):
-        return []
-    verdicts = _store.load_audit(adata, None, groupby).table()["verdict"]
+def _noise_clusters(adata: AnnData, key: str) -> list[str]:
+    verdicts = _store.load_audit(adata, key).table()["verdict"]
     return list(verdicts.index[verdicts == "noise"])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.pl import _colours, _text
 
 # The area in square points of a gene that all cells have, under a title of this size.

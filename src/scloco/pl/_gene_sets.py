@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._options import check_count
+from scloco._base.docs import shared_docs
+from scloco._base.options import check_count
 from scloco.get._options import Groups, stack_groups
 from scloco.pl import _canvas, _colours, _text
 

@@ -10,8 +10,8 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
 from scloco import _store, get
-from scloco._docs import shared_docs
-from scloco._typing import Array
+from scloco._base.docs import shared_docs
+from scloco._base.types import Array
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
 

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from scloco._docs import shared_docs
-from scloco._gene_lists import GeneLists
+from scloco._base.docs import shared_docs
 from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes
+from scloco.inputs.gene_lists import GeneLists
 from scloco.pl import _canvas, _colours, _dots, _text
 
 # Of more lists than this, only those that come first or second somewhere are drawn.
@@ -80,7 +80,7 @@ def name_scores(
     row_labels = []
     for leaf in leaves:
         row_labels.append(
-            f"{named.names[leaf]}: {naming.why_unnamed(leaf) or naming.names[naming.proposals[leaf].name]}"
+            f"{named.names[leaf]}: {naming.why_unnamed(leaf) or naming.names[naming.rule.proposals[leaf].name]}"
         )
 
     with _canvas.style():
@@ -98,7 +98,7 @@ def name_scores(
 
 def _lists_to_draw(naming: Naming, leaves: list[int]) -> list[int]:
     """Order the lists by the first cluster that they are best for, so that the names run down the diagonal."""
-    proposals = [naming.proposals[leaf] for leaf in leaves]
+    proposals = [naming.rule.proposals[leaf] for leaf in leaves]
     others = range(len(naming.lists)) if len(naming.lists) <= _MOST_LISTS else [each.runner_up for each in proposals]
     lists = dict.fromkeys([*(each.best for each in proposals), *others])
     return [position for position in lists if position >= 0] or [0]
@@ -107,7 +107,7 @@ def _lists_to_draw(naming: Naming, leaves: list[int]) -> list[int]:
 def _genes_to_draw(naming: Naming, name: str, n_genes: int) -> pd.DataFrame:
     """Return genes x (measure, leaf). Missing genes fill the places that are left, with NaN."""
     levels = naming.by_gene(naming.levels, name)
-    contrast = levels.loc[naming.fits[:, naming.names.index(name)].argmax()] - levels.mean()
+    contrast = levels.loc[naming.rule.fits[:, naming.names.index(name)].argmax()] - levels.mean()
     genes = [*contrast.sort_values(ascending=False, kind="stable").index, *naming.lists[name].missing][:n_genes]
     expression = naming.named.stored.expression
     tables = {measure: naming.by_gene(expression(measure).to_numpy(), name) for measure in ("means", "fractions")}
@@ -115,10 +115,10 @@ def _genes_to_draw(naming: Naming, name: str, n_genes: int) -> pd.DataFrame:
 
 
 def _draw_fits(ax: Axes, naming: Naming, leaves: list[int], lists: list[int]) -> list[Patch]:
-    fits = naming.fits[np.ix_(leaves, lists)]
+    fits = naming.rule.fits[np.ix_(leaves, lists)]
     ax.imshow(fits, cmap="Blues", vmin=0, vmax=1.6, aspect="auto")  # pale enough for black figures
     for row, leaf in enumerate(leaves):
-        proposal = naming.proposals[leaf]
+        proposal = naming.rule.proposals[leaf]
         framed = {
             proposal.runner_up: "runner-up, or a tie",
             proposal.best: "runner-up, or a tie",

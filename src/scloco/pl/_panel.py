@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from scloco import _store
-from scloco._docs import shared_docs
+from scloco._base.docs import shared_docs
 from scloco.get._options import Groups, check_n_genes, with_symbols
 from scloco.pl import _canvas, _colours, _dots, _text
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from scloco import get
-from scloco._docs import shared_docs
-from scloco._typing import Array
+from scloco._base.docs import shared_docs
+from scloco._base.types import Array
 from scloco.get._compare import load_comparable
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scloco import _store, get
-from scloco._docs import shared_docs
-from scloco._limits import SIGNIFICANCE
-from scloco._typing import Direction
+from scloco._base.docs import shared_docs
+from scloco._base.limits import SIGNIFICANCE
+from scloco._base.types import Direction
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from scloco import _store, get
-from scloco._docs import shared_docs
-from scloco._typing import Array
+from scloco._base.docs import shared_docs
+from scloco._base.types import Array
 from scloco.pl import _canvas, _colours, _text
 
 # Shares of the distance between two columns.

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 #: All plots give lengths in inches beside text of this size. Figures are scaled with the size that the user has set.
 FONT_SIZE = 9

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from scloco._docs import shared_docs
-from scloco._typing import Array
+from scloco._base.docs import shared_docs
+from scloco._base.types import Array
 from scloco.get._nodes import NamedTree
 from scloco.get._options import check_n_genes
 from scloco.pl import _canvas, _colours, _dots, _text

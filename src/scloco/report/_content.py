@@ -3,21 +3,24 @@
 import base64
 import json
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scloco import _store, get, tl
-from scloco._gene_lists import GeneLists
-from scloco._messages import check_obs_column
-from scloco._symbols import read_symbol_map
-from scloco._typing import Array
+from scloco import _store, get
+from scloco._base.types import Array
+from scloco.get._gene_sets import table_of_shares
+from scloco.inputs.expression import read_expression
+from scloco.inputs.gene_lists import GeneLists
+from scloco.inputs.labels import Grouping
+from scloco.inputs.loading import read_labels
+from scloco.inputs.symbols import read_symbol_map
 from scloco.pl import _colours
 from scloco.report._embedding import sample_of_embedding
+from scloco.tl._gene_set_loco import measure_gene_sets
 
 # The most rows of each of a cluster's tables.
 _N_GENES = 12
@@ -47,7 +50,7 @@ def content(
             f"The tree {key!r} was made on more cells than these, so the page would not fit its sheet. "
             f"Run scloco.tl.cluster_tree(adata, {groupby!r})."
         )
-    labelling = _store.Labelling.read(adata, groupby)
+    labelling = Grouping.of(adata, groupby)
     columns = list(dict.fromkeys([composition] if isinstance(composition, str) else composition or []))
     for column in columns:
         _refuse_names_of_cells(adata, column)
@@ -59,9 +62,9 @@ def content(
     colours = _colours.of_clusters(adata, groupby, labelling.names)
     table = pd.DataFrame({"label": labels, "colour": map(colours.get, labels)}, index=labels)
     table["cells"] = np.bincount(positions[positions >= 0])
-    table["cells_id"] = pd.Series(labelling.ids(adata))
+    table["cells_id"] = pd.Series(_store.cluster_ids(adata, labelling))
     table["is_compared"] = overview["against_closest"].notna()
-    table = table.join(get.clusters(adata, groupby=groupby).filter([*_AUDITED, "n_cells", "replication"]))
+    table = table.join(get.clusters(adata, key=key).filter([*_AUDITED, "n_cells", "replication"]))
     table = table.join(overview.filter(["lineage", "known_as", "unnamed_because"]))
 
     kinds = {"markers": "markers", "against_closest": "closest", "against_sibling": "sibling"}
@@ -69,10 +72,9 @@ def content(
     if known_markers is not None:
         scores = get.name_scores(adata, known_markers, key, gene_symbols=gene_symbols)
         tables["lists"] = _by_cluster(scores, "group", _N_LISTS)
-    with _measured(adata, tree, gene_sets, gene_symbols) as sets_key:
-        if sets_key is not None:
-            shares = get.gene_sets(adata, key=sets_key, gene_symbols=gene_symbols)
-            tables["sets"] = _by_cluster(shares.dropna(subset="share"), "group", _N_SETS)
+    symbols = read_symbol_map(adata, gene_symbols)
+    if measured := _gene_sets(adata, tree, gene_sets, gene_symbols):
+        tables["sets"] = _by_cluster(table_of_shares(measured, None, symbols).dropna(subset="share"), "group", _N_SETS)
 
     clusters = _records(table)
     for cluster in clusters:
@@ -84,41 +86,34 @@ def content(
         "clusters": clusters,
         "nodes": _nodes(get.tree(adata, key, gene_symbols=gene_symbols)),
         "embedding": sample_of_embedding(adata, basis, positions),
-        "expression": _expression(tree, read_symbol_map(adata, gene_symbols)),
+        "expression": _expression(tree, symbols),
     }
 
 
 def _refuse_names_of_cells(adata: AnnData, column: str) -> None:
-    check_obs_column(column, adata.obs.columns)
-    sizes = _store.read_labels(adata, column).value_counts()
+    sizes = read_labels(adata, column).value_counts()
     if (sizes == 1).mean() > 0.5:
         raise ValueError(
             f"composition takes columns such as the donor, and .obs[{column!r}] differs from cell to cell."
         )
 
 
-@contextmanager
-def _measured(
+def _gene_sets(
     adata: AnnData, tree: _store.StoredTree, gene_sets: GeneLists | None, gene_symbols: str | None
-) -> Iterator[str | None]:
-    """Give the key of the gene sets' shares. If they have to be measured first, they are not kept."""
+) -> _store.StoredSets | None:
+    """Find the gene sets' shares, or measure them with the tree's options."""
     stored_keys = _store.gene_set_keys(adata, tree.groupby)
     if gene_sets is None:
-        yield next(iter(stored_keys), None)
-    elif isinstance(gene_sets, str) and gene_sets in adata.uns:
+        return _store.load_gene_sets(adata, stored_keys[0]) if stored_keys else None
+    if isinstance(gene_sets, str) and gene_sets in adata.uns:
         if gene_sets not in stored_keys:
             raise ValueError(f"{gene_sets!r} is no result of scloco.tl.gene_set_loco on today's {tree.groupby!r}.")
-        yield gene_sets
-    else:
-        params = tree.entry["params"]
-        options = {name: params.get(name) for name in ("layer", "use_raw", "batch_key", "rng")}
-        before = adata.uns
-        adata.uns = dict(before)
-        try:
-            tl.gene_set_loco(adata, tree.groupby, gene_sets, gene_symbols=gene_symbols, **options)
-            yield "gene_set_loco"
-        finally:
-            adata.uns = before
+        return _store.load_gene_sets(adata, gene_sets)
+    params = tree.entry["params"]
+    expression = read_expression(adata, layer=params.get("layer"), use_raw=params["use_raw"])
+    options = {name: params.get(name) for name in ("use_rep", "covariates", "batch_key", "rng")}
+    slots = measure_gene_sets(adata, tree.groupby, gene_sets, expression, gene_symbols=gene_symbols, **options)
+    return _store.StoredSets.of(adata, "gene_sets", slots)
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

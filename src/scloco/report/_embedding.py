@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from scloco._messages import listing
-from scloco._typing import Array
+from scloco._base.messages import listing
+from scloco._base.types import Array
 from scloco.data.matrix import rank_within
 
 N_POINTS = 10_000

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from os import PathLike
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
-from scloco._docs import shared_docs
-from scloco._messages import check_obs_column, first_few, listing, refuse_mudata
-from scloco._text_files import Rows, read_rows, tidied
+from scloco._base.docs import shared_docs
+from scloco._base.messages import first_few, listing, refuse_mudata
+from scloco.inputs.labels import Grouping
+from scloco.inputs.text_files import Rows, read_rows, tidied
 
 _NEEDED = ("cluster", "n_cells", "name")
 # The apostrophe that the page puts before what a spreadsheet would take for a formula, a number or a date.
@@ -61,10 +61,9 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
     >>> adata.obs["cell_type"] = scloco.read_names(adata, path, groupby="louvain")
     """
     refuse_mudata(adata)
-    check_obs_column(groupby, adata.obs.columns)
-    labelling = _store.Labelling.read(adata, groupby)
-    sizes = dict(zip(labelling.names, np.bincount(labelling.labels[labelling.labels >= 0]).tolist(), strict=True))
-    given = _place(_read_sheet(path), sizes, labelling.ids(adata), groupby)
+    labelling = Grouping.of(adata, groupby)
+    sizes = dict(zip(labelling.names, labelling.sizes.tolist(), strict=True))
+    given = _place(_read_sheet(path), sizes, _store.cluster_ids(adata, labelling), groupby)
 
     unnamed = [label for label in labelling.names if not given.get(label)]
     if unnamed:

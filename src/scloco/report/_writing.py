@@ -13,8 +13,8 @@ import jinja2
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._docs import shared_docs
-from scloco._gene_lists import GeneLists
+from scloco._base.docs import shared_docs
+from scloco.inputs.gene_lists import GeneLists
 from scloco.report._content import content
 
 # In the order that they run. They share one scope.

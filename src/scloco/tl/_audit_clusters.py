@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from scanpy import logging as logg
 
 from scloco import _store
-from scloco._messages import warn
-from scloco._typing import Array, Seed
-from scloco.tl._auditing import Auditor
-from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import Grouping, read_grouping
-from scloco.tl._notices import warn_about_confounding, with_closest
-from scloco.tl._request import Request, tool
+from scloco._base.messages import warn
+from scloco._base.types import Array, Seed
+from scloco.audit.evidence import run_audit
+from scloco.inputs.annotations import read_annotations
+from scloco.inputs.expression import read_expression
+from scloco.inputs.labels import Grouping, read_batches, read_clusters
+from scloco.tl import _notices
+from scloco.tl._running import check_sizes, running, survey_matrix, tool, writable
 
 
 @tool
@@ -30,7 +30,6 @@ def audit_clusters(
     use: Any = None,
     mask: Any = None,
     batch_key: str | None = None,
-    reset: bool = False,
     key_added: str = "cluster_audit",
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -39,11 +38,8 @@ def audit_clusters(
     """Say which clusters are distinct, which run into a neighbour, and which are cuts through noise.
 
     It also points out splits that a covariate accounts for, clusters of doublets, and clusters with a gap inside.
-    A column has one audit, which :func:`cluster_loco` and :func:`cluster_tree` run too. It keeps the `batch_key`,
-    `covariates` and `use_rep` that any of them was given. Your labels are never changed.
-
-    With `mask_var`, it shows what the verdicts would be without some genes. If the column has an audit of all genes,
-    that stays the default, and this one is read with ``key=key_added``.
+    :func:`cluster_loco` and :func:`cluster_tree` run the same audit, and give the same verdicts with the same options.
+    With `mask_var`, it shows what the verdicts would be without some genes. Your labels are never changed.
 
     Parameters
     ----------
@@ -55,8 +51,6 @@ def audit_clusters(
     batch_key
         A column of `.obs`. Clusters are then compared within its batches, and the table gains `n_batches` and
         `replication`.
-    reset
-        Whether to drop the options that earlier calls gave this column's audit.
     key_added
         The name of the result.
     {n_jobs}
@@ -64,9 +58,8 @@ def audit_clusters(
 
     Returns
     -------
-    None or, with `copy`, the copy. It sets `.uns["scloco_audits"]`, which :func:`scloco.get.clusters` and
-    :func:`scloco.get.merged_labels` read, and names the columns in `.uns[key_added]` for
-    :func:`scloco.get.resolutions`.
+    None or, with `copy`, the copy. It sets `.uns[key_added]`, which :func:`scloco.get.clusters`,
+    :func:`scloco.get.merged_labels` and :func:`scloco.get.resolutions` read.
 
     Examples
     --------
@@ -75,57 +68,50 @@ def audit_clusters(
     >>> verdicts = scloco.get.clusters(adata)[["verdict", "closest", "explained_by"]]
     """
     _store.check_key(adata, key_added, "audit")
-    is_several = isinstance(groupby, Iterable) and not isinstance(groupby, str)
-    columns: list[Any] = list(dict.fromkeys(groupby)) if is_several else [groupby]
-    if not columns:
-        raise ValueError("groupby must name at least one column of .obs.")
-    groupings = _usable_groupings(adata, columns)
-    has_a_label = np.any([grouping.labels >= 0 for grouping in groupings], axis=0)
-    labelled = np.where(has_a_label, 0, -1)
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    request = Request.read(adata, expression, labelled, batch_key=batch_key, rng=rng)
-    auditors = []
-    for grouping in groupings:
-        auditor = Auditor.read(adata, request, grouping.column, use_rep, covariates, reset=reset, may_be_aside=True)
-        auditors.append(auditor.keeping_tree(adata, grouping))
-
-    n_clusters = ", ".join(str(len(grouping.names)) for grouping in groupings)
-    with request.running("the cluster audit", n_clusters, n_jobs) as job:
-        audits = []
-        for number, (grouping, auditor) in enumerate(zip(groupings, auditors, strict=True), 1):
-            job.executor.stage(f"auditing {grouping.column}", until=25 + 74 * number / len(groupings))
-            # Each column has a sample of its own, so that its verdicts do not depend on the other columns.
-            once = job.once(grouping)
-            audit = auditor.audit(once, job.executor).audit
-            warn_about_confounding(auditor.own, once, with_closest(audit))
-            audits.append(auditor.audited(once, audit))
-
-    is_aside = any(audited.is_aside for audited in audits)
-    if is_aside:
-        logg.warning(
-            f"the verdicts on all genes stay the default. For these: scloco.get.clusters(adata, key={key_added!r})."
-        )
-    params = expression.params | {"use_rep": use_rep, "batch_key": batch_key, "rng": request.seed}
-    logged = groupings[0].column if len(groupings) == 1 and not is_aside else None
-    return job.finish(
-        adata, lambda target: _store.write_audits(target, key_added, audits, params), copy=copy, audited=logged
+    groupings = _read_columns(adata, groupby)
+    has_a_label = np.any([clusters.labels >= 0 for clusters in groupings], axis=0)
+    labelled = groupings[0] if len(groupings) == 1 else Grouping.numbered("", np.where(has_a_label, 0, -1))
+    expression = read_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    source = expression.source(read_batches(adata, batch_key, labelled.labels), rng)
+    annotations = read_annotations(
+        adata, expression, labelled.labels, use_rep=use_rep, covariates=covariates, batch_key=batch_key
     )
 
+    with running("the cluster audit", expression, n_jobs) as executor:
+        survey = survey_matrix(source, expression, labelled, executor)
+        audits = []
+        for number, clusters in enumerate(groupings, 1):
+            executor.stage(f"auditing {clusters.column}", until=25 + 74 * number / len(groupings))
+            # Each column has a sample of its own, so that its verdicts do not depend on the other columns.
+            labels = survey.checksums.once(clusters.labels)
+            if clusters is not labelled:
+                check_sizes(labels, clusters)
+            audits.append(run_audit(source, labels, annotations, executor).audit)
+            _notices.warn_about_confounding(source, labels, clusters, batch_key, _notices.with_closest(audits[-1]))
 
-def _usable_groupings(adata: AnnData, columns: list[str]) -> list[Grouping]:
+    adata = writable(adata, copy=copy)
+    params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}
+    _store.write_audits(adata, key_added, groupings, audits, params)
+    if len(groupings) == 1:
+        _notices.log_audit(_store.load_audit(adata, key_added))
+    return adata if copy else None
+
+
+def _read_columns(adata: AnnData, groupby: Any) -> list[Grouping]:
     """Read the columns of a sweep. One with too few or too many clusters is no reason to refuse the others."""
+    is_several = isinstance(groupby, Iterable) and not isinstance(groupby, str)
+    columns = list(dict.fromkeys(groupby)) if is_several else [groupby]
+    if not columns:
+        raise ValueError("groupby must name at least one column of .obs.")
     groupings = []
-    refusals = {}
+    refusals = []
     for column in columns:
         try:
-            grouping = read_grouping(adata, column)
-            grouping.require_two_clusters()
+            groupings.append(read_clusters(adata, column))
         except ValueError as refusal:
-            refusals[column] = refusal
-        else:
-            groupings.append(grouping)
+            refusals.append((column, refusal))
     if not groupings:
-        raise refusals[columns[0]]
-    for column, reason in refusals.items():
+        raise refusals[0][1]
+    for column, reason in refusals:
         warn(f"Skipped {column!r}. {reason}")
     return groupings

@@ -1,25 +1,25 @@
 """The paper's baselines on an AnnData."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
 from scloco import _store
-from scloco._limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
-from scloco._messages import check_choice, warn
-from scloco._options import check_count
-from scloco._typing import Array, Baseline, Seed
+from scloco._base.limits import MAX_CLUSTERS, MAX_PAIRWISE_CELLS, check_limit
+from scloco._base.messages import check_choice, warn
+from scloco._base.options import check_count
+from scloco._base.types import Array, Baseline, Seed
 from scloco.baselines import BASELINES
 from scloco.data.matrix import take
+from scloco.inputs.expression import read_expression
+from scloco.inputs.labels import Grouping, read_clusters
+from scloco.inputs.selection import read_selection
+from scloco.markers import contrasts_between
 from scloco.markers.baseline import baseline_findings
-from scloco.tl._expression import choose_expression
-from scloco.tl._fractions import needs_fractions
-from scloco.tl._grouping import Grouping, read_grouping
-from scloco.tl._request import Request, tool
-from scloco.tl._result import rank_genes
+from scloco.tl._ranking import needs_fractions, rank_genes
+from scloco.tl._running import check_sizes, running, survey_matrix, tool, writable
 
 
 @tool
@@ -78,34 +78,40 @@ def baseline_importance(
         raise ValueError("Give either groupby, to explain your clusters, or n_clusters, to find that many.")
     check_count("n_clusters", n_clusters, 2)
     check_limit("clusters", n_clusters or 0, min(MAX_CLUSTERS, adata.n_obs), "Lower n_clusters.")
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    grouping = None if groupby is None else read_grouping(adata, groupby)
-    request = Request.read(adata, expression, None if grouping is None else grouping.labels, batch_key=None, rng=rng)
-    if grouping is not None:
-        grouping.select(groups, "rest")  # for its refusals
-        n_clusters = len(grouping.names)
-    cells = np.flatnonzero(request.labels >= 0)
+    expression = read_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    if groupby is None:
+        clusters = Grouping.numbered(_store.clusters_column(key), np.zeros(adata.n_obs, int))
+    else:
+        clusters = read_clusters(adata, groupby)
+        read_selection(clusters, groups, "rest")  # for its refusals
+        n_clusters = len(clusters.names)
+    source = expression.source(None, rng)
     if method == "impacc":
-        check_limit("cells for IMPACC", len(cells), MAX_PAIRWISE_CELLS, "It compares all pairs: subsample first.")
+        cure = "It compares all pairs: subsample first."
+        check_limit("cells for IMPACC", clusters.sizes.sum(), MAX_PAIRWISE_CELLS, cure)
 
-    with request.running(method, None if grouping is None else n_clusters) as job:
-        if grouping is not None:
-            grouping = job.once(grouping)
-            cells = np.flatnonzero(grouping.labels >= 0)
-        X = take(expression.X, cells, expression.features)
-        given = None if grouping is None else grouping.labels[cells]
-        found = BASELINES[method](X, n_clusters, given, np.random.default_rng(request.seed))
-        if grouping is None:
+    with running(method, expression) as executor:
+        survey = survey_matrix(source, expression, clusters, executor)
+        cells = np.arange(adata.n_obs) if groupby is None else np.flatnonzero(survey.labels >= 0)
+        X = take(source.X, cells, source.features)
+        given = None if groupby is None else survey.labels[cells]
+        found = BASELINES[method](X, n_clusters, given, np.random.default_rng(source.seed))
+        if groupby is None:
             n_found = len(np.unique(found.labels))
             if n_found != n_clusters:
                 warn(f"{method} left clusters empty: it found {n_found} of the {n_clusters} asked for.")
-            grouping = job.once(Grouping.numbered(_store.clusters_column(key), found.labels))
-            job = job.relabelled(grouping)
-        selection = grouping.select(groups, "rest")
+            clusters = Grouping.numbered(clusters.column, found.labels)
+            survey = survey.relabelled(found.labels, executor)
+            check_sizes(survey.labels, clusters)
+        selection = read_selection(clusters, groups, "rest", survey.labels)
+        contrasts = contrasts_between(selection.reported, selection.against)
+        findings = baseline_findings(X, found.by_cluster, found.overall, contrasts, survey.summary)
+        tables, _ = rank_genes(survey, expression, selection, findings, executor)
 
-        findings = baseline_findings(X, found.by_cluster, found.overall, selection.contrasts(), job.summary)
-        params = {"method": method, "n_clusters": n_clusters, "rng": request.seed}
-        result, _ = rank_genes(job, selection, findings, params)
-
-    result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
-    return job.finish(adata, lambda target: _store.write(target, key, result), copy=copy)
+    adata = writable(adata, copy=copy)
+    params = expression.params | {"method": method, "n_clusters": n_clusters, "rng": source.seed}
+    with_pts = needs_fractions(adata, expression, selection)
+    _store.write_ranking(
+        adata, key, selection, params, findings, tables, found_labels=groupby is None, with_pts=with_pts
+    )
+    return adata if copy else None

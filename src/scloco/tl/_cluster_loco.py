@@ -1,35 +1,31 @@
 """Cluster LOCO on an AnnData."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 from anndata import AnnData
 
 from scloco import _store
-from scloco._messages import check_choice
-from scloco._typing import Array, GeneTest, Loss, Method, Preset, Seed
-from scloco.audit.clusters import Audit
+from scloco._base.execution import Executor
+from scloco._base.messages import check_choice
+from scloco._base.types import Array, GeneTest, Loss, Method, Preset, Seed
 from scloco.audit.confidence import cell_confidence
 from scloco.core.estimators.base import BaseLOCO
-from scloco.core.explanation import Explanation
 from scloco.core.scoring.stability import SETTLED
-from scloco.data.batches import Batches, SideSizes
-from scloco.data.matrix import cross_counts
-from scloco.data.sample import MAX_CELLS
-from scloco.markers import Conservation, Findings, MarkerSearch
+from scloco.data.batches import Batches
+from scloco.data.survey import Survey
+from scloco.inputs.annotations import read_annotations
+from scloco.inputs.estimators import build_estimator, method_name, storable
+from scloco.inputs.expression import read_expression
+from scloco.inputs.labels import Grouping, read_batches, read_clusters, read_conditions
+from scloco.inputs.selection import Selection, read_selection
+from scloco.markers import Conservation, MarkerSearch, contrasts_between
 from scloco.markers.batches import side_sizes
 from scloco.markers.breakdown import break_down
 from scloco.tl import _notices
-from scloco.tl._auditing import Auditor
-from scloco.tl._expression import choose_expression
-from scloco.tl._fractions import needs_fractions
-from scloco.tl._grouping import Grouping, Selection, read_conditions, read_grouping
-from scloco.tl._methods import build_estimator, method_name, storable
-from scloco.tl._request import Job, Request, tool
-from scloco.tl._result import rank_genes
+from scloco.tl._ranking import needs_fractions, rank_genes
+from scloco.tl._running import check_sizes, running, survey_matrix, tool, writable
 
 
 @tool
@@ -133,9 +129,7 @@ def cluster_loco(
     None or, with `copy`, the copy. With ``key = key_added``, it sets:
 
     `.uns[key]`
-        Each cluster's ranking in the layout of `rank_genes_groups`, and the parameters.
-    `.uns["scloco_audits"]`
-        The audit of the column.
+        Each cluster's ranking in the layout of `rank_genes_groups`, the audit, and the parameters.
     `.varm[key]`
         Importances, genes x groups.
     `.var[key]`, `.var[key + "_se"]`, `.var[key + "_rank"]`
@@ -155,11 +149,7 @@ def cluster_loco(
     >>> sc.pl.rank_genes_groups_dotplot(adata, key="cluster_loco", n_genes=3, dendrogram=False)
     """
     _store.check_ranking_key(adata, key_added, labels=groupby is None, confidence=confidence)
-    check_choice("test", test, get_args(GeneTest))
-    if test == "external" and groupby is None:
-        raise ValueError("test='external' is for labels that did not come from this matrix, and these would.")
-    if test == "donors" and batch_key is None:
-        raise ValueError("test='donors' needs batch_key: the column of .obs that names three donors or more.")
+    _check_test(test, groupby, batch_key)
     estimator = build_estimator(
         method,
         preset=preset,
@@ -176,18 +166,19 @@ def cluster_loco(
         rng=rng,
     )
     estimator.check_options(labelled=groupby is not None)
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    grouping = None if groupby is None else read_grouping(adata, groupby)
-    if grouping is not None:
-        grouping.select(groups, reference)  # for its refusals
-    labels = None if grouping is None else grouping.labels
-    request = Request.read(adata, expression, labels, batch_key=batch_key, rng=estimator.random_state)
-    column = _store.clusters_column(key_added) if grouping is None else grouping.column
-    auditor = Auditor.read(adata, request, column, use_rep, covariates)
-    if grouping is not None:
-        auditor = auditor.keeping_tree(adata, grouping)
-    conditions = None if conserved_in is None else read_conditions(adata, conserved_in, request.labels)
-    params = auditor.params | {
+    expression = read_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    if groupby is None:
+        clusters = Grouping.numbered(_store.clusters_column(key_added), np.zeros(adata.n_obs, int))
+    else:
+        clusters = read_clusters(adata, groupby)
+        read_selection(clusters, groups, reference)  # for its refusals
+    batches = read_batches(adata, batch_key, clusters.labels)
+    conditions = read_conditions(adata, conserved_in, clusters.labels)
+    source = expression.source(batches, estimator.random_state)
+    annotations = read_annotations(
+        adata, expression, clusters.labels, use_rep=use_rep, covariates=covariates, batch_key=batch_key
+    )
+    params = {
         "method": "cluster_loco",
         "algorithm": method_name(estimator),
         "batch_key": batch_key,
@@ -195,125 +186,89 @@ def cluster_loco(
         "test": test,
         "corr_method": "benjamini-hochberg",
         "min_stability": SETTLED,
-        "rng": request.seed,
+        "rng": source.seed,
     }
 
-    n_given = None if grouping is None else len(grouping.names)
-    with request.running("Cluster LOCO", n_given, estimator.n_jobs, estimator.client) as job:
-        finished_run = None
-        if grouping is None:
-            job.executor.stage("scoring genes", until=80)
-            finished_run = estimator.explain(request.source, None, job.executor)
-            grouping = job.once(Grouping.numbered(column, finished_run.labels))
-            job = job.relabelled(grouping)
-            params |= storable({name: finished_run.settings.get(name) for name in ("reference_clusterer", "consensus")})
-            if not np.array_equal(grouping.labels, finished_run.labels):
-                finished_run = None  # it saw cells twice
-        else:
-            grouping = job.once(grouping)
-        selection = grouping.select(groups, reference)
-        call = _Call(job, estimator, test, auditor, conditions, confidence, finished_run)
-        result = call.run(selection, params)
+    with running("Cluster LOCO", expression, estimator.n_jobs, estimator.client) as executor:
+        survey = survey_matrix(source, expression, clusters, executor)
+        run = None
+        if groupby is None:
+            executor.stage("scoring genes", until=80)
+            run = estimator.explain(source, None, executor)
+            params |= storable({name: run.settings.get(name) for name in ("reference_clusterer", "consensus")})
+            clusters = Grouping.numbered(clusters.column, run.labels)
+            survey = survey.relabelled(run.labels, executor)
+            check_sizes(survey.labels, clusters)
+        search = MarkerSearch.start(survey, annotations, estimator, executor, test, run)
 
-    result = replace(result, found=groupby is None, with_pts=needs_fractions(adata, expression, selection))
-    return job.finish(adata, lambda target: _store.write(target, key_added, result), copy=copy, audited=column)
-
-
-@dataclass(frozen=True)
-class _Call:
-    """The steps of one call, once the labels are known."""
-
-    job: Job
-    estimator: BaseLOCO
-    test: GeneTest
-    auditor: Auditor
-    conditions: Grouping | None
-    confidence: bool
-    finished_run: Explanation | None  #: the run that found the labels, if one did
-
-    def run(self, selection: Selection, params: dict[str, Any]) -> _store.Result:
-        """Audit the clusters, find their markers, and rank the genes."""
-        grouping = selection.grouping
-        search = self._start_search(grouping)
+        selection = read_selection(clusters, groups, reference, survey.labels)
         if selection.keyword == "nearest":
             audit = search.evidence().audit
             selection = selection.with_references(audit.look_up(audit.closest, selection.reported))
-        conservation = self._plan_conservation(selection)
-        in_batches = self._check_batches(selection, conservation)
+        contrasts = contrasts_between(selection.reported, selection.against)
+        conservation = None
+        if conditions is not None:
+            conservation = Conservation.plan(contrasts, conditions.labels, survey.labels)
+            _notices.log_conservation(conservation, selection, conditions)
+        _notices.check_batches(survey, selection, batch_key, conservation, test)
 
-        findings = search.find(selection.contrasts()) if conservation is None else conservation.find(search)
-        audit, confidence = self._finish_audit(search, selection, findings)
-        del search  # which frees the working sample before the far larger tables of ranks are made
+        findings = search.find(contrasts) if conservation is None else conservation.find(search)
+        audit = search.evidence().audit
+        of_cells = cell_confidence(search.evidence(), source, survey.labels, executor) if confidence else None
+        del search, run  # which frees the working sample before the far larger tables of ranks are made
+        _notices.warn_if_unsettled(findings, audit, selection)
+        if selection.keyword == "rest" and len(audit.clusters) > 2:
+            _notices.warn_about_confounding(source, survey.labels, clusters, batch_key, _notices.with_closest(audit))
 
-        result, leading = rank_genes(self.job, selection, findings, params)
-        breakdowns = {}
-        if conservation is not None and self.conditions is not None:
-            breakdowns["conservation"] = self._break_down(selection, leading, self.conditions, conservation.judged)
-        named_batches = self.job.request.named_batches
-        if in_batches is not None and named_batches is not None:
-            breakdowns["batches"] = self._break_down(selection, leading, named_batches, in_batches.enough)
-        audited = self.auditor.audited(grouping, audit)
-        return replace(result, audit=audited, confidence=confidence, breakdowns=breakdowns)
+        tables, leading = rank_genes(survey, expression, selection, findings, executor)
+        breakdowns = _break_down(survey, selection, leading, batches, conditions, conservation, executor)
 
-    def _check_batches(self, selection: Selection, conservation: Conservation | None) -> SideSizes | None:
-        """Count the two sides of each contrast in each batch, in the user's order, and say what they do not allow."""
-        batches = self.job.request.named_batches
-        if batches is None:
-            return None
-        grouping = selection.grouping
-        in_order = Batches.of(batches.labels)
-        sizes = side_sizes(in_order, grouping.labels, selection.contrasts(), len(grouping.names))
-        as_compared = sizes
-        if conservation is not None:
-            as_compared = conservation.scarcest_in_batches(in_order, grouping.labels, len(grouping.names))
-        if self.test == "donors":
-            _notices.check_replicates(selection, as_compared, by_condition=conservation is not None)
-        _notices.warn_about_confounding(self.job.request, grouping, selection.contrasts(), as_compared)
-        return sizes
+    adata = writable(adata, copy=copy)
+    params = storable(findings.joined_settings()) | params | expression.params | annotations.params
+    _store.write_ranking(
+        adata,
+        key_added,
+        selection,
+        params,
+        findings,
+        tables,
+        found_labels=groupby is None,
+        with_pts=needs_fractions(adata, expression, selection),
+        audit=audit,
+        breakdowns=breakdowns,
+        confidence=of_cells,
+    )
+    _notices.log_audit(_store.load_audit(adata, key_added))
+    return adata if copy else None
 
-    def _break_down(self, selection: Selection, genes: list[Array], parts: Grouping, judged: Array) -> dict[str, Array]:
-        """Measure each cluster's genes in each condition or batch. `judged` is parts x contrasts."""
-        job = self.job
-        grouping = selection.grouping
-        rows = break_down(
-            job.request.source, grouping.labels, parts.labels, selection.contrasts(), genes, job.scale, job.executor
-        )
-        composition = cross_counts(grouping.labels, parts.labels, (len(grouping.names), len(parts.names)))
-        return rows | {
-            "judged": judged[rows["condition"], rows["group"]],
-            "conditions": np.array(parts.names, object),
-            "composition": composition[selection.reported],
-        }
 
-    def _start_search(self, grouping: Grouping) -> MarkerSearch:
-        """Draw the working sample, and start its audit. That is mostly Python, so it runs beside the patches."""
-        job = self.job
-        drew_the_sample = self.estimator.preset == "markers" and self.estimator.sample_size == MAX_CELLS
-        if self.finished_run is not None and drew_the_sample:
-            sample = self.finished_run.sample
-        else:
-            sample = job.request.source.draw(grouping.labels, MAX_CELLS, job.executor)
-        evidence = job.executor.meanwhile(partial(self.auditor.audit, grouping, sample=sample))
-        search = job.search(grouping, sample, evidence.result, self.estimator)
-        return replace(search, test=self.test, finished_run=self.finished_run)
+def _check_test(test: GeneTest, groupby: str | None, batch_key: str | None) -> None:
+    check_choice("test", test, get_args(GeneTest))
+    if test == "external" and groupby is None:
+        raise ValueError("test='external' is for labels that did not come from this matrix, and these would.")
+    if test == "donors" and batch_key is None:
+        raise ValueError("test='donors' needs batch_key: the column of .obs that names three donors or more.")
 
-    def _plan_conservation(self, selection: Selection) -> Conservation | None:
-        if self.conditions is None:
-            return None
-        shape = len(self.conditions.names), len(selection.grouping.names)
-        sizes = cross_counts(self.conditions.labels, selection.grouping.labels, shape)
-        conservation = Conservation.plan(selection.contrasts(), self.conditions.labels, sizes)
-        _notices.log_conservation(conservation, selection, self.conditions)
-        return conservation
 
-    def _finish_audit(
-        self, search: MarkerSearch, selection: Selection, findings: Findings
-    ) -> tuple[Audit, Array | None]:
-        """Report on the audit. Returns it with each cell's confidence, if that was asked for."""
-        evidence = search.evidence()
-        _notices.warn_if_unsettled(findings, evidence.audit, selection)
-        if selection.keyword == "rest" and len(evidence.audit.clusters) > 2:
-            _notices.warn_about_confounding(self.auditor.own, selection.grouping, _notices.with_closest(evidence.audit))
-        if not self.confidence:
-            return evidence.audit, None
-        return evidence.audit, cell_confidence(evidence, search.source, search.labels, self.job.executor)
+def _break_down(
+    survey: Survey,
+    selection: Selection,
+    genes: list[Array],
+    batches: Grouping | None,
+    conditions: Grouping | None,
+    conservation: Conservation | None,
+    executor: Executor,
+) -> dict[str, dict[str, Array]]:
+    """Measure each cluster's leading genes in each condition, and in each batch."""
+    contrasts = contrasts_between(selection.reported, selection.against)
+    partitions = {}
+    if conditions is not None and conservation is not None:
+        partitions["conservation"] = conditions, conservation.judged
+    if batches is not None:
+        sizes = side_sizes(Batches.of(batches.labels), survey.labels, contrasts, len(selection.clusters.names))
+        partitions["batches"] = batches, sizes.enough
+    breakdowns = {}
+    for slot, (parts, judged) in partitions.items():
+        rows = break_down(survey, parts.labels, judged, contrasts, genes, executor)
+        breakdowns[slot] = rows | {"conditions": np.array(parts.names, object)}
+    return breakdowns

@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 
 from scloco import _store
-from scloco._typing import Array, Seed
-from scloco.core import RampartLOCO
-from scloco.data.sample import MAX_CELLS
-from scloco.markers.effects import fraction_expressing
+from scloco._base.types import Array, Seed
+from scloco.inputs.annotations import read_annotations
+from scloco.inputs.expression import read_expression
+from scloco.inputs.labels import read_batches, read_clusters
 from scloco.markers.lineages import Nodes
 from scloco.tl import _notices
-from scloco.tl._auditing import Auditor
-from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import read_grouping
-from scloco.tl._request import Request, tool
+from scloco.tl._running import running, survey_matrix, tool, writable
 
 
 @tool
@@ -71,37 +67,24 @@ def cluster_tree(
     >>> sc.pl.dotplot(adata, ["CD3D", "CD79A", "LYZ"], "louvain", dendrogram="cluster_tree")
     """
     _store.check_key(adata, key_added, "tree")
-    grouping = read_grouping(adata, groupby)
-    grouping.require_two_clusters()
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
-    request = Request.read(adata, expression, grouping.labels, batch_key=batch_key, rng=rng)
-    auditor = Auditor.read(adata, request, grouping.column, use_rep, covariates)
-
-    with request.running("the cluster tree", len(grouping.names), n_jobs) as job:
-        grouping = job.once(grouping)
-        executor = job.executor
-        executor.stage("auditing the clusters", until=25)
-        sample = request.source.draw(grouping.labels, MAX_CELLS, executor)
-        if len(sample.varying) < 2:
-            raise ValueError(f"A tree needs two genes that vary, and there are {len(sample.varying)}.")
-        evidence = auditor.audit(grouping, executor, sample)
-        audit = evidence.audit
-        nodes = Nodes(job.search(grouping, sample, lambda: evidence, RampartLOCO(random_state=request.seed)), audit)
-        _notices.warn_about_confounding(request, grouping, nodes.pair_contrasts())
-        genes, reasons = nodes.genes()
-
-    _notices.name_those_without_markers(grouping.named(audit.clusters), reasons)
-
-    fractions = [fraction_expressing(job.summary.side(cluster), job.scale) for cluster in audit.clusters[:, None]]
-    found = _store.FoundTree(
-        audited=auditor.audited(grouping, audit),
-        genes=genes,
-        gene_names=expression.scored_genes,
-        means=job.summary.means[audit.clusters],
-        fractions=np.array(fractions, np.float32),
+    clusters = read_clusters(adata, groupby)
+    expression = read_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    source = expression.source(read_batches(adata, batch_key, clusters.labels), rng)
+    annotations = read_annotations(
+        adata, expression, clusters.labels, use_rep=use_rep, covariates=covariates, batch_key=batch_key
     )
-    params = expression.params | auditor.params | {"batch_key": batch_key, "rng": request.seed}
-    params["log_base"] = job.scale.log_base if job.scale.is_logged else 0
-    return job.finish(
-        adata, lambda target: _store.write_tree(target, key_added, found, params), copy=copy, audited=grouping.column
-    )
+
+    with running("the cluster tree", expression, n_jobs) as executor:
+        survey = survey_matrix(source, expression, clusters, executor)
+        nodes = Nodes.audited(survey, annotations, executor)
+        _notices.warn_about_confounding(source, survey.labels, clusters, batch_key, nodes.pair_contrasts())
+        node_genes, why_no_markers = nodes.genes()
+    _notices.name_those_without_markers(clusters.named(nodes.audit.clusters), why_no_markers)
+
+    adata = writable(adata, copy=copy)
+    params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}
+    params["log_base"] = survey.scale.log_base if survey.scale.is_logged else 0
+    genes = {"name": expression.scored_genes.to_numpy(object), **nodes.leaf_expression()}
+    _store.write_tree(adata, key_added, clusters, params, nodes.audit, node_genes, genes)
+    _notices.log_audit(_store.load_audit(adata, key_added))
+    return adata if copy else None

@@ -10,17 +10,19 @@ from scanpy import logging as logg
 from scipy import sparse
 
 from scloco import _store
-from scloco._gene_lists import GeneIndex, GeneList, GeneLists, read_lists
-from scloco._limits import MAX_GENE_SETS, check_limit
-from scloco._messages import listing
-from scloco._typing import Array, Seed
-from scloco.data.sample import MAX_CELLS
+from scloco._base.limits import MAX_GENE_SETS, check_limit
+from scloco._base.messages import listing
+from scloco._base.types import Array, Seed
+from scloco.audit.evidence import run_audit
+from scloco.inputs.annotations import read_annotations
+from scloco.inputs.expression import Expression, read_expression
+from scloco.inputs.gene_lists import GeneIndex, GeneList, GeneLists, read_lists
+from scloco.inputs.labels import read_batches, read_clusters
+from scloco.inputs.selection import read_selection
+from scloco.markers import contrasts_between
 from scloco.markers.gene_sets import SetLeaver
-from scloco.tl._auditing import Auditor
-from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import read_grouping
 from scloco.tl._notices import warn_about_confounding
-from scloco.tl._request import Request, tool
+from scloco.tl._running import running, survey_matrix, tool, writable
 
 
 @tool
@@ -32,6 +34,8 @@ def gene_set_loco(
     groups: str | int | Sequence[str | int] = "all",
     reference: str | int | Sequence[str | int] = "nearest",
     gene_symbols: str | None = None,
+    use_rep: str | None = None,
+    covariates: str | Sequence[str] | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: str | Array | None = None,
@@ -63,6 +67,7 @@ def gene_set_loco(
         ``"rest"``; or one cluster or several.
     gene_symbols
         A column of `.var` whose symbols the sets may use.
+    {audit}
     {matrix}
     batch_key
         A column of `.obs` with donors or other batches. A difference then counts only as far as it shows within
@@ -75,7 +80,7 @@ def gene_set_loco(
     Returns
     -------
     None or, with `copy`, the copy. It sets `.uns[key_added]`, which :func:`scloco.get.gene_sets` and
-    :func:`scloco.pl.gene_sets` read. Finding the nearest clusters runs the column's audit.
+    :func:`scloco.pl.gene_sets` read. It holds the audit that found the nearest clusters.
 
     Examples
     --------
@@ -83,47 +88,72 @@ def gene_set_loco(
     >>> dividing = scloco.get.gene_sets(adata, "9")
     """
     _store.check_key(adata, key_added, "gene_sets")
-    grouping = read_grouping(adata, groupby)
-    grouping.select(groups, reference)  # for its refusals
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    expression = read_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    slots = measure_gene_sets(
+        adata,
+        groupby,
+        gene_sets,
+        expression,
+        groups=groups,
+        reference=reference,
+        gene_symbols=gene_symbols,
+        use_rep=use_rep,
+        covariates=covariates,
+        batch_key=batch_key,
+        n_jobs=n_jobs,
+        rng=rng,
+    )
+    adata = writable(adata, copy=copy)
+    _store.write_gene_sets(adata, key_added, slots)
+    return adata if copy else None
+
+
+def measure_gene_sets(
+    adata: AnnData,
+    groupby: str,
+    gene_sets: GeneLists,
+    expression: Expression,
+    *,
+    groups: Any = "all",
+    reference: Any = "nearest",
+    gene_symbols: str | None,
+    use_rep: str | None,
+    covariates: str | Sequence[str] | None,
+    batch_key: str | None,
+    n_jobs: int | None = None,
+    rng: Seed,
+) -> dict[str, Any]:
+    """Return what `gene_set_loco` stores, and leave `adata` as it is."""
+    clusters = read_clusters(adata, groupby)
+    read_selection(clusters, groups, reference)  # for its refusals
     sets = read_lists("gene_sets", gene_sets, GeneIndex.of(adata, expression.scored_genes, gene_symbols))
     check_limit("gene sets", len(sets), MAX_GENE_SETS, "Measure some of them at a time.")
     members = _members(list(sets.values()), len(expression.features))
-    request = Request.read(adata, expression, grouping.labels, batch_key=batch_key, rng=rng)
+    source = expression.source(read_batches(adata, batch_key, clusters.labels), rng)
+    annotations = read_annotations(
+        adata, expression, clusters.labels, use_rep=use_rep, covariates=covariates, batch_key=batch_key
+    )
 
-    with request.running(f"the shares of {len(sets):,} gene sets", len(grouping.names), n_jobs) as job:
-        executor = job.executor
-        grouping = job.once(grouping)
-        selection = grouping.select(groups, reference)
-        sample = request.source.draw(grouping.labels, MAX_CELLS, executor)
-        audited = None
+    with running(f"the shares of {len(sets):,} gene sets", expression, n_jobs) as executor:
+        survey = survey_matrix(source, expression, clusters, executor)
+        sample = survey.working_sample(executor)
+        selection = read_selection(clusters, groups, reference, survey.labels)
+        audit = None
         if selection.keyword == "nearest":
             executor.stage("finding the nearest clusters", until=70)
-            auditor = Auditor.read(adata, request, grouping.column, None, None).keeping_tree(adata, grouping)
-            audit = auditor.audit(grouping, executor, sample).audit
-            audited = auditor.audited(grouping, audit)
+            audit = run_audit(source, survey.labels, annotations, executor, sample).audit
             selection = selection.with_references(audit.look_up(audit.closest, selection.reported))
-        contrasts = selection.contrasts()
-        warn_about_confounding(request, grouping, contrasts)
+        contrasts = contrasts_between(selection.reported, selection.against)
+        warn_about_confounding(source, survey.labels, clusters, batch_key, contrasts)
         executor.stage("leaving each set out", until=99)
         shares = list(executor.tracked(executor.map(SetLeaver(sample, members).shares, contrasts), len(contrasts)))
 
     unseparated = list(compress(selection.names, [len(each.genes) == 0 for each in shares]))
     if unseparated:
         logg.warning(f"held-out cells do not tell {listing(unseparated)} from the reference, so no set has a share.")
-    measured = _store.MeasuredSets(
-        labelling=grouping,
-        groups=selection.reported,
-        against=None if selection.references is None else selection.against(),
-        shares=shares,
-        set_names=list(sets),
-        n_genes=[each.n_found for each in sets.values()],
-        members=members,
-        gene_names=expression.scored_genes,
-        audited=audited,
-    )
-    params = expression.params | selection.params | {"batch_key": batch_key, "rng": request.seed}
-    return job.finish(adata, lambda target: _store.write_gene_sets(target, key_added, measured, params), copy=copy)
+    params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}
+    set_sizes = {name: genes.n_found for name, genes in sets.items()}
+    return _store.gene_set_slots(adata, selection, params, audit, shares, set_sizes, members, expression.scored_genes)
 
 
 def _members(sets: list[GeneList], n_genes: int) -> sparse.csr_array:

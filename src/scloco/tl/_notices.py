@@ -6,17 +6,20 @@ from itertools import compress
 import numpy as np
 from scanpy import logging as logg
 
-from scloco._messages import first_few, listing, warn
-from scloco._typing import Array
+from scloco._base.messages import first_few, listing, warn
+from scloco._base.types import Array, GeneTest
+from scloco._store import StoredAudit
 from scloco.audit.clusters import Audit
 from scloco.audit.pairs import Verdict
 from scloco.core.explanation import warn_about_scores
 from scloco.data.batches import MIN_BATCH_CELLS, SideSizes
-from scloco.markers import Conservation, Contrast, Findings
+from scloco.data.sample import Source
+from scloco.data.survey import Survey
+from scloco.inputs.labels import Grouping
+from scloco.inputs.selection import Selection
+from scloco.markers import Conservation, Contrast, Findings, contrasts_between
 from scloco.markers.batches import MIN_REPLICATES, side_sizes
 from scloco.markers.conserved import MIN_CONDITION_CELLS
-from scloco.tl._grouping import Grouping, Selection
-from scloco.tl._request import Request
 
 _FEW_CELLS = 10
 
@@ -39,7 +42,7 @@ def name_those_without_markers(names: list[str], reasons: Sequence[str | None], 
 
 def log_conservation(conservation: Conservation, selection: Selection, conditions: Grouping) -> None:
     """Name the clusters that a condition has too few cells of."""
-    in_use = np.unique(conditions.labels[selection.grouping.labels >= 0])
+    in_use = np.unique(conditions.labels[selection.clusters.labels >= 0])
     skipped = []
     nowhere = []
     for name, judged in zip(selection.names, conservation.judged.T, strict=True):
@@ -60,19 +63,24 @@ def log_conservation(conservation: Conservation, selection: Selection, condition
 
 
 def warn_about_confounding(
-    request: Request, grouping: Grouping, contrasts: Sequence[Contrast], sizes: SideSizes | None = None
+    source: Source,
+    labels: Array,
+    grouping: Grouping,
+    batch_key: str | None,
+    contrasts: Sequence[Contrast],
+    sizes: SideSizes | None = None,
 ) -> None:
     """Name the contrasts that cannot be told from batch effects, or hardly. Their `sizes` are by default all cells'."""
-    if request.batches is None or not contrasts:
+    if source.batches is None or not contrasts:
         return
-    sizes = sizes or side_sizes(request.batches, grouping.labels, contrasts, len(grouping.names))
+    sizes = sizes or side_sizes(source.batches, labels, contrasts, len(grouping.names))
 
     def named(chosen: Array) -> str:
         return first_few(dict.fromkeys(_in_words(contrast, grouping) for contrast in compress(contrasts, chosen)))
 
     if not sizes.can_match.all():
         warn(
-            f"Too few cells share a batch of {request.batch_key!r} to compare {named(~sizes.can_match)} within "
+            f"Too few cells share a batch of {batch_key!r} to compare {named(~sizes.can_match)} within "
             "batches. What sets them apart is kept, but cannot be told from batch effects."
         )
     n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
@@ -98,7 +106,25 @@ def _in_words(contrast: Contrast, grouping: Grouping) -> str:
     return " with ".join(listing(grouping.named(side), 3) for side in sides)
 
 
-def check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:
+def check_batches(
+    survey: Survey, selection: Selection, batch_key: str | None, conservation: Conservation | None, test: GeneTest
+) -> None:
+    """Say what the batches do not allow, going by the condition in which the fewest hold both sides."""
+    batches = survey.source.batches
+    if batches is None:
+        return
+    n_clusters = len(selection.clusters.names)
+    contrasts = contrasts_between(selection.reported, selection.against)
+    if conservation is None:
+        sizes = side_sizes(batches, survey.labels, contrasts, n_clusters)
+    else:
+        sizes = conservation.scarcest_in_batches(batches, survey.labels, n_clusters)
+    if test == "donors":
+        _check_replicates(selection, sizes, by_condition=conservation is not None)
+    warn_about_confounding(survey.source, survey.labels, selection.clusters, batch_key, contrasts, sizes)
+
+
+def _check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:
     """Refuse a test across batches if no cluster has enough of them, and name the clusters that lack them."""
     n_replicates = sizes.enough.sum(axis=0)
     needs = (
@@ -114,3 +140,30 @@ def check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bo
         warn(
             f"{needs}. With fewer, {listing(lacking)} cannot be tested: their p-values are 1, so they have no markers."
         )
+
+
+def log_audit(audit: StoredAudit) -> None:
+    """Log the noise verdicts and the flags, from the table that `get.clusters` gives."""
+    table = audit.table()
+    is_noise = table["verdict"] == "noise"
+    is_merged = table["merged_as"].duplicated(keep=False)
+    if (is_noise & is_merged).any():
+        logg.warning(
+            f"nothing reproducible tells {listing(table.index[is_noise & is_merged], 6)} from a neighbour in "
+            f"{audit.groupby!r}. Look at scloco.get.clusters; get.merged_labels would merge them."
+        )
+    if (is_noise & ~is_merged).any():
+        logg.warning(
+            f"{listing(table.index[is_noise & ~is_merged], 6)} may differ from a neighbour by noise alone. That is in "
+            "doubt or there is a flag, so get.merged_labels keeps them: let the biology decide."
+        )
+    for covariate, rows in table.groupby("explained_by"):
+        pairs = sorted({tuple(sorted(pair)) for pair in rows["split_from"].items()})
+        splits = first_few([f"{first!r} from {second!r}" for first, second in pairs])
+        logg.warning(f"{covariate!r} accounts for the split of {splits}. See scloco.get.clusters.")
+    blends = [f"{cluster!r} (of {parents})" for cluster, parents in table["mixture_of"].dropna().items()]
+    if blends:
+        logg.warning(f"clusters that look like doublets: {first_few(blends)}. Check them with a doublet finder.")
+    if table["can_split"].any():
+        with_gap = listing(table.index[table["can_split"]], 6)
+        logg.warning(f"clusters with a gap inside: {with_gap}. Cluster each again on its own.")

@@ -9,20 +9,21 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco import _store
-from scloco._gene_lists import GeneIndex, Genes, read_genes
-from scloco._limits import MAX_INCLUDED_GENES, MAX_PANEL_GENES, check_limit
-from scloco._messages import listing
-from scloco._options import check_count
-from scloco._typing import Array, Seed
+from scloco._base.limits import MAX_INCLUDED_GENES, MAX_PANEL_GENES, check_limit
+from scloco._base.messages import listing
+from scloco._base.options import check_count
+from scloco._base.types import Array, Seed
 from scloco.data.batches import unmatched_pairs
 from scloco.data.sample import MAX_CELLS, Sample
+from scloco.data.survey import Survey
+from scloco.inputs.expression import read_expression
+from scloco.inputs.gene_lists import GeneIndex, Genes, read_genes
+from scloco.inputs.labels import read_batches, read_clusters
 from scloco.markers import Contrast
 from scloco.panel.selection import Panel, Selector
 from scloco.panel.ubiquity import is_replaceable, is_ubiquitous
-from scloco.tl._expression import choose_expression
-from scloco.tl._grouping import read_grouping
 from scloco.tl._notices import warn_about_confounding
-from scloco.tl._request import Job, Request, tool
+from scloco.tl._running import running, survey_matrix, tool, writable
 
 #: Two clusters are named as confused if this share of either's cells is taken for the other.
 CONFUSED = 0.15
@@ -93,9 +94,8 @@ def select_panel(
     """
     _store.check_key(adata, key_added, "panel")
     check_count("n_genes", n_genes, 1)
-    grouping = read_grouping(adata, groupby)
-    grouping.require_two_clusters()
-    expression = choose_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
+    clusters = read_clusters(adata, groupby)
+    expression = read_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, use=use, mask=mask)
     names = expression.genes
     index = GeneIndex.of(adata, names, gene_symbols)
     included = _find_genes("include", include, index)
@@ -107,49 +107,50 @@ def select_panel(
     features = np.union1d(np.setdiff1d(expression.features, excluded), included)
     _check_available(n_genes, len(features), "mask_var and exclude leave")
     expression = replace(expression, features=features)
-    request = Request.read(adata, expression, grouping.labels, batch_key=batch_key, rng=rng)
+    source = expression.source(read_batches(adata, batch_key, clusters.labels), rng)
 
-    with request.running("a gene panel", len(grouping.names), n_jobs) as job:
-        grouping = job.once(grouping)
-        job.executor.stage("choosing genes", until=99)
+    with running("a gene panel", expression, n_jobs) as executor:
+        survey = survey_matrix(source, expression, clusters, executor)
+        executor.stage("choosing genes", until=99)
         # Values are not corrected for batches, as a probe's would not be.
-        sample = replace(request.source, batches=None).draw(grouping.labels, MAX_CELLS, job.executor)
-        batches = np.zeros(len(sample.cells), int) if request.batches is None else request.batches.codes[sample.cells]
+        sample = replace(source, batches=None).draw(survey.labels, MAX_CELLS, executor)
+        batches = np.zeros(len(sample.cells), int) if source.batches is None else source.batches.codes[sample.cells]
         fixed = np.searchsorted(features, included)
         allowed = np.setdiff1d(sample.varying, fixed)
         _check_available(n_genes, len(fixed) + len(allowed), "vary between cells or are included")
         if not allow_ubiquitous:
-            allowed = _without_ubiquitous(job, sample, allowed, n_needed=(n_genes or 0) - len(fixed))
-        panel = Selector(sample, batches, fixed, allowed).select(n_genes, job.executor)
+            allowed = _without_ubiquitous(survey, sample, allowed, n_needed=(n_genes or 0) - len(fixed))
+        panel = Selector(sample, batches, fixed, allowed).select(n_genes, executor)
 
-    if request.batches is not None:
-        counts = request.batches.counts(grouping.labels, len(grouping.names))
+    if source.batches is not None:
+        counts = source.batches.counts(survey.labels, len(clusters.names))
         pairs = sample.clusters[unmatched_pairs(counts[:, sample.clusters])]
-        warn_about_confounding(request, grouping, [Contrast(*pair[:, None]) for pair in pairs])
+        warn_about_confounding(source, survey.labels, clusters, batch_key, [Contrast(*pair[:, None]) for pair in pairs])
         # A batch that lacks the other cluster is no test of telling the two apart.
         panel.worst_batch_f1[:, np.isin(sample.clusters, pairs)] = np.nan
-    _log_confusions(panel, grouping.named(sample.clusters))
-    chosen = _store.ChosenPanel(
-        panel,
-        clusters=sample.clusters,
-        gene_names=expression.scored_genes,
-        means=job.summary.sums[np.ix_(sample.clusters, panel.genes)].T / sample.sizes,
-        fractions=job.summary.nonzero[np.ix_(sample.clusters, panel.genes)].T / sample.sizes,
-        by_batch=batch_key is not None,
-    )
-    sizes = {"n_genes": len(panel.genes), "n_included": len(included), "n_excluded": len(excluded)}
-    params = (
-        expression.params | sizes | {"allow_ubiquitous": allow_ubiquitous, "batch_key": batch_key, "rng": request.seed}
-    )
-    return job.finish(adata, lambda target: _store.write_panel(target, key_added, grouping, chosen, params), copy=copy)
+    _log_confusions(panel, clusters.named(sample.clusters))
+
+    adata = writable(adata, copy=copy)
+    params = expression.params | {"allow_ubiquitous": allow_ubiquitous, "batch_key": batch_key, "rng": source.seed}
+    params |= {"n_genes": len(panel.genes), "n_included": len(included), "n_excluded": len(excluded)}
+    levels = _levels(survey, sample, panel.genes)
+    _store.write_panel(adata, key_added, clusters, params, panel, sample.clusters, expression.scored_genes, levels)
+    return adata if copy else None
 
 
-def _without_ubiquitous(job: Job, sample: Sample, genes: Array, n_needed: int) -> Array:
+def _levels(survey: Survey, sample: Sample, genes: Array) -> dict[str, Array]:
+    """Return genes x the sample's clusters of the means, and of the fractions of cells that have each gene."""
+    summary = survey.summary.of_features(genes)
+    return {
+        "means": summary.sums[sample.clusters].T / sample.sizes,
+        "fractions": summary.nonzero[sample.clusters].T / sample.sizes,
+    }
+
+
+def _without_ubiquitous(survey: Survey, sample: Sample, genes: Array, n_needed: int) -> Array:
     """Drop the genes that all cell types have, if the others can take their place."""
-    summary = job.summary.of_features(genes)
-    means = summary.sums[sample.clusters].T / sample.sizes
-    fractions = summary.nonzero[sample.clusters].T / sample.sizes
-    left_out = is_replaceable(sample, genes, is_ubiquitous(means, fractions, job.scale))
+    levels = _levels(survey, sample, genes)
+    left_out = is_replaceable(sample, genes, is_ubiquitous(levels["means"], levels["fractions"], survey.scale))
     if np.count_nonzero(~left_out) < n_needed:
         logg.warning("the panel may hold genes that all cell types have, since there are too few others.")
         return genes

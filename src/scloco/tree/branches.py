@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from scloco._effect import effect_unit
-from scloco._typing import Array
+from scloco._base.effect import effect_unit
+from scloco._base.types import Array
 from scloco.tree.branches import Tree
 
 #: The tree is built on this many of each cluster's best genes.

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from scloco._execution import Executor, executing
-from scloco._limits import MAX_CLUSTERS, MIN_CLUSTER_SIZE, check_limit
-from scloco._messages import check_choice
-from scloco._options import check_count, resolve_seed
-from scloco._typing import Array, Matching, Matrix, Preset
+from scloco._base.execution import Executor, executing
+from scloco._base.limits import MAX_CLUSTERS, MIN_CLUSTER_SIZE, check_limit
+from scloco._base.messages import check_choice
+from scloco._base.options import check_count, resolve_seed
+from scloco._base.types import Array, Matching, Matrix, Preset
 from scloco.core.explanation import Explanation, rank_features, warn_about_scores, warn_about_small
 from scloco.core.patches.alignment import ALIGNMENTS, Alignment
 from scloco.core.recipes import RECIPES, Recipe

@@ -9,9 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from scloco._execution import Executor
-from scloco._limits import MAX_PAIRWISE_CELLS
-from scloco._typing import Array, Matrix
+from scloco._base.execution import Executor
+from scloco._base.limits import MAX_PAIRWISE_CELLS
+from scloco._base.types import Array, Matrix
 from scloco.core.patches.engine import Engine, load_patches
 from scloco.core.patches.plan import Bundle
 from scloco.data.embedding import embed

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from scloco._compile import JIT_ENABLED
-from scloco._execution import Executor, executing
-from scloco._limits import MAX_PATCHES, check_limit
-from scloco._messages import check_choice
-from scloco._options import check_count
-from scloco._typing import Array, LabelSource, Loss, Matching, Matrix, Preset
+from scloco._base.compile import JIT_ENABLED
+from scloco._base.execution import Executor, executing
+from scloco._base.limits import MAX_PATCHES, check_limit
+from scloco._base.messages import check_choice
+from scloco._base.options import check_count
+from scloco._base.types import Array, LabelSource, Loss, Matching, Matrix, Preset
 from scloco.core.estimators.base import BaseLOCO, draw_unlabelled, patch_generator
 from scloco.core.estimators.labels import cluster_cells, consensus_labels
 from scloco.core.explanation import Ensemble, Explanation, spread_scores

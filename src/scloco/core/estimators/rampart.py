@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scloco._options import check_count
-from scloco._typing import Array, LabelSource, Loss, Matching, Preset
+from scloco._base.options import check_count
+from scloco._base.types import Array, LabelSource, Loss, Matching, Preset
 from scloco.core.estimators.labels import by_size
 from scloco.core.estimators.minipatch import MIN_PATCHES, MinipatchLOCO
 from scloco.core.rounds import Round, Rounds

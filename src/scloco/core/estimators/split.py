@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._limits import MAX_PAIRWISE_CELLS, MAX_SPLIT_FEATURES, check_limit
-from scloco._messages import warn
-from scloco._typing import Array, Loss, Matching, Preset
+from scloco._base.execution import Executor
+from scloco._base.limits import MAX_PAIRWISE_CELLS, MAX_SPLIT_FEATURES, check_limit
+from scloco._base.messages import warn
+from scloco._base.types import Array, Loss, Matching, Preset
 from scloco.core.estimators.base import BaseLOCO, draw_unlabelled, patch_generator
 from scloco.core.explanation import Explanation, spread_scores
 from scloco.core.scoring.losses import Error, make_error

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster import hierarchy
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.core.fused.kernels import Runs, Workspace, run_patches, sum_by_fold
 from scloco.core.fused.layout import Layout, LayoutCache, count_judging_cells
 from scloco.core.patches.engine import Engine, HeldOutErrors, PatchError

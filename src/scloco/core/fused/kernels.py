@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._compile import inner_kernel, kernel
-from scloco._typing import Array
+from scloco._base.compile import inner_kernel, kernel
+from scloco._base.types import Array
 from scloco.core.fused.simd import (
     WIDTH,
     add,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._compile import kernel
-from scloco._typing import Array
+from scloco._base.compile import kernel
+from scloco._base.types import Array
 from scloco.core.fused.simd import WIDTH
 from scloco.core.patches.plan import Design
 from scloco.data.columns import Columns

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from scloco._compile import kernel
-from scloco._typing import Array
+from scloco._base.compile import kernel
+from scloco._base.types import Array
 from scloco.learners import UNCLUSTERED
 
 # Too small to decide anything but a tie between shares.

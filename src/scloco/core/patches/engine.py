@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from scloco._compile import JIT_ENABLED, kernel
-from scloco._typing import Array
+from scloco._base.compile import JIT_ENABLED, kernel
+from scloco._base.types import Array
 from scloco.core.patches.alignment import Alignment
 from scloco.core.patches.plan import Bundle, Design
 from scloco.data.columns import Columns

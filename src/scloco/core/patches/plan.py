@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scloco._compile import kernel
-from scloco._typing import Array
+from scloco._base.compile import kernel
+from scloco._base.types import Array
 from scloco.data.matrix import BLOCK_VALUES, cross_counts, rank_within, spans
 from scloco.data.sample import share_evenly
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.core.patches.engine import Engine, Predictions
 from scloco.core.patches.plan import Bundle, Design
 from scloco.core.scoring.losses import Error

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from scloco._messages import check_choice
-from scloco._typing import Array
+from scloco._base.messages import check_choice
+from scloco._base.types import Array
 
 ErrorFunction = Callable[[Array, Array], Any]
 

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.core.patches.engine import Engine, HeldOutErrors
 from scloco.core.patches.plan import CELL_FOLDS, Bundle, Design
 from scloco.core.scoring.effects import contrast_weight, count_draws, presence_effects

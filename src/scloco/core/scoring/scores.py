@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from scloco._execution import Executor
-from scloco._typing import Array
+from scloco._base.execution import Executor
+from scloco._base.types import Array
 from scloco.core.patches.engine import Engine
 from scloco.core.patches.plan import Bundle
 from scloco.data.matrix import indicator

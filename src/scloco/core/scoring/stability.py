@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 from scloco.core.scoring.scores import OVERALL, Scores
 from scloco.data.sample import Sample
 

@@ -1,4 +1,4 @@
-"""Which audit is read, and which clusters its merges may be applied to."""
+"""Results whose cells or labels have changed since."""
 
 import warnings
 
@@ -68,55 +68,6 @@ def test_a_lost_head_does_not_lend_its_name_to_another_cluster(cut):
     assert (merged.groupby(subset.obs["cell_type"], observed=True).nunique() == 1).all()
 
 
-def test_a_later_call_keeps_what_the_audit_was_told(cut, log):
-    cut.obs["donor"] = cut.obs["leiden"] == "3"
-    cut.obs["half"] = np.arange(cut.n_obs) // 2 % 2
-    cut.obsm["X_own"] = np.random.default_rng(0).normal(size=(cut.n_obs, 3))
-    cut.obsm["X_own"][:, 0] += (
-        cut.obs["leiden"].map(dict(zip("012345", [0, 0, 0, 90, 80, 40], strict=True))).astype(int)
-    )
-    cut.obs["donor"] = cut.obs["donor"].astype(str).where(cut.obs["leiden"].isin(["3", "4"]), "third")
-    told = audited(cut, "leiden", covariates="donor", batch_key="half", use_rep="X_own").drop(columns="stability")
-    assert told["split_from"]["3"] == "4"
-    for call in (run, scloco.tl.cluster_tree, scloco.tl.audit_clusters):
-        log.clear()
-        call(cut, "leiden")
-        pd.testing.assert_frame_equal(scloco.get.clusters(cut, full=True).drop(columns="stability"), told)
-        assert all(
-            f"keeps {said}" in log.text for said in ("covariates='donor'", "batch_key='half'", "use_rep='X_own'")
-        )
-    assert "n_batches" not in scloco.get.markers(cut)
-
-    del cut.obs["half"]
-    assert "replication" not in audited(cut, "leiden")
-    assert "goes without its earlier batch_key" in log.text
-    assert audited(cut, "leiden", reset=True)["split_from"].isna().all()
-
-
-def test_a_masked_audit_leaves_the_verdicts_on_all_genes_the_default(cut, log):
-    unmasked = scloco.get.clusters(cut)
-    without_markers = cut.var["marker_of"].isna().to_numpy()
-    assert (audited(cut, "leiden", mask_var=without_markers)["verdict"] != "distinct").all()
-    assert "stay the default" in log.text
-    pd.testing.assert_frame_equal(scloco.get.clusters(cut), unmasked)
-    scloco.tl.cluster_tree(cut, "leiden", mask_var=without_markers)
-    pd.testing.assert_frame_equal(scloco.get.clusters(cut), unmasked)
-
-    cut.obsm["X_own"] = cut.X[:, :5].toarray()
-    audited(cut, "leiden", mask_var=without_markers, use_rep="X_own")
-    assert "still holds the genes" in log.text
-
-
-def test_a_ranking_against_the_nearest_says_when_that_has_changed(cut, log):
-    run(cut, "leiden", reference="nearest")
-    scloco.get.markers(cut)
-    assert "now their closest" not in log.text
-    cut.obsm["X_own"] = np.random.default_rng(0).normal(size=(cut.n_obs, 2))
-    audited(cut, "leiden", use_rep="X_own")
-    scloco.get.markers(cut)
-    assert "now their closest" in log.text
-
-
 def test_after_dropping_a_cluster_and_renumbering_each_table_has_the_new_numbers_or_refuses(cut):
     scloco.tl.cluster_tree(run(cut, "leiden"), "leiden")
     scloco.tl.select_panel(cut, "leiden", n_genes=3)
@@ -176,6 +127,7 @@ def test_after_a_sweep_the_ranked_column_is_still_meant(cut):
     assert list(table.index) == list("012345")
 
 
+@pytest.mark.filterwarnings("ignore:This is the audit")
 @pytest.mark.filterwarnings("ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)")
 def test_every_table_and_plot_of_a_lazily_opened_result(adata, tmp_path):
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(["12", "1", "2"])

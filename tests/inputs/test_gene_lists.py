@@ -6,7 +6,7 @@ import pytest
 from helpers import planted
 
 import scloco
-from scloco._gene_lists import GeneIndex, read_genes, read_lists
+from scloco.inputs.gene_lists import GeneIndex, read_genes, read_lists
 
 INDEX = GeneIndex(["MS4A1", "CD79A", "CD3D", "T", "GNLY", "Ab1", "AB1", "odd name"], {})
 EXPECTED = {"B": ["MS4A1", "CD79A"], "T": ["CD3D"], "naïve NK": ["GNLY"]}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from numbers import Real
 from pathlib import Path
 
-_PACKAGE = str(Path(__file__).parent)
+_PACKAGE = str(Path(__file__).parents[1])
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
@@ -25,12 +25,6 @@ def check_choice(name: str, value: object, choices: Collection[str], alternative
     if not isinstance(value, str) or value not in choices:
         other = f", or {alternative}" if alternative else ""
         raise ValueError(f"{name}={value!r} is not known. Choose from {listing(choices, 40)}{other}.")
-
-
-def check_obs_column(name: str, columns: Collection[str]) -> None:
-    """Refuse a name that is not among the columns of `.obs`."""
-    if name not in columns:
-        raise KeyError(f"No column {name!r} in .obs. The columns are: {listing(columns, 30)}.")
 
 
 def refuse_mudata(data: object) -> None:

@@ -41,7 +41,8 @@ _SHARED = {
             With a result of :mod:`scloco.tl`.""",
     "audit_key": """
         key
-            A result's `key_added`, for the audit of the column that it was made on.
+            A result's `key_added`, for its own audit. By default the column's audit by `audit_clusters`, else its
+            tree's, else its ranking's, with a warning if another was made with other options.
         groupby
             The audited column. By default the last one that a tool was given alone.""",
     "groups": """

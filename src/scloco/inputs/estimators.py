@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from scloco._messages import check_choice
+from scloco._base.messages import check_choice
 from scloco.core import MinipatchLOCO, RampartLOCO, SplitLOCO
 from scloco.core.estimators.base import BaseLOCO
 

@@ -1,5 +1,6 @@
 """Choosing and checking the matrix that a tool reads."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,16 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._messages import listing, warn
-from scloco._store import in_memory
-from scloco._typing import Array, Matrix
+from scloco._base.messages import listing, warn
+from scloco._base.options import resolve_seed
+from scloco._base.types import Array, Matrix
+from scloco.data.batches import Batches
+from scloco.data.sample import Source
 from scloco.data.scale import Scale, scale_of_first_values
 from scloco.data.summary import Summary
-from scloco.tl._spellings import read_mask, read_use
+from scloco.inputs.labels import Grouping
+from scloco.inputs.loading import in_memory
+from scloco.inputs.spellings import read_mask, read_use
 
 _EXPECTED = "but log-normalised values are expected, and highly expressed genes will drown out the markers."
 _PROBLEMS = {
@@ -50,9 +55,26 @@ class Expression:
         return self.genes[self.features]
 
     @property
+    def is_masked(self) -> bool:
+        """Whether some genes are not scored."""
+        return len(self.features) < len(self.genes)
+
+    @property
     def params(self) -> dict[str, Any]:
         """What to store about the choice."""
-        return {"use_raw": self.use_raw, "layer": self.layer, "mask_var": self.mask_name, "n_genes": len(self.features)}
+        return {
+            "use_raw": self.use_raw,
+            "layer": self.layer,
+            "mask_var": self.mask_name,
+            "mask_checksum": zlib.crc32(self.features.tobytes()) if self.is_masked else None,
+            "n_genes": len(self.features),
+        }
+
+    def source(self, batches: Grouping | None, rng: Any) -> Source:
+        """Return what the array code draws its samples from."""
+        # Numbered by their first cells, so that their names change no result.
+        numbered = None if batches is None else Batches.of(pd.factorize(batches.labels)[0])
+        return Source(self.X, self.features, numbered, resolve_seed(rng))
 
     def check_values(self, summary: Summary, scale: Scale) -> None:
         """Refuse values that are not finite, and speak up unless the others are surely log-normalised."""
@@ -91,8 +113,8 @@ class Expression:
         return f"Run sc.pp.normalize_total(adata, target_sum=1e4{layer}) and sc.pp.log1p(adata{layer}) first."
 
 
-def choose_expression(
-    adata: AnnData, *, layer: str | None, use_raw: bool | None, mask_var: Any, use: Any, mask: Any
+def read_expression(
+    adata: AnnData, *, layer: str | None, use_raw: bool | None, mask_var: Any = None, use: Any = None, mask: Any = None
 ) -> Expression:
     """Pick the matrix that `rank_genes_groups` would, unless that is counts and `.X` is logged."""
     layer, use_raw = read_use(use, layer, use_raw)

@@ -8,6 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from natsort import natsorted
 
+from scloco._base.messages import listing
+
 
 def in_memory(table: Any) -> pd.DataFrame:
     """Load `.obs` or `.var`."""
@@ -28,7 +30,13 @@ def loaded(value: Any) -> Any:
 
 
 def obs_column(adata: AnnData, column: str) -> pd.Series:
-    """Load one column of `.obs`, and no other."""
+    """Load one column of `.obs`, and no other, or say which there are."""
+    if not isinstance(column, str):
+        raise TypeError(
+            f"Name one column of .obs, not a {type(column).__name__}. There: {listing(adata.obs.columns, 30)}."
+        )
+    if column not in adata.obs.columns:
+        raise KeyError(f"No column {column!r} in .obs. The columns are: {listing(adata.obs.columns, 30)}.")
     return in_memory(adata.obs[[column]])[column]
 
 

@@ -14,9 +14,9 @@ import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
 
-from scloco._messages import first_few, listing
-from scloco._symbols import read_symbol_map
-from scloco._text_files import read_rows, read_text, tidied
+from scloco._base.messages import first_few, listing
+from scloco.inputs.symbols import read_symbol_map
+from scloco.inputs.text_files import read_rows, read_text, tidied
 
 GeneLists: TypeAlias = Mapping[Any, Any] | pd.Series | pd.DataFrame | str | PathLike[str]
 Genes: TypeAlias = GeneLists | Iterable[str]

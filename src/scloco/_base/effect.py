@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scloco._typing import Array
+from scloco._base.types import Array
 
 #: This share of the average gene's deviation is added to each, so that a gene of a few cells counts for little.
 DEVIATION_FLOOR = 0.15

@@ -3,8 +3,8 @@
 import pandas as pd
 from anndata import AnnData
 
-from scloco._messages import listing
-from scloco._store import in_memory
+from scloco._base.messages import listing
+from scloco.inputs.loading import in_memory
 
 
 def read_symbols(adata: AnnData, gene_symbols: str) -> pd.Series:

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from scloco._dask import DaskRunner
+from scloco._base.remote import DaskRunner
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,5 +1,7 @@
 """Sizes past which a call is refused before it computes, and bounds that several packages share."""
 
+import math
+
 MAX_CLUSTERS = 500
 MAX_BATCHES = 5_000
 #: Each is a run of its own.
@@ -23,6 +25,8 @@ LARGEST_LOG_VALUE = 30
 MIN_CLUSTER_SIZE = 3
 #: A marker's adjusted p-value is below this.
 SIGNIFICANCE = 0.05
+#: The d' between the halves of one Gaussian, cut perfectly: 2.65. A real gap has to beat it.
+SLICE_SEPARATION = 2 * math.sqrt(2 / (math.pi - 2))
 
 
 def check_limit(what: str, value: int, limit: int, cure: str) -> None:

@@ -1,0 +1,1 @@
+"""What every layer uses: types, limits, messages, shared docstrings, compiling and threads."""

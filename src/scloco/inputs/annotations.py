@@ -1,0 +1,71 @@
+"""What an audit is told of the cells: covariates, and an embedding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scanpy import logging as logg
+from scipy import sparse
+
+from scloco._base.limits import MIN_CLUSTER_SIZE
+from scloco._base.messages import listing, warn
+from scloco._base.types import Array
+from scloco.audit.evidence import Annotations
+from scloco.inputs.expression import Expression
+from scloco.inputs.loading import obs_column
+
+_LAYOUTS = ("umap", "tsne", "t-sne", "draw_graph", "phate", "pacmap", "trimap")
+# A numeric column with no more values than this holds names, and not measurements.
+_MOST_NAMES = 10
+# Whole numbers are names too, unless more than this share of them are rare, as the tails of a count are.
+_MOST_RARE = 0.1
+
+
+def read_annotations(
+    adata: AnnData,
+    expression: Expression,
+    labels: Array,
+    *,
+    use_rep: str | None,
+    covariates: str | Sequence[str] | None,
+    batch_key: str | None,
+) -> Annotations:
+    """Read the covariates, of which the batches are the first, and the embedding of the cells that have a label."""
+    given = [covariates] if isinstance(covariates, str) else [] if covariates is None else list(covariates)
+    values = {}
+    for name in filter(None, [batch_key, *given]):
+        values[name] = _covariate(obs_column(adata, name), is_batch=name == batch_key)
+    if use_rep is None:
+        return Annotations(values)
+    if expression.is_masked:
+        logg.warning(f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.")
+    return Annotations(values, use_rep, _embedding(adata, use_rep, labels >= 0))
+
+
+def _covariate(column: pd.Series, *, is_batch: bool) -> Array:
+    """Return codes for a column of names, and floats for one of measurements."""
+    if is_batch or not pd.api.types.is_numeric_dtype(column) or _holds_names(column):
+        return pd.factorize(column)[0]
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _holds_names(numbers: pd.Series) -> bool:
+    sizes = numbers.value_counts()
+    are_whole = all(float(value).is_integer() for value in sizes.index)
+    return len(sizes) <= _MOST_NAMES or (are_whole and (sizes < MIN_CLUSTER_SIZE).mean() <= _MOST_RARE)
+
+
+def _embedding(adata: AnnData, use_rep: str, labelled: Array) -> Array:
+    if use_rep not in adata.obsm:
+        raise KeyError(f"No embedding {use_rep!r} in .obsm. There: {listing(adata.obsm)}.")
+    stored = adata.obsm[use_rep]
+    embedding = np.asarray(stored.toarray() if sparse.issparse(stored) else stored).reshape(adata.n_obs, -1)
+    if embedding.dtype.kind not in "fiu" or not np.isfinite(embedding).all(axis=1)[labelled].all():
+        raise ValueError(f".obsm[{use_rep!r}] must hold finite numbers for every cell that has a label.")
+    if any(layout in use_rep.lower() for layout in _LAYOUTS):
+        warn(
+            f"use_rep={use_rep!r} looks like a layout for plotting. UMAP and t-SNE make gaps of their own, so clusters "
+            "will seem more distinct than they are. Use the embedding that the neighbours were found in."
+        )
+    return embedding
