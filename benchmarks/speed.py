@@ -4,9 +4,6 @@ import contextlib
 import io
 import multiprocessing
 import os
-import subprocess
-import sys
-import tarfile
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -24,8 +21,7 @@ from simulations import leiden, taxonomy
 from tqdm import tqdm
 
 import scloco
-
-FIRST_RELEASE = "e7a4252"
+from scloco.markers import search
 
 
 def default(adata, **options):
@@ -84,9 +80,6 @@ def first_calls(folder):
 
 def with_and_without_audit(adata, seed):
     """Time a call, and another that is handed the first's audit and p-values. They overlap with the patches."""
-    # Not at the top, since an older release imports this file too.
-
-    from scloco.markers import search
 
     steps, results = [(search, "run_audit"), (search, "contrast_pvalues")], {}
 
@@ -211,23 +204,11 @@ def write(make, path):
     (adata if make is atlas else normalised(adata)).write_h5ad(path)
 
 
-@contextlib.contextmanager
-def release(commit, scratch):
-    """Let new processes import scloco as it was at a commit."""
-    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=Path(__file__).parents[1])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(scratch, filter="data")
-    with mock.patch.object(sys, "path", [str(Path(scratch) / "src"), *sys.path]):
-        yield
-
-
 def large(folder):
     rows = {}
     with tempfile.TemporaryDirectory() as scratch:
         in_new_process(write, atlas, path := Path(scratch) / "cells.h5ad")
         rows["1,000,000 cells, 300 clusters, in memory"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))
-        with contextlib.nullcontext() if IS_TINY else release(FIRST_RELEASE, scratch):
-            rows["the same, in scloco 0.1"] = in_new_process(measure, sc.read_h5ad, (path,))
         rows["the same, backed"] = in_new_process(measure_with_stall, backed, (path,))
         in_new_process(write, wide, path)
         rows["4,000 cells, 60,000 genes, 200 clusters"] = in_new_process(measure_with_stall, sc.read_h5ad, (path,))

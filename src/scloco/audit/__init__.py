@@ -3,5 +3,5 @@
 `view` gives the cells coordinates. `pairs` judges two clusters, by `gaps` and `halves`. `clusters` gives each cluster
 the verdict of its hardest neighbour, and collects what `merging`, `populations`, `covariates`, `doublets` and
 `splitting` find. `evidence` is the entry. `gene_tests` has the p-values, and `statistics` the test behind
-them. docs/audit.md describes the method.
+them. docs/methods/audit.md describes the method.
 """

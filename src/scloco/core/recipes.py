@@ -1,4 +1,4 @@
-"""The paper's recipe and ours: every decision in which they differ. docs/method.md says why."""
+"""The paper's recipe and ours: every decision in which they differ. docs/methods/loco.md says why."""
 
 from abc import ABC, abstractmethod
 from math import ceil

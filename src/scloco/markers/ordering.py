@@ -1,4 +1,4 @@
-"""From one contrast's importances to a signed order of all its genes. docs/scores.md describes it for users."""
+"""From one contrast's importances to a signed order of all its genes. docs/methods/loco.md describes it."""
 
 from dataclasses import dataclass
 
