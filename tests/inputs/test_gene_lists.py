@@ -6,7 +6,8 @@ import pytest
 from helpers import planted
 
 import scloco
-from scloco.inputs.gene_lists import GeneIndex, read_genes, read_lists
+from scloco.inputs.genes import GeneIndex
+from scloco.inputs.lists import read_genes, read_lists
 
 INDEX = GeneIndex(["MS4A1", "CD79A", "CD3D", "T", "GNLY", "Ab1", "AB1", "odd name"], {})
 EXPECTED = {"B": ["MS4A1", "CD79A"], "T": ["CD3D"], "naïve NK": ["GNLY"]}
@@ -41,6 +42,7 @@ def test_every_form_gives_the_same_lists(source):
     assert found(source) == EXPECTED
 
 
+@pytest.mark.filterwarnings("ignore:.*does not say how its letters are encoded")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     ("name", "text"),
@@ -56,21 +58,6 @@ def test_every_form_gives_the_same_lists(source):
 def test_files(tmp_path, name, text, encoding):
     (tmp_path / name).write_text(text, encoding)
     assert found(tmp_path / name) == found(str(tmp_path / name)) == EXPECTED
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        pd.DataFrame({"B": ["MS4A1", "CD79A"], "neutrophil": ["FCGR3B", "CSF3R"]}),
-        pd.DataFrame({"x": ["B", "NK"], "first": ["MS4A1", "GNLY"], "second": ["CD79A", "CD3D"]}),
-        pd.DataFrame({"cell name": ["B"], "positive": ["MS4A1"], "negative": ["CD3D"]}),
-        pd.DataFrame({"cell type": ["B"], "cluster": ["3"], "gene": ["MS4A1"]}),
-    ],
-)
-def test_a_table_that_could_be_read_in_two_ways_is_refused(table):
-    with pytest.raises(ValueError, match="two ways"):
-        found(table)
-    assert found(table.to_dict("list"))
 
 
 def test_what_cannot_be_named_lists_is_refused(tmp_path):

@@ -72,7 +72,7 @@ def names_from(adata, tmp_path, text, encoding="utf-8"):
     return scloco.read_names(adata, tmp_path / "names.csv", groupby="leiden")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -84,8 +84,15 @@ def names_from(adata, tmp_path, text, encoding="utf-8"):
 def test_a_sheet_reaches_the_right_cells_however_it_was_saved(numbered, tmp_path, text, encoding):
     names = names_from(numbered, tmp_path, text, encoding)
     assert names.index.equals(numbered.obs_names)
-    assert list(names.cat.categories) == ["naïve T", "NA"]
+    assert list(names.cat.categories) == ["naïve T", "1"]
     assert list(names.cat.codes) == [-1] + [0] * 89 + [1] * 70 + [0] * 50
+
+
+@pytest.mark.parametrize(("encoding", "name", "as_read"), [("cp1252", "naïve", "naïve"), ("cp1250", "buňky", "buòky")])
+def test_names_in_a_windows_code_page_are_shown_as_they_were_read(numbered, tmp_path, encoding, name, as_read):
+    with pytest.warns(UserWarning, match=f"'{as_read}'.*CSV UTF-8"):
+        names = names_from(numbered, tmp_path, f"cluster,n_cells,name\n0,89,{name}\n", encoding)
+    assert names.iloc[1] == as_read
 
 
 def test_a_table_pasted_into_a_note_does_not_change_the_delimiter(numbered, tmp_path):

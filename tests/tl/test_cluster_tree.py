@@ -180,7 +180,7 @@ def test_the_getters_name_what_is_wrong(tree):
     tree.obs["depth"] = np.linspace(0, 1, tree.n_obs)
     for error, message, options in [
         (ValueError, "None of the genes", {"known_markers": {"T": ["CD3D"]}}),
-        (TypeError, "map each name", {"known_markers": ["t_0"]}),
+        (TypeError, "give each name", {"known_markers": ["t_0"]}),
         (ValueError, "holds measurements", {"composition": "depth"}),
         (KeyError, "No column 'sample'", {"composition": "sample"}),
     ]:

@@ -123,6 +123,7 @@ def test_the_progress_bar_only_moves_forward(adata, monkeypatch, log, tool, opti
             shares.extend([] if self.disable else [self.n / self.total])
 
     monkeypatch.setattr(execution, "tqdm", Watched)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with warnings.catch_warnings(action="ignore"):
         getattr(scloco.tl, tool)(adata, "cell_type", **options)
     assert shares == sorted(shares)
@@ -171,6 +172,13 @@ def test_the_working_sample_and_the_screening_scores_are_freed_before_the_tables
     assert alive["screening"]
     assert not any(alive["screening"])
     assert not alive["sample"]
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_the_progress_bar_stays_out_of_a_log_file(monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    assert execution._progress_bar(shown=True).disable != is_terminal
 
 
 def test_compiling_is_announced_once():

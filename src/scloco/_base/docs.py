@@ -92,8 +92,8 @@ _SHARED = {
         >>> scloco.tl.gene_set_loco(adata, "louvain", sets)""",
     "known_markers": """
         known_markers
-            Your own lists of genes by the names of cell types: a dictionary, a Series, a long or a wide table, or the
-            path of a GMT or CSV file.""",
+            Your own lists of genes by the names of cell types, or another study's table of markers: a dictionary, a
+            table or the path of a file, in a shape of :doc:`/lists`.""",
     "gene_symbols": """
         gene_symbols
             A column of `.var` whose symbols are shown in place of the gene names.""",

@@ -1,5 +1,6 @@
 """Where tasks run: on this machine's threads, or on a dask cluster. Results always come in task order."""
 
+import sys
 import threading
 import warnings
 from collections import deque
@@ -169,7 +170,8 @@ class _OnOneThread(Executor):
 
 
 def _progress_bar(*, shown: bool) -> tqdm:
-    """Make a bar that appears only in calls that take a while."""
+    """Make a bar that appears only in calls that take a while, and never in a log file."""
+    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     return tqdm(
         total=_BAR_TOTAL,
         bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}",
@@ -177,7 +179,7 @@ def _progress_bar(*, shown: bool) -> tqdm:
         delay=2,
         mininterval=0.5,
         miniters=0,
-        disable=not shown,
+        disable=not (shown and is_watched),
     )
 
 

@@ -2,11 +2,14 @@
 
 import inspect
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parents[1])
+_records: ContextVar[tuple[dict[str, None], ...]] = ContextVar("records", default=())
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
@@ -37,8 +40,30 @@ def refuse_mudata(data: object) -> None:
         )
 
 
+@contextmanager
+def recording() -> Iterator[None]:
+    """Keep the warnings that are given meanwhile, for `recorded`. Those of an inner block reach an outer one too."""
+    token = _records.set((*_records.get(), {}))
+    try:
+        yield
+    finally:
+        _records.reset(token)
+
+
+def record(message: str) -> None:
+    """Keep a warning, as a sentence."""
+    for messages in _records.get():
+        messages[message[0].upper() + message[1:].removesuffix(".") + "."] = None
+
+
+def recorded(*, outermost: bool = False) -> list[str]:
+    """Return the warnings so far of the innermost `recording`, or of the outermost."""
+    return list(_records.get()[0 if outermost else -1])
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
+    record(message)
     frame = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

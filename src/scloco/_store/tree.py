@@ -42,12 +42,16 @@ def write_tree(
     params: dict[str, Any],
     audit: Any,
     node_genes: dict[str, pd.DataFrame],
-    genes: dict[str, Array],
+    gene_names: pd.Index,
+    means: Array,
+    fractions: Array,
+    notices: list[str],
 ) -> None:
-    """Store an audit with its tree, the tables of its nodes' genes, and all `genes`' names, means and fractions."""
+    """Store an `audit.clusters.Audit`, its tree and its nodes' genes. `means` and `fractions` are leaves x genes."""
     forks = audit.tree
-    shape = forks.tree
+    shape = forks.shape
     entry = {
+        # What every result has: params, audits, and its cells as labels, fingerprints, cell_hashes and cell_labels.
         **result_slots(adata, clusters, params, audit),
         "leaves": audit.clusters,
         "closest": np.searchsorted(audit.clusters, audit.closest),
@@ -58,11 +62,15 @@ def write_tree(
             "separation": forks.separation,
             "border_density": forks.border_density,
         },
-        **{kind: _gene_slots(table) for kind, table in node_genes.items()},
-        "genes": genes,
+        "markers": _gene_slots(node_genes["markers"]),
+        "pairs": _gene_slots(node_genes["pairs"]),
+        "lineage": _gene_slots(node_genes["lineage"]),
+        "genes": {"name": gene_names.to_numpy(object), "means": means, "fractions": fractions},
+        "notices": np.array(notices, object),
         **_dendrogram_slots(shape, audit.clusters, clusters),
     }
     obs, colours = _without_unused_categories(adata, clusters.column)
+    # This sets .uns[key], and adds format_version, version, kind, sequence and n_slots.
     save(adata, key, "tree", entry, [clusters.column], obs=obs, uns=colours)
 
 
@@ -116,6 +124,11 @@ class StoredTree:
         """The column of the leaves."""
         return self.names.column
 
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """The resolved parameters."""
+        return self.entry["params"]
+
     @cached_property
     def tree(self) -> Tree:
         """The tree's shape."""
@@ -137,16 +150,24 @@ class StoredTree:
         return self.entry["genes"]["name"]
 
     @property
+    def notices(self) -> list[str]:
+        """The warnings that its call gave."""
+        return list(self.entry.get("notices", []))
+
+    @property
     def is_complete(self) -> bool:
         """Whether it describes today's cells, with log values of every gene."""
-        has_all_genes = (
-            self.entry["params"].get("mask_var") is None and not np.isnan(self.entry["genes"]["means"]).any()
-        )
-        return self.names.has_same_cells and has_all_genes and bool(self.entry["params"]["log_base"])
+        has_all_genes = self.params.get("mask_var") is None and not np.isnan(self.entry["genes"]["means"]).any()
+        return self.names.has_same_cells and has_all_genes and bool(self.params["log_base"])
 
     def populations(self) -> Array:
         """Return the node of each leaf's largest branch with no gap inside."""
         return self.tree.populations(self.entry["forks"]["verdict"] == VERDICTS.index("distinct"))
+
+    def twins(self) -> Array:
+        """Number the leaves, so that those which a covariate split have one number."""
+        groups = self.audit.merges("cluster", explained=True)
+        return groups[[self.audit.names.current.index(name) for name in self.leaf_names]]
 
     def against_siblings(self) -> pd.DataFrame:
         """Return how each node but the root differs from its sibling."""

@@ -68,7 +68,7 @@ class Audit:
             columns[name] = new_numbers[columns[name]]
         order = np.argsort(numbers)
         columns["confusion"] = self.confusion[:, order]
-        tree = replace(self.tree, tree=self.tree.tree.renumbered(np.argsort(order)))
+        tree = replace(self.tree, shape=self.tree.shape.renumbered(np.argsort(order)))
         in_order = {name: values[order] for name, values in columns.items()}
         return replace(self, tree=tree, **in_order)
 

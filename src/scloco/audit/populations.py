@@ -16,7 +16,7 @@ from scloco.tree import Tree, gene_distances, link
 class JudgedTree:
     """A tree, and arrays over its forks that compare each one's two branches where they are hardest to tell apart."""
 
-    tree: Tree
+    shape: Tree
     verdict: Array
     separation: Array
     border_density: Array
@@ -24,7 +24,7 @@ class JudgedTree:
 
     def heads(self, sizes: Array) -> Array:
         """Return the largest cluster of each cluster's population."""
-        populations = self.tree.populations(self.verdict == Verdict.DISTINCT)
+        populations = self.shape.populations(self.verdict == Verdict.DISTINCT)
         heads = np.arange(len(sizes))
         for population in np.unique(populations):
             clusters = np.flatnonzero(populations == population)
@@ -33,8 +33,8 @@ class JudgedTree:
 
     def in_doubt(self, comparisons: Comparisons, counts: Array) -> Array:
         """Mark the clusters of each population that may have a gap inside, or has no sure one to some neighbour."""
-        populations = self.tree.populations(self.verdict == Verdict.DISTINCT)
-        is_unsure = populations != self.tree.populations(self.may_have_gap)
+        populations = self.shape.populations(self.verdict == Verdict.DISTINCT)
+        is_unsure = populations != self.shape.populations(self.may_have_gap)
         for (first, second), pair in comparisons.pairs.items():
             if populations[first] != populations[second] and not pair.has_gap(DOUBT):
                 is_unsure[first] |= counts[first, second]
@@ -68,7 +68,7 @@ def judge_forks(
         judgements.append(judgement)
 
     return JudgedTree(
-        tree=tree,
+        shape=tree,
         verdict=np.array(verdicts),
         separation=np.array([each.weakest.best_separation for each in judgements]),
         border_density=np.array([each.weakest.density.value for each in judgements]),

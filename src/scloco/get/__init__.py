@@ -2,6 +2,7 @@
 
 from scloco.get._audit import clusters, merged_labels, resolutions
 from scloco.get._compare import compare
+from scloco.get._gene_lists import gene_lists
 from scloco.get._gene_sets import gene_sets
 from scloco.get._names import name_scores
 from scloco.get._panel import panel, panel_accuracy
@@ -12,6 +13,7 @@ __all__ = [
     "clusters",
     "compare",
     "conservation",
+    "gene_lists",
     "gene_sets",
     "importances",
     "markers",

@@ -12,7 +12,8 @@ from scloco._base.docs import shared_docs
 from scloco._base.messages import listing, warn
 from scloco.get._options import Groups, check_n_genes, choose_groups, stack_groups, with_symbols
 from scloco.get._tables import ranked_markers
-from scloco.inputs.gene_lists import GeneIndex, GeneLists, read_lists
+from scloco.inputs.genes import GeneIndex
+from scloco.inputs.lists import GeneLists, read_lists
 
 #: In rank-biased overlap, each rank weighs this much of the one before it.
 PERSISTENCE = 0.9
@@ -46,7 +47,7 @@ def compare(
     n_genes
         The length of each top list.
     known_markers
-        Genes by cell type, in any form of :doc:`/names`. A cluster with a list of its name has those as known; for
+        Genes by cell type, in any shape of :doc:`/lists`. A cluster with a list of its name has those as known; for
         any other, such as a numbered one, all of the genes count.
     {gene_symbols}
     summary
@@ -201,8 +202,9 @@ def _with_known(
     adata: AnnData, table: pd.DataFrame, known_markers: GeneLists, gene_symbols: str | None
 ) -> pd.DataFrame:
     """Add the columns `known` and `known_as`."""
-    names = adata.var_names if adata.raw is None else adata.var_names.union(adata.raw.var_names)
-    lists = read_lists("known_markers", known_markers, GeneIndex.of(adata, names, gene_symbols))
+    index = GeneIndex.of(adata, None, gene_symbols)
+    signed = read_lists("known_markers", known_markers, index, signs_mean="do not count as known")
+    lists = {name: genes.of_sign(1) for name, genes in signed.items()}
     is_known = []
     known_as = []
     for group, gene in zip(table["group"], table["gene"], strict=True):

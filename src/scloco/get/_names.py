@@ -7,7 +7,7 @@ from scloco._base.docs import shared_docs
 from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import stack_groups
-from scloco.inputs.gene_lists import GeneLists
+from scloco.inputs.lists import GeneLists
 
 
 @shared_docs
@@ -28,13 +28,13 @@ def name_scores(
     `group`, `name`
         The cluster, in the tree's order, and the list.
     `score`, `fit`
-        `fit` is how far the list's genes are on in the cluster, from 0 to 1. `score` is that times the square root of
-        their number, or 0 if the list does not fit. :doc:`/names` has the rule.
+        `fit` is how far the list's genes are on in the cluster, from 0 to 1. Negative markers that are on lower
+        it. `score` is the same, or 0 if the list does not fit. :doc:`/methods/names` has the rule.
     `chosen`
         Whether it is the cluster's `known_as` in :func:`overview`.
-    `genes`, `missing`
-        The list's genes, from the one that is furthest on, each with the share of the cluster's cells that have it;
-        and those that the data lacks.
+    `genes`, `negative_genes`, `missing`
+        The list's markers and its negative markers, from the one that is furthest on, each with the share of the
+        cluster's cells that have it; and those that the data lacks.
 
     Examples
     --------
@@ -44,21 +44,24 @@ def name_scores(
     """
     named = NamedTree.load(adata, key, gene_symbols)
     naming = Naming.read(named, known_markers, quietly=True)  # the table has the missing genes
-    fractions = named.stored.expression("fractions").to_numpy()
-    genes = [_in_words(naming.by_gene(naming.levels, name), naming.by_gene(fractions, name)) for name in naming.lists]
+    positive = [_in_words(naming, name, 1) for name in naming.lists]
+    negative = [_in_words(naming, name, -1) for name in naming.lists]
     missing = [", ".join(each.missing) for each in naming.lists.values()]
 
     tables = {}
     for leaf in named.stored.tree.leaves[-1]:
         table = pd.DataFrame({"name": naming.names, "score": naming.rule.scores[leaf], "fit": naming.rule.fits[leaf]})
         table["chosen"] = table.index == naming.rule.proposals[leaf].name
-        table["genes"] = [of_leaves[leaf] for of_leaves in genes]
+        table["genes"] = [of_leaves[leaf] for of_leaves in positive]
+        table["negative_genes"] = [of_leaves[leaf] for of_leaves in negative]
         tables[named.names[leaf]] = table.assign(missing=missing).iloc[naming.rule.best_first(leaf)]
     return stack_groups(tables)
 
 
-def _in_words(levels: pd.DataFrame, fractions: pd.DataFrame) -> list[str]:
-    """Write one list's genes for each leaf, as in "CD79A 93%, MS4A1 86%"."""
+def _in_words(naming: Naming, name: str, sign: int) -> list[str]:
+    """Write one list's genes of a sign for each leaf, as in "CD79A 93%, MS4A1 86%"."""
+    levels = naming.measured("levels", name, sign)
+    fractions = naming.measured("fractions", name, sign)
     genes = list(levels.columns)
     texts = []
     for order, shares in zip(

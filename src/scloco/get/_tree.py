@@ -14,7 +14,7 @@ from scloco._base.messages import check_choice
 from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes, with_symbols
-from scloco.inputs.gene_lists import GeneLists
+from scloco.inputs.lists import GeneLists
 from scloco.inputs.loading import read_labels
 from scloco.inputs.symbols import read_symbol_map
 
@@ -201,7 +201,8 @@ def overview(
         against its sibling in the tree.
     `known_as`, `known_genes`, `runner_up`, `unnamed_because`
         With `known_markers`: the name that fits it, the genes behind that, and the next best that fits. Where there
-        is no name, the last says whether nothing fits or two lists fit alike. See :func:`name_scores`.
+        is no name, the last says whether nothing fits, two lists fit alike, or its twin fits another. Twins are
+        clusters whose split a covariate explains, and they get one name. See :func:`name_scores`.
     `"column: value"`
         With `composition`: the share of its cells that have that value.
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scanpy import logging as logg
 from scipy import sparse
 
 from scloco._base.limits import MIN_CLUSTER_SIZE
@@ -14,6 +13,7 @@ from scloco._base.types import Array
 from scloco.audit.evidence import Annotations
 from scloco.inputs.expression import Expression
 from scloco.inputs.loading import obs_column
+from scloco.inputs.log import caution
 
 _LAYOUTS = ("umap", "tsne", "t-sne", "draw_graph", "phate", "pacmap", "trimap")
 # A numeric column with no more values than this holds names, and not measurements.
@@ -39,7 +39,7 @@ def read_annotations(
     if use_rep is None:
         return Annotations(values)
     if expression.is_masked:
-        logg.warning(f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.")
+        caution(f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.")
     return Annotations(values, use_rep, _embedding(adata, use_rep, labels >= 0))
 
 

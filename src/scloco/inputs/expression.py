@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scanpy import logging as logg
 
 from scloco._base.messages import listing, warn
 from scloco._base.options import resolve_seed
@@ -18,6 +17,7 @@ from scloco.data.scale import Scale, scale_of_first_values
 from scloco.data.summary import Summary
 from scloco.inputs.labels import Grouping
 from scloco.inputs.loading import in_memory
+from scloco.inputs.log import caution
 from scloco.inputs.spellings import read_mask, read_use
 
 _EXPECTED = "but log-normalised values are expected, and highly expressed genes will drown out the markers."
@@ -87,12 +87,12 @@ class Expression:
         if scale.kind in _PROBLEMS:
             warn(f"{self.name} {_PROBLEMS[scale.kind]} {self._cure(scale)}")
         elif scale.kind == "log of counts":
-            logg.warning(
+            caution(
                 f"{self.name} looks like logged counts that were not normalised: the cells' totals differ, so markers "
                 "may follow depth. Start from the counts, and run sc.pp.normalize_total before sc.pp.log1p."
             )
         elif scale.kind == "assumed log":
-            logg.warning(
+            caution(
                 f"assuming that {self.name} is log-normalised, which the cells' totals do not confirm, as after "
                 "keeping some genes only. If it was never logged, run sc.pp.log1p on it."
             )
@@ -157,7 +157,7 @@ def _prefers_raw(adata: AnnData, log_base: float) -> bool:
         return True
     if not scale_of_first_values(adata.X, log_base).is_logged:
         return True
-    logg.warning(f"scoring the {adata.n_vars:,} genes of .X, since .raw holds counts. use_raw=True would score those.")
+    caution(f"scoring the {adata.n_vars:,} genes of .X, since .raw holds counts. use_raw=True would score those.")
     return False
 
 

@@ -1,56 +1,64 @@
 """Reading the tables that people save or type."""
 
 import csv
+import gzip
 import io
+import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from os import PathLike
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from charset_normalizer import from_bytes
 
+from scloco._base.messages import listing, warn
+
 Rows: TypeAlias = list[list[str]]
-_DELIMITERS = ",;\t"
 
 
-def read_text(path: str | PathLike[str]) -> str:
-    """Decode a file as an editor or a spreadsheet saves it."""
-    content = Path(path).expanduser().read_bytes()
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None or content.startswith(b"PK\x03\x04"):
-        raise ValueError(f"{path} is not text. In a spreadsheet, save it as CSV UTF-8.")
-    return str(decoded)
+@dataclass(frozen=True)
+class TextFile:
+    """A file as an editor or a spreadsheet saves it."""
+
+    name: str
+    text: str
+    is_unicode: bool  #: else it was read as Western European, though it could be in any code page
+
+    @classmethod
+    def read(cls, path: Path) -> "TextFile":
+        """Decode a file, which may be gzipped."""
+        content = path.read_bytes()
+        if path.suffix.lower() == ".gz":
+            content = gzip.decompress(content)
+        decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        if decoded is None or content.startswith(b"PK\x03\x04"):
+            raise ValueError(f"{path.name} is not text in a known encoding. In a spreadsheet, save it as CSV UTF-8.")
+        return cls(path.name, str(decoded), is_unicode=decoded.encoding != "cp1252")
+
+    def rows(self, delimiter: str, *, strict: bool = True) -> Rows:
+        """Return the cells as text, with a row for each of a spreadsheet's."""
+        lines = io.StringIO(self.text, newline="")
+        rows: Rows = []
+        try:
+            # Unless it is strict, a quotation mark that is never closed swallows the rows after it.
+            rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
+        except csv.Error as error:
+            raise ValueError(
+                f"In {self.name}, a cell of row {len(rows) + 1} begins with a quotation mark and does not end with one."
+            ) from error
+        return rows
+
+    def check_spelling(self, names: Iterable[str]) -> None:
+        """Show the names that another code page would spell otherwise."""
+        in_doubt = [name for name in dict.fromkeys(names) if not name.isascii()]
+        if in_doubt and not self.is_unicode:
+            warn(
+                f"{self.name} does not say how its letters are encoded, and was read as Western European: "
+                f"{listing(in_doubt, 40)}. If any of these is garbled, save the file as CSV UTF-8."
+            )
 
 
 def tidied(name: str) -> str:
     """Spell alike the names that look alike, whatever their spaces and however their accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
-
-
-def evenness(rows: Rows) -> tuple[int, int]:
-    """Return how many rows have the commonest number of cells, if that is above one, and that number."""
-    widths = [len(row) for row in rows if len(row) > 1]
-    return max(((widths.count(width), width) for width in set(widths)), default=(0, 0))
-
-
-def read_rows(path: str | PathLike[str], merit: Callable[[Rows], Any] = evenness) -> Rows:
-    """Return a delimited file's cells as text, with a row for each of a spreadsheet's.
-
-    The delimiter is the one whose rows have the most `merit`.
-    """
-    text = read_text(path)
-
-    def reader(delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-    rows: Rows = []
-    try:
-        delimiter = max(_DELIMITERS, key=lambda delimiter: merit(list(reader(delimiter))))
-        # Else a quotation mark that is never closed would swallow the rows after it.
-        rows.extend(reader(delimiter, strict=True))
-    except csv.Error as error:
-        raise ValueError(
-            f"In {path}, a cell of row {len(rows) + 1} begins with a quotation mark and does not end with one."
-        ) from error
-    return rows
+    return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", name)).split())

@@ -37,8 +37,8 @@ class Nodes:
     audit: Audit
 
     @classmethod
-    def audited(cls, survey: Survey, annotations: Annotations, executor: Executor) -> "Nodes":
-        """Run the audit, which links the clusters and judges each fork."""
+    def of_new_tree(cls, survey: Survey, annotations: Annotations, executor: Executor) -> "Nodes":
+        """Audit the clusters. That links them into a tree, and judges each fork."""
         executor.stage("auditing the clusters", until=25)
         sample = survey.working_sample(executor)
         if len(sample.varying) < 2:
@@ -47,12 +47,12 @@ class Nodes:
         estimator = RampartLOCO(random_state=survey.source.seed)
         return cls(MarkerSearch(survey, sample, lambda: evidence, estimator, executor), evidence.audit)
 
-    def leaf_expression(self) -> dict[str, Array]:
+    def leaf_expression(self) -> tuple[Array, Array]:
         """Return leaves x genes of the means, and of the fractions of cells that have each gene."""
         survey = self.search.survey
         leaves = self.audit.clusters
         fractions = [fraction_expressing(survey.summary.side(leaf), survey.scale) for leaf in leaves[:, None]]
-        return {"means": survey.summary.means[leaves], "fractions": np.array(fractions, np.float32)}
+        return survey.summary.means[leaves], np.array(fractions, np.float32)
 
     def genes(self) -> tuple[dict[str, pd.DataFrame], list[str | None]]:
         """Return tables with a row for each node and gene, the best first, and why each leaf has no markers.
@@ -60,7 +60,7 @@ class Nodes:
         "markers" sets each leaf against the rest, and "pairs" each node against its sibling and each leaf against its
         closest. "lineage" has the genes that are on throughout a node, and off outside it.
         """
-        tree = self.audit.tree.tree
+        tree = self.audit.tree.shape
         pairs = self.pairs()
         in_pairs = []
         is_above_relatives = np.full((tree.root, len(self.search.survey.source.features)), True)
@@ -87,11 +87,11 @@ class Nodes:
 
     def clusters(self, node: int) -> Array:
         """Return a node's clusters, in the input's numbering."""
-        return self.audit.clusters[self.audit.tree.tree.leaves[node]]
+        return self.audit.clusters[self.audit.tree.shape.leaves[node]]
 
     def pairs(self) -> list[tuple[int, int]]:
         """Pair each node with its sibling, and each leaf with its closest."""
-        tree = self.audit.tree.tree
+        tree = self.audit.tree.shape
         siblings = [(node, tree.sibling(node)) for node in range(tree.root)]
         closest = enumerate(np.searchsorted(self.audit.clusters, self.audit.closest).tolist())
         return sorted({*siblings, *closest})
@@ -112,7 +112,7 @@ class Nodes:
     def _is_excused(self, leaves: Array, node: int) -> Array:
         """Mark the leaves that cannot take a gene from a node on their own: doublets, and a handful of cells."""
         audit = self.audit
-        n_cells = audit.sizes[audit.tree.tree.leaves[node]].sum()
+        n_cells = audit.sizes[audit.tree.shape.leaves[node]].sum()
         return (audit.mixture_of[leaves, 0] >= 0) | is_handful(audit.sizes[leaves], beside=n_cells)
 
     @cached_property
@@ -123,7 +123,7 @@ class Nodes:
 
     def _lineage(self, node: int, ranking: Ranking, is_above_relatives: Array) -> pd.DataFrame:
         """Order a node's genes by their margin: from its lowest cluster to the highest outside."""
-        inside = self.audit.tree.tree.leaves[node]
+        inside = self.audit.tree.shape.leaves[node]
         outside = np.setdiff1d(np.arange(len(self.audit.clusters)), inside)
         rows = np.flatnonzero(ranking.direction > 0)
         genes = ranking.gene[rows]

@@ -1,6 +1,6 @@
 """Which list names each cluster, from how far the lists' genes are on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,18 @@ from scloco._base.types import Array
 LEAST_FIT = 0.35
 # A general name stands for its subtypes only where its genes are on this far.
 _PLAINLY_ON = 2 * LEAST_FIT
-#: Two lists fit alike unless one leads by this much. Whatever their lengths, scores are about equally uncertain.
-LEAD = 0.15
+#: Two lists fit alike unless one leads by this share of its fit...
+LEAD = 0.1
+#: ...or by this, if they rise and fall together in all clusters, so that no cluster is a mixture of the two.
+LEAD_OVER_RELATIVE = 0.03
+
+
+def list_fit(positive: Array, negative: Array) -> Array:
+    """Return how well a list fits each cluster, from clusters x genes of its markers' levels, whatever its length."""
+    if positive.shape[1] == 0:
+        return np.zeros(len(positive))
+    against = negative.mean(axis=1) if negative.shape[1] else 0
+    return positive.mean(axis=1) * (1 - against)
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Proposal:
     best: int
     runner_up: int
     is_tie: bool = False
+    twin: int = -1  #: the cluster that gave it its name or, in a tie, that has the runner-up's
 
     @property
     def name(self) -> int:
@@ -33,37 +44,72 @@ class Proposal:
 class Rule:
     """Clusters against some lists."""
 
-    fits: Array  #: clusters x lists: the mean level of each list's genes
-    n_found: Array  #: each list's genes that the data has
-    n_missing: Array
+    fits: Array  #: clusters x lists
+    is_leftover: Array  #: marks the lists of which the data has a single gene out of several
+    twins: Array  #: one number for the clusters that a covariate split
 
     @cached_property
     def scores(self) -> Array:
-        """Clusters x lists: the fit, times the root of the number of genes behind it; 0 where a list does not fit."""
-        is_leftover = (self.n_found == 1) & (self.n_missing > 1)
-        return np.where((self.fits >= LEAST_FIT) & ~is_leftover, self.fits * np.sqrt(self.n_found), 0)
+        """Clusters x lists: the fit, or 0 where a list does not fit."""
+        return np.where((self.fits >= LEAST_FIT) & ~self.is_leftover, self.fits, 0)
+
+    @cached_property
+    def _is_exceeded(self) -> Array:
+        """Lists x lists: whether the column is on much further than the row in some cluster."""
+        return np.array([(self.scores - own[:, None]).max(axis=0) >= LEAST_FIT for own in self.fits.T])
 
     @cached_property
     def is_subtype(self) -> Array:
         """Lists x lists: whether the column is on much further than the row in some cluster, and the row in none."""
-        fits = np.where(self.scores > 0, self.fits, 0)
-        is_exceeded = np.array([(fits - own[:, None]).max(axis=0) >= LEAST_FIT for own in self.fits.T])
-        return is_exceeded & ~is_exceeded.T
+        return self._is_exceeded & ~self._is_exceeded.T
 
     def best_first(self, cluster: int) -> Array:
         """Order the lists by their scores, and those that do not fit by how far they are on."""
         return np.lexsort([-self.fits[cluster], -self.scores[cluster]])
 
-    def propose(self, cluster: int) -> Proposal:
-        """Take the best list, or a subtype of it that is on as far, unless an unrelated list fits alike."""
-        scores = self.scores[cluster]
+    @cached_property
+    def proposals(self) -> list[Proposal]:
+        """Each cluster's. Twins get one name, or none if their own names conflict."""
+        alone = [self._propose(cluster) for cluster in range(len(self.fits))]
+        own_names = np.array([proposal.name for proposal in alone])
+        proposals = []
+        for cluster, proposal in enumerate(alone):
+            named = np.flatnonzero((self.twins == self.twins[cluster]) & (own_names >= 0))
+            shared = self._covering_name(named, own_names[named])
+            if len(named) and shared < 0:
+                twin = named[own_names[named] != proposal.best][0]
+                proposal = Proposal(proposal.best, own_names[twin], is_tie=True, twin=twin)
+            elif len(named) and shared != proposal.name:
+                proposal = replace(proposal, best=shared, is_tie=False, twin=named[own_names[named] == shared][0])
+                proposal = replace(proposal, runner_up=_first(self._fitting(cluster, but=shared)))
+            proposals.append(proposal)
+        return proposals
+
+    def shared_name(self, clusters: Array) -> int:
+        """Return the name that some clusters all have, or a general one that is plainly on in those of its subtypes."""
+        names = np.array([self.proposals[cluster].name for cluster in clusters])
+        return -1 if (names < 0).any() else self._covering_name(clusters, names)
+
+    def _covering_name(self, clusters: Array, names: Array) -> int:
+        is_same = names[:, None] == names
+        is_plainly_on = self.fits[np.ix_(clusters, names)] >= _PLAINLY_ON
+        covers = is_same | (self.is_subtype[np.ix_(names, names)] & is_plainly_on)
+        return _first(names[covers.all(axis=0)])
+
+    def _fitting(self, cluster: int, but: int = -1) -> Array:
+        order = self.best_first(cluster)[: np.count_nonzero(self.scores[cluster])]
+        return order[order != but]
+
+    def _propose(self, cluster: int) -> Proposal:
+        """Take the best list, or a subtype of it that is on as far, unless another list fits alike."""
         fits = self.fits[cluster]
-        order = self.best_first(cluster)[: np.count_nonzero(scores)]
+        order = self._fitting(cluster)
         if len(order) == 0:
             return Proposal(-1, -1)
 
         top = order[0]
-        can_replace_top = self.is_subtype[:, top] & (fits >= fits[top])
+        is_on_as_far = fits >= min(fits[top], max((1 - LEAD) * fits[top], _PLAINLY_ON))
+        can_replace_top = self.is_subtype[:, top] & is_on_as_far
         subtypes = order[can_replace_top[order]]
         contenders = subtypes if len(subtypes) else order
         best = contenders[0]
@@ -71,28 +117,14 @@ class Rule:
         # Subtypes are only inferred, and a list that is half on may be a relative's.
         covers = self.is_subtype[:, best] & (fits[best] >= _PLAINLY_ON)
         is_related = covers | self.is_subtype[best]
-        is_rival = (scores > scores[best] - LEAD) & ~is_related
+        lead = np.where(self._is_exceeded[best] | self._is_exceeded[:, best], LEAD, LEAD_OVER_RELATIVE)
+        is_rival = (fits > (1 - lead) * fits[best]) & ~is_related
         rivals = [other for other in contenders[1:] if is_rival[other]]
         if not rivals:
-            return Proposal(best, _first(order[order != best]))
+            return Proposal(best, _first(self._fitting(cluster, but=best)))
         if len(subtypes):  # between two subtypes, the general name stays
             return Proposal(top, best)
         return Proposal(best, rivals[0], is_tie=True)
-
-    @cached_property
-    def proposals(self) -> list[Proposal]:
-        """Each cluster's."""
-        return [self.propose(cluster) for cluster in range(len(self.fits))]
-
-    def shared_name(self, clusters: Array) -> int:
-        """Return the name that some clusters all have, or a general one that is plainly on in those of its subtypes."""
-        own = np.array([self.proposals[cluster].name for cluster in clusters])
-        if (own < 0).any():
-            return -1
-        is_same = own[:, None] == own
-        is_plainly_on = self.fits[np.ix_(clusters, own)] >= _PLAINLY_ON
-        covers = is_same | (self.is_subtype[np.ix_(own, own)] & is_plainly_on)
-        return _first(own[covers.all(axis=0)])
 
 
 def _first(lists: Array) -> int:

@@ -16,7 +16,7 @@ from scloco._base.docs import shared_docs
 from scloco._base.limits import SIGNIFICANCE
 from scloco.get._compare import load_comparable
 from scloco.get._options import Groups
-from scloco.inputs.gene_lists import GeneLists
+from scloco.inputs.lists import GeneLists
 from scloco.pl import _canvas, _colours, _text
 
 # In a panel, x is in inches, and y is the rank: the headers are above 0, and the lists start at 1.

@@ -13,7 +13,7 @@ from scloco._base.docs import shared_docs
 from scloco.get._naming import Naming
 from scloco.get._nodes import NamedTree
 from scloco.get._options import Groups, check_n_genes
-from scloco.inputs.gene_lists import GeneLists
+from scloco.inputs.lists import GeneLists
 from scloco.pl import _canvas, _colours, _dots, _text
 
 # Of more lists than this, only those that come first or second somewhere are drawn.
@@ -46,7 +46,8 @@ def name_scores(
 ) -> list[Axes] | Figure | None:
     """Draw how far each of your lists is on in each cluster, beside a dot plot of the lists' genes.
 
-    Each row gives the cluster's name, or why it has none. Genes that the data lacks are crossed out.
+    Each row gives the cluster's name, or why it has none. Genes that the data lacks are crossed out, and a negative
+    marker is headed "not".
 
     Parameters
     ----------
@@ -106,12 +107,14 @@ def _lists_to_draw(naming: Naming, leaves: list[int]) -> list[int]:
 
 def _genes_to_draw(naming: Naming, name: str, n_genes: int) -> pd.DataFrame:
     """Return genes x (measure, leaf). Missing genes fill the places that are left, with NaN."""
-    levels = naming.by_gene(naming.levels, name)
+    levels = naming.measured("levels", name, 1)
     contrast = levels.loc[naming.rule.fits[:, naming.names.index(name)].argmax()] - levels.mean()
-    genes = [*contrast.sort_values(ascending=False, kind="stable").index, *naming.lists[name].missing][:n_genes]
-    expression = naming.named.stored.expression
-    tables = {measure: naming.by_gene(expression(measure).to_numpy(), name) for measure in ("means", "fractions")}
-    return pd.concat({measure: table.reindex(columns=genes).T for measure, table in tables.items()}, axis=1)
+    positive = [*contrast.sort_values(ascending=False, kind="stable").index, *naming.lists[name].missing][:n_genes]
+    tables = {}
+    for measure in ("means", "fractions"):
+        of_negative = naming.measured(measure, name, -1).iloc[:, :n_genes].add_prefix("not ")
+        tables[measure] = naming.measured(measure, name, 1).reindex(columns=positive).join(of_negative).T
+    return pd.concat(tables, axis=1)
 
 
 def _draw_fits(ax: Axes, naming: Naming, leaves: list[int], lists: list[int]) -> list[Patch]:

@@ -14,11 +14,11 @@ from scloco import _store, get
 from scloco._base.types import Array
 from scloco.get._gene_sets import table_of_shares
 from scloco.inputs.expression import read_expression
-from scloco.inputs.gene_lists import GeneLists
 from scloco.inputs.labels import Grouping
-from scloco.inputs.loading import read_labels
+from scloco.inputs.lists import GeneLists
 from scloco.inputs.symbols import read_symbol_map
 from scloco.pl import _colours
+from scloco.report._checks import check_columns
 from scloco.report._embedding import sample_of_embedding
 from scloco.tl._gene_set_loco import measure_gene_sets
 
@@ -52,8 +52,7 @@ def content(
         )
     labelling = Grouping.of(adata, groupby)
     columns = list(dict.fromkeys([composition] if isinstance(composition, str) else composition or []))
-    for column in columns:
-        _refuse_names_of_cells(adata, column)
+    check_columns(adata, columns)
 
     overview = get.overview(adata, key, known_markers, columns, gene_symbols=gene_symbols)
     # Clusters that are too small for the tree still need a name.
@@ -83,19 +82,12 @@ def content(
         cluster["composition"] = [_shares(overview, label, column) for column in columns if label in overview.index]
     return {
         "groupby": groupby,
+        "notices": tree.notices,
         "clusters": clusters,
         "nodes": _nodes(get.tree(adata, key, gene_symbols=gene_symbols)),
         "embedding": sample_of_embedding(adata, basis, positions),
         "expression": _expression(tree, symbols),
     }
-
-
-def _refuse_names_of_cells(adata: AnnData, column: str) -> None:
-    sizes = read_labels(adata, column).value_counts()
-    if (sizes == 1).mean() > 0.5:
-        raise ValueError(
-            f"composition takes columns such as the donor, and .obs[{column!r}] differs from cell to cell."
-        )
 
 
 def _gene_sets(
@@ -109,7 +101,7 @@ def _gene_sets(
         if gene_sets not in stored_keys:
             raise ValueError(f"{gene_sets!r} is no result of scloco.tl.gene_set_loco on today's {tree.groupby!r}.")
         return _store.load_gene_sets(adata, gene_sets)
-    params = tree.entry["params"]
+    params = tree.params
     expression = read_expression(adata, layer=params.get("layer"), use_raw=params["use_raw"])
     options = {name: params.get(name) for name in ("use_rep", "covariates", "batch_key", "rng")}
     slots = measure_gene_sets(adata, tree.groupby, gene_sets, expression, gene_symbols=gene_symbols, **options)

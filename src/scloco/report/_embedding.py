@@ -5,29 +5,23 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from scloco._base.messages import listing
 from scloco._base.types import Array
 from scloco.data.matrix import rank_within
+from scloco.report._checks import choose_basis, read_embedding
 
 N_POINTS = 10_000
 #: Coordinates are whole numbers up to this.
 SIDE = 999
-_USUAL = ("X_umap", "X_tsne", "X_draw_graph_fa", "X_draw_graph_fr", "spatial", "X_spatial", "X_pca")
 # A rare cluster gets this many points, or all of its cells.
 _LEAST_POINTS = 20
 
 
 def sample_of_embedding(adata: AnnData, basis: str | None, labels: Array) -> dict[str, Any] | None:
     """Return the embedding's name and each cluster's points, as x, y, x, y, ...; None if the data has no embedding."""
-    names = [name for name in (_USUAL if basis is None else (basis, f"X_{basis}")) if name in adata.obsm]
-    if not names and basis is not None:
-        raise KeyError(f"No embedding {basis!r} in .obsm. There: {listing(adata.obsm)}.")
-    if not names:
+    key = choose_basis(list(adata.obsm), basis, adata.uns.get("default_embedding"))
+    if key is None:
         return None
-    coordinates = np.asarray(adata.obsm[names[0]])
-    if coordinates.ndim != 2 or coordinates.shape[1] < 2:
-        raise ValueError(f".obsm[{names[0]!r}] needs two columns to be drawn. Choose another with basis=.")
-    coordinates = coordinates[:, :2].astype(float)
+    coordinates = read_embedding(adata, key)
 
     # In a random order, so that the points do not give away the rows of the data either.
     cells = np.random.default_rng(0).permutation(np.flatnonzero((labels >= 0) & np.isfinite(coordinates).all(axis=1)))
@@ -39,4 +33,4 @@ def sample_of_embedding(adata: AnnData, basis: str | None, labels: Array) -> dic
     points = coordinates[cells] - coordinates[cells].min(axis=0)
     points = np.round(SIDE * points / (points.max() or 1)).astype(int)
     by_cluster = [points[labels[cells] == cluster].ravel().tolist() for cluster in range(labels.max() + 1)]
-    return {"name": names[0].removeprefix("X_"), "points": by_cluster}
+    return {"name": key.removeprefix("X_"), "points": by_cluster}

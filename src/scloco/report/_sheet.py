@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 from anndata import AnnData
@@ -12,11 +13,13 @@ from scloco import _store
 from scloco._base.docs import shared_docs
 from scloco._base.messages import first_few, listing, refuse_mudata
 from scloco.inputs.labels import Grouping
-from scloco.inputs.text_files import Rows, read_rows, tidied
+from scloco.inputs.text_files import Rows, TextFile, tidied
 
 _NEEDED = ("cluster", "n_cells", "name")
 # The apostrophe that the page puts before what a spreadsheet would take for a formula, a number or a date.
-_GUARD = re.compile(r"^'(?=[-=+@'\s\d.])")
+_GUARD = re.compile(r"^'(?=[-=+@'\s\d.]|NA$)")
+# What R writes for an empty name.
+_MISSING = "NA"
 _COUNT = re.compile(r"(\d+|\d{1,3}(?:[,.'\s]\d{3})+)(?:[.,]00?)?")
 
 
@@ -74,7 +77,9 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
 
 
 def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
-    table = read_rows(path, merit=lambda rows: _find_header(rows) is not None)
+    file = TextFile.read(Path(path).expanduser())
+    delimiter = next((each for each in ",;\t" if _find_header(file.rows(each, strict=False)) is not None), ",")
+    table = file.rows(delimiter)
     start = _find_header(table)
     header = [] if start is None else _as_header(table[start])
     if start is None or any(header.count(column) > 1 for column in _NEEDED):
@@ -84,6 +89,7 @@ def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
     for number, cells in enumerate(table[start + 1 :], start + 2):
         by_column = dict(zip(header, cells, strict=False))
         cluster, n_cells, name = (by_column.get(column, "") for column in _NEEDED)
+        name = "" if name.strip() == _MISSING else name
         if cluster.strip() or name.strip():
             count = _COUNT.fullmatch(n_cells.strip())
             size = int(re.sub(r"\D", "", count[1])) if count else None
@@ -92,6 +98,7 @@ def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
             rows.append(_Row(number, _GUARD.sub("", cluster), size, name, cells_id))
     if not rows:
         raise ValueError(f"{path} has no rows of clusters.")
+    file.check_spelling(row.name for row in rows)
     return rows
 
 

@@ -14,7 +14,9 @@ from anndata import AnnData
 from scanpy import logging as logg
 
 from scloco._base.docs import shared_docs
-from scloco.inputs.gene_lists import GeneLists
+from scloco._base.messages import recorded, recording
+from scloco.inputs.lists import GeneLists
+from scloco.report._checks import check_destination
 from scloco.report._content import content
 
 # In the order that they run. They share one scope.
@@ -67,7 +69,10 @@ def write_report(
     """
     path = Path(path).expanduser()
     check_destination(path)
-    report = content(adata, key, known_markers, gene_sets, composition, basis, gene_symbols)
+    with recording():
+        report = content(adata, key, known_markers, gene_sets, composition, basis, gene_symbols)
+        # The command's own warnings are in the outermost.
+        report["notices"] = list(dict.fromkeys([*report["notices"], *recorded(outermost=True)]))
     report["title"] = title or f"Clusters of {report['groupby']}"
     # The browser keeps a reader's work under this.
     report["id"] = hashlib.sha256(json.dumps(report, allow_nan=False).encode()).hexdigest()
@@ -84,11 +89,3 @@ def write_report(
 
 def _source(name: str) -> str:
     return (files("scloco.report") / "page" / name).read_text(encoding="utf-8")
-
-
-def check_destination(path: Path) -> None:
-    """Refuse a path that a browser would not open, or that could be a file of data."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"A report's name must end in .html, and {path.name!r} does not.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to write the report in.")

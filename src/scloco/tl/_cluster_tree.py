@@ -6,6 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from scloco import _store
+from scloco._base.messages import recorded
 from scloco._base.types import Array, Seed
 from scloco.inputs.annotations import read_annotations
 from scloco.inputs.expression import read_expression
@@ -57,7 +58,8 @@ def cluster_tree(
     -------
     None or, with `copy`, the copy. It sets `.uns[key_added]`, which :func:`scloco.get.overview`,
     :func:`scloco.get.tree`, :func:`scloco.get.tree_markers`, :func:`scloco.get.tree_labels` and :func:`scloco.pl.tree`
-    read. scanpy's plots take it as ``dendrogram=key_added``.
+    read. scanpy's plots take it as ``dendrogram=key_added``, for which the column is made categorical, and its unused
+    categories and their colours are dropped.
 
     Examples
     --------
@@ -76,15 +78,18 @@ def cluster_tree(
 
     with running("the cluster tree", expression, n_jobs) as executor:
         survey = survey_matrix(source, expression, clusters, executor)
-        nodes = Nodes.audited(survey, annotations, executor)
+        nodes = Nodes.of_new_tree(survey, annotations, executor)
         _notices.warn_about_confounding(source, survey.labels, clusters, batch_key, nodes.pair_contrasts())
         node_genes, why_no_markers = nodes.genes()
+    notices = recorded()
     _notices.name_those_without_markers(clusters.named(nodes.audit.clusters), why_no_markers)
 
     adata = writable(adata, copy=copy)
     params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}
     params["log_base"] = survey.scale.log_base if survey.scale.is_logged else 0
-    genes = {"name": expression.scored_genes.to_numpy(object), **nodes.leaf_expression()}
-    _store.write_tree(adata, key_added, clusters, params, nodes.audit, node_genes, genes)
+    means, fractions = nodes.leaf_expression()
+    _store.write_tree(
+        adata, key_added, clusters, params, nodes.audit, node_genes, expression.scored_genes, means, fractions, notices
+    )
     _notices.log_audit(_store.load_audit(adata, key_added))
     return adata if copy else None

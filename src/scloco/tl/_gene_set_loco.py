@@ -16,8 +16,9 @@ from scloco._base.types import Array, Seed
 from scloco.audit.evidence import run_audit
 from scloco.inputs.annotations import read_annotations
 from scloco.inputs.expression import Expression, read_expression
-from scloco.inputs.gene_lists import GeneIndex, GeneList, GeneLists, read_lists
+from scloco.inputs.genes import GeneIndex
 from scloco.inputs.labels import read_batches, read_clusters
+from scloco.inputs.lists import GeneList, GeneLists, read_lists
 from scloco.inputs.selection import read_selection
 from scloco.markers import contrasts_between
 from scloco.markers.gene_sets import SetLeaver
@@ -58,8 +59,7 @@ def gene_set_loco(
     groupby
         The column of `.obs` with the clusters.
     gene_sets
-        Genes by the names of their sets: a dictionary, a Series, a long or a wide table, or the path of a GMT or CSV
-        file.
+        Genes by the names of their sets: a dictionary, a table or the path of a file, in a shape of :doc:`/lists`.
     groups
         The clusters to measure.
     reference
@@ -126,7 +126,8 @@ def measure_gene_sets(
     """Return what `gene_set_loco` stores, and leave `adata` as it is."""
     clusters = read_clusters(adata, groupby)
     read_selection(clusters, groups, reference)  # for its refusals
-    sets = read_lists("gene_sets", gene_sets, GeneIndex.of(adata, expression.scored_genes, gene_symbols))
+    index = GeneIndex.of(adata, expression.scored_genes, gene_symbols)
+    sets = read_lists("gene_sets", gene_sets, index, signs_mean="count as members, since a share has no direction")
     check_limit("gene sets", len(sets), MAX_GENE_SETS, "Measure some of them at a time.")
     members = _members(list(sets.values()), len(expression.features))
     source = expression.source(read_batches(adata, batch_key, clusters.labels), rng)

@@ -16,6 +16,7 @@ from scloco.data.batches import MIN_BATCH_CELLS, SideSizes
 from scloco.data.sample import Source
 from scloco.data.survey import Survey
 from scloco.inputs.labels import Grouping
+from scloco.inputs.log import caution
 from scloco.inputs.selection import Selection
 from scloco.markers import Conservation, Contrast, Findings, contrasts_between
 from scloco.markers.batches import MIN_REPLICATES, side_sizes
@@ -86,7 +87,7 @@ def warn_about_confounding(
     n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
     on_few_cells = sizes.can_match & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
     if on_few_cells.any():
-        logg.warning(
+        caution(
             f"comparing {named(on_few_cells)} rests on under {_FEW_CELLS} cells, since few batches hold both. "
             "Real markers may miss significance."
         )

@@ -13,13 +13,14 @@ from scanpy import settings
 from scloco._base.compile import announcing_compiles
 from scloco._base.docs import F, shared_docs
 from scloco._base.execution import Executor, executing, process_settings
-from scloco._base.messages import refuse_mudata
+from scloco._base.messages import recording, refuse_mudata
 from scloco._base.types import Array
 from scloco.core.explanation import warn_about_small
 from scloco.data.sample import Source
 from scloco.data.survey import Survey
 from scloco.inputs.expression import Expression
 from scloco.inputs.labels import Grouping
+from scloco.inputs.log import caution
 
 
 def tool(function: F) -> F:
@@ -32,7 +33,7 @@ def tool(function: F) -> F:
             raise TypeError(f"Expected an AnnData, not a {type(adata).__name__}. For arrays, use scloco.RampartLOCO.")
         if adata.isbacked and adata.is_view and not kwargs.get("copy"):
             raise ValueError("A view of a backed AnnData cannot be written to. Pass copy=True, or call .to_memory().")
-        with process_settings:
+        with process_settings, recording():
             return function(adata, *args, **kwargs)
 
     return shared_docs(cast("F", guarded))
@@ -56,14 +57,14 @@ def survey_matrix(source: Source, expression: Expression, clusters: Grouping, ex
     n_clusters = f", {len(clusters.names)} clusters" if len(clusters.names) > 1 else ""
     logg.info(f"    {n_labelled:,} cells, {len(source.features):,} genes{n_clusters}")
     if n_labelled < len(clusters.labels):
-        logg.warning(f"left out {len(clusters.labels) - n_labelled:,} cells that have no label")
+        caution(f"left out {len(clusters.labels) - n_labelled:,} cells that have no label")
 
     executor.stage("reading the matrix", until=25)
     survey = Survey.of(source, clusters.labels, expression.log_base, executor)
     expression.check_values(survey.summary, survey.scale)
     n_copies = np.count_nonzero(survey.labels != clusters.labels)
     if n_copies:
-        logg.warning(f"left out {n_copies:,} cells that are exact copies of others, as where samples overlap")
+        caution(f"left out {n_copies:,} cells that are exact copies of others, as where samples overlap")
     if len(clusters.names) > 1:
         check_sizes(survey.labels, clusters)
     return survey

@@ -17,8 +17,9 @@ from scloco.data.batches import unmatched_pairs
 from scloco.data.sample import MAX_CELLS, Sample
 from scloco.data.survey import Survey
 from scloco.inputs.expression import read_expression
-from scloco.inputs.gene_lists import GeneIndex, Genes, read_genes
+from scloco.inputs.genes import GeneIndex
 from scloco.inputs.labels import read_batches, read_clusters
+from scloco.inputs.lists import Genes, read_genes
 from scloco.markers import Contrast
 from scloco.panel.selection import Panel, Selector
 from scloco.panel.ubiquity import is_replaceable, is_ubiquitous
@@ -67,7 +68,7 @@ def select_panel(
         Genes that are already ordered, be it a few or a commercial panel of thousands. They come first, even if
         `mask_var` leaves them out.
     exclude
-        Genes that cannot be had. Both take a list, or any form of :doc:`/names`, such as a table.
+        Genes that cannot be had. Both take a list, or any shape of :doc:`/lists`, such as a table.
     allow_ubiquitous
         Whether genes that all cell types have, such as ribosomal and housekeeping genes, may be chosen. By default
         they are chosen only for a cluster that has no good others.
@@ -134,6 +135,8 @@ def select_panel(
     params = expression.params | {"allow_ubiquitous": allow_ubiquitous, "batch_key": batch_key, "rng": source.seed}
     params |= {"n_genes": len(panel.genes), "n_included": len(included), "n_excluded": len(excluded)}
     levels = _levels(survey, sample, panel.genes)
+    if not survey.scale.has_zeros:
+        levels["fractions"][:] = np.nan
     _store.write_panel(adata, key_added, clusters, params, panel, sample.clusters, expression.scored_genes, levels)
     return adata if copy else None
 
@@ -187,8 +190,9 @@ def _find_genes(option: str, wanted: Genes | None, index: GeneIndex) -> Array:
             f"{option} names {listing(genes.missing)}, not among the genes. {cure} "
             "If this data lacks them, take them off the list."
         )
-    if option == "include" and genes.ambiguous:
-        symbol = genes.ambiguous[0]
+    ambiguous = [gene for gene in genes.signs if len(index.find(gene)) > 1]
+    if option == "include" and ambiguous:
+        symbol = ambiguous[0]
         ids = listing(index.names[position] for position in index.find(symbol))
         raise ValueError(f"include names {symbol!r}, the symbol of {ids}. Name one of those.")
     return np.array(genes.positions, int)

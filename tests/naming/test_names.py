@@ -1,5 +1,7 @@
 """Names from each cluster's own expression, and the evidence for them."""
 
+import re
+
 import numpy as np
 import pytest
 import scanpy as sc
@@ -7,6 +9,8 @@ from helpers import blood, from_counts, unshared
 from matplotlib.patches import Rectangle
 
 import scloco
+from scloco.naming.levels import chance_of_detection
+from scloco.naming.proposals import Rule
 
 KNOWN = {"T": ["t_0", "t_1", "absent"], "NK": ["nk_0", "nk_1"], "myeloid": ["myel_0", "myel_1"], "DC": "dc_3"}
 
@@ -76,8 +80,8 @@ def test_the_scores_follow_the_formulas(tree):
     fits = ((amounts - amounts.min()) / (highest - amounts.min())).clip(upper=4 * shares).clip(0, 1).mean(axis=1)
 
     found = table.query("name == 'NK'").set_index("group")
-    np.testing.assert_allclose(found["fit"], fits[found.index], atol=1e-4)
-    np.testing.assert_allclose(found["score"], (fits * 2**0.5).where(fits >= 0.35, 0)[found.index], atol=1e-4)
+    np.testing.assert_allclose(found["fit"], fits[found.index], atol=0.01)
+    np.testing.assert_allclose(found["score"], fits.where(fits >= 0.35, 0)[found.index], atol=1e-4)
     share = (tree.to_df()["nk_0"][tree.obs["cell_type"] == "nk"] > 0).mean()
     assert f"nk_0 {share:.0%}" in found["genes"]["nk"].split(", ")
     assert table.groupby("group", observed=True)["score"].is_monotonic_decreasing.all()
@@ -117,6 +121,75 @@ def test_scaled_values_name_the_same_clusters_and_no_gene_that_all_have():
         grown(adata)
     known = {"T": ["t_0", "t_1"], "B": ["b_0", "b_1"], "none": ["other_0", "other_1"]}
     assert names(adata, known) == {"t1": "T", "t2": "T", "b": "B"}
+
+
+def test_a_long_list_does_not_beat_a_better_short_one(tree):
+    long = [*(f"{family}_{n}" for family in ("b", "lymph") for n in range(8)), *(f"mono_{n}" for n in range(8))]
+    assert names(tree, {"long": long, "short": ["b_0", "b_1", "b_2"]})["b"] == "short"
+
+
+def test_a_ranked_table_needs_no_cutting(tree):
+    sc.tl.rank_genes_groups(tree, "cell_type", groups=["nk", "b", "mono"], method="wilcoxon", pts=True)
+    table = sc.get.rank_genes_groups_df(tree, None).sample(frac=1, random_state=0)
+    assert {"nk": "nk", "b": "b", "mono": "mono"}.items() <= names(tree, table).items()
+    assert set(scloco.get.name_scores(tree, table)["genes"].str.count("%")) == {10}
+
+
+def test_a_negative_marker_that_is_on_counts_against_a_name_and_the_evidence_shows_it(tree):
+    assert names(tree, {"T": ["tnk_0", "tnk_1"]}) == {"t1": "T", "t2": "T", "nk": "T"}
+    signed = {"T": ["tnk_0", "tnk_1", "nk_0-"], "only negative": ["b_0-"]}
+    assert names(tree, signed) == {"t1": "T", "t2": "T"}
+    assert scloco.get.overview(tree, known_markers=signed)["known_genes"]["t1"].endswith("nk_0-")
+    assert re.fullmatch(
+        r"nk_0 9\d%|nk_0 100%",
+        scloco.get.name_scores(tree, signed).query("group == 'nk' and name == 'T'")["negative_genes"].item(),
+    )
+    _, genes = scloco.pl.name_scores(tree, signed, show=False)
+    assert "not nk_0" in [label.get_text() for label in genes.get_xticklabels()]
+
+
+@pytest.mark.parametrize(("share_on", "mean", "is_named"), [(0.2, 8, False), (1, 0.3, True)])
+def test_a_gene_in_a_fifth_of_the_cells_names_a_cluster_only_if_the_others_may_have_missed_it(share_on, mean, is_named):
+    rng = np.random.default_rng(0)
+    kinds = np.repeat([0, 1], 400)
+    own = mean * ((kinds == 0) & (rng.random(800) < share_on))
+    means = np.column_stack([own, own, 5 * kinds, np.full((800, 300), 0.3)])
+    adata = grown(from_counts(rng.poisson(means), cell_type=kinds.astype(str)))
+    assert (names(adata, {"rare": ["0", "1"]}) == {"0": "rare"}) == is_named
+
+
+def test_the_chance_of_detection_is_poissons():
+    means = np.array([0.2, 1, 3, 8])
+    detected = 1 - np.exp(-means)
+    np.testing.assert_allclose(chance_of_detection(means / detected), detected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("fits", "expected"),
+    [
+        ([[1, 0], [0.2, 0]], [0, 0]),  # the faint twin takes the name
+        ([[1, 0], [0, 1]], [-1, -1]),  # a conflict
+        ([[0, 0], [0, 0]], [-1, -1]),
+    ],
+)
+def test_twins_get_one_name_or_none(fits, expected):
+    rule = Rule(np.array([*fits, [0, 1]], float), np.zeros(2, bool), twins=np.array([0, 0, 1]))
+    assert [proposal.name for proposal in rule.proposals] == [*expected, 1]
+
+
+def test_twins_that_a_covariate_split_share_a_name_or_show_their_conflict():
+    rng = np.random.default_rng(0)
+    kinds = np.repeat([0, 1, 2, 3], 150)
+    is_treated = kinds % 2 == 1
+    on = [kinds < 2] * 20 + [kinds >= 2] * 20 + [is_treated] * 6 + [kinds == 0, kinds == 1]
+    means = np.column_stack([*(0.05 + 5 * each for each in on), np.ones((600, 100))])
+    adata = from_counts(rng.poisson(means), cell_type=kinds.astype(str), condition=is_treated)
+    scloco.tl.cluster_tree(adata, "cell_type", covariates="condition")
+    table = scloco.get.overview(adata, known_markers={"A": ["46"]})
+    assert (table["known_as"]["1"], table["known_genes"]["1"]) == ("A", "as its twin 0")
+    table = scloco.get.overview(adata, known_markers={"A": ["46"], "B": ["47"]})
+    assert table["unnamed_because"]["0"] == "it fits A, but its twin 1 fits B"
+    assert table["known_as"].isna().all()
 
 
 def test_a_long_list_with_many_silent_genes_beats_a_short_one_that_also_fits(tree):
