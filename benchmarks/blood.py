@@ -8,13 +8,13 @@ STUDIES = sized(["pbmc3k", "kang_8donors", "pbmc68k_reduced"], ["pbmc3k", "kang_
 SET_ASIDE = ["zheng_sorted", "pbmc_cite_bremsc"]
 #: A pattern of types, and their lineage. The first match holds.
 _LINEAGES = {
-    "NK": "NK",
     r"\bT\b|CD4\+|CD8\+": "T",
+    "NK|Natural killer": "NK",
     r"\bB\b": "B",
     "[Mm]ono": "monocyte",
     "Dendritic|DC": "dendritic",
-    "Megakar": "platelet",
-    "CD34": "progenitor",
+    "Megakar|Platelet": "platelet",
+    "CD34|HSC|Progenitor": "progenitor",
 }
 
 

@@ -1,5 +1,6 @@
 """Markers and verdicts with batch_key, beside scranpy's blocked markers and Wilcoxon."""
 
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -115,7 +116,7 @@ def simulated(_):
         adata = normalised(raw)
         differing = {gene for kind, gene in planted if kind in ("b", "c")}
         calls = {}
-        for test in ("cluster", "donors"):
+        for test in ("cluster", "auto"):
             options = {"batch_key": "donor", "test": test}
             scloco.tl.cluster_loco(adata, "cell_type", groups="a", reference="twin of a", **options)
             n_false = scloco.get.markers(adata, direction="both")["marker"].sum()
@@ -132,22 +133,38 @@ def simulated(_):
 
 
 def few_donors(folder, sets=IN_ONE_DONOR):
-    """With four donors, count the default test's top 20 markers that hold across donors. The five largest types."""
+    """With four donors, count the top 20 markers within batches that the default keeps. The five largest types."""
     rows = []
     for name, batch_key in sets:
         raw = counts(folder, name)
         raw = raw[raw.obs[batch_key].isin(raw.obs[batch_key].value_counts().index[:4])].copy()
         adata = normalised(raw)
         kinds = list(adata.obs["cell_type"].value_counts().index[: sized(5, 1)])
-        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key)
+        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key, test="cluster")
         tops = scloco.get.markers(adata).query("marker").groupby("group", observed=True).head(20)
-        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key, test="donors")
+        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key)
         ours = markers(adata)
         for kind, genes in tops.groupby("group", observed=True)["gene"]:
             theirs = by_pydeseq2(raw, batch_key, kind).query("padj < 0.05 and log2FoldChange > 0").index
             found = {"scloco": sum((kind, gene) in ours for gene in genes), "PyDESeq2": genes.isin(theirs).sum()}
             rows.append({"data": name, "top markers": len(genes), **found})
     show(pd.DataFrame(rows).groupby("data", sort=False).sum())
+
+
+def default_test(folder, sets=(*SETS, ("oligodendroglioma", "donor"), ("cellbench_rnamix", "batch"))):
+    """What the default keeps of the top 20 markers of the test within batches, and what it costs."""
+    rows = {}
+    for name, batch_key in some(sets):
+        adata = load(folder, name)
+        call = partial(seconds, scloco.tl.cluster_loco, adata, "cell_type", batch_key=batch_key)
+        ratio = np.median([call() / call(test="cluster", key_added="within") for _ in some(range(5))])
+        tops = scloco.get.markers(adata, key="within").query("marker").groupby("group", observed=True).head(20)
+        is_kept = pd.Series(pd.MultiIndex.from_frame(tops[["group", "gene"]]).isin(markers(adata)), tops["group"])
+        by_type = is_kept.groupby("group", observed=True).mean()
+        by_type = by_type[adata.obs["cell_type"].value_counts()[by_type.index] >= 20]
+        row = {"top markers": len(tops), "kept": is_kept.mean(), "least for a type of 20 cells": by_type.min()}
+        rows[f"{name}, {batch_key}"] = row | {"time": ratio}
+    show(pd.DataFrame.from_dict(rows, orient="index"), 2)
 
 
 def known_genes(folder):
@@ -401,6 +418,7 @@ PARTS = [
     relabelling,
     simulated,
     few_donors,
+    default_test,
     known_genes,
     real_types,
     new_donors,

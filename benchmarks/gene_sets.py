@@ -1,10 +1,12 @@
 """Shares of gene sets: in simulations, on splits that a programme made, beside decoupler and clustering again."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import scanpy as sc
 from common import load, normalised, run, seconds, show, sized, some
-from simulations import leiden
+from simulations import cell_type_counts, from_counts, leiden, negative_binomial, shuffled
 from sklearn.metrics import roc_auc_score
 
 import scloco
@@ -12,7 +14,7 @@ import scloco
 #: The rules were chosen without these, which were run last.
 SET_ASIDE = ["hek293t", "zheng_sorted"]
 PROGRAMMES = "INTERFERON|E2F_TARGETS|G2M_CHECKPOINT"
-N_DRAWS = sized(100, 1)
+N_DRAWS = sized(30, 1)
 
 
 def hallmark(folder):
@@ -20,32 +22,54 @@ def hallmark(folder):
     return {name.removeprefix("HALLMARK_"): genes for name, _, *genes in lines}
 
 
-def split_with_share(share, n_cells, rng, n_genes=2000, n_moved=40):
-    """Two groups that differ alike in some genes, of which a share is in a set of 50. Depth varies, as do modules."""
+def split_with_share(share, n_cells, n_moved, fold, rng, n_genes=2000):
+    """Two groups that differ alike in some genes, of which a share is in a set. Depth varies, as do modules."""
     kind = np.repeat(["a", "b"], n_cells)
     mean = np.tile(np.append(np.full(n_moved, 0.7), rng.lognormal(-1, 1, n_genes - n_moved)), (len(kind), 1))
-    mean[np.ix_(kind == "a", np.arange(0, n_moved, 2))] *= 3
-    mean[np.ix_(kind == "b", np.arange(1, n_moved, 2))] *= 3
-    mean *= np.repeat(rng.lognormal(0, 0.2, (len(kind), n_genes // 10)), 10, axis=1) * rng.lognormal(
-        0, 0.3, (len(kind), 1)
-    )
+    mean[np.ix_(kind == "a", np.arange(0, n_moved, 2))] *= fold
+    mean[np.ix_(kind == "b", np.arange(1, n_moved, 2))] *= fold
+    mean *= np.repeat(rng.lognormal(0, 0.2, (len(kind), n_genes // 10)), 10, axis=1)
+    mean *= rng.lognormal(0, 0.3, (len(kind), 1))
     adata = sc.AnnData(rng.poisson(mean).astype("f"), pd.DataFrame({"cell_type": kind}).rename(str))
-    n_inside = round(share * n_moved)
-    return normalised(adata), [str(gene) for gene in [*range(n_inside), *range(100, 150 - n_inside)]]
+    return normalised(adata), [str(gene) for gene in [*range(round(share * n_moved)), *range(1000, 1010)]]
 
 
 def simulated(_):
+    """Strong splits of a few genes, and weak ones of many. A draw that gets no share counts as a miss."""
     rows = []
-    for n_cells in (40, 300):
-        for truth in (0, 0.25, 0.5, 1):
-            for seed in range(N_DRAWS):
-                adata, genes = split_with_share(truth, n_cells, np.random.default_rng(seed))
-                scloco.tl.gene_set_loco(adata, "cell_type", {"set": genes}, groups="a", reference="b")
-                share, se = scloco.get.gene_sets(adata).iloc[0][["share", "se"]]
-                error = abs(share - truth)
-                row = {"share": share, "se": se, "within 0.1": error <= 0.1, "covered": error <= 1.96 * se + 1e-6}
-                rows.append({"cells a side": n_cells, "truth": truth, **row})
-    show(pd.DataFrame(rows).groupby(["cells a side", "truth"]).mean().reset_index(), index=False)
+    splits = {"strong, 40 cells": (40, 40, 3), "strong, 300": (300, 40, 3)}
+    splits |= {"weak, 100": (100, 400, 1.4), "weak, 300": (300, 400, 1.25)}
+    for (name, split), truth, seed in some(product(splits.items(), (0, 0.16, 0.5, 1), range(N_DRAWS))):
+        adata, genes = split_with_share(truth, *split, np.random.default_rng(seed))
+        scloco.tl.gene_set_loco(adata, "cell_type", {"set": genes}, groups="a", reference="b")
+        share, se = scloco.get.gene_sets(adata).iloc[0][["share", "se"]]
+        error = abs(share - truth)
+        row = {"has one": pd.notna(share), "share": share, "within 0.1": error <= 0.1, "covered": error <= 1.96 * se}
+        rows.append({"split": name, "truth": truth, **row})
+    show(pd.DataFrame(rows).groupby(["split", "truth"], sort=False).mean().reset_index(), index=False)
+
+
+def chance(folder, names=("pbmc3k", "kang_8donors", "baron_human", "zheng_sorted")):
+    """Random sets on real types, and any sets on clusters of noise."""
+    rng = np.random.default_rng(0)
+    for name in some(names):
+        adata = load(folder, name)
+        sizes = rng.integers(10, min(200, adata.n_vars), 300)
+        sets = {f"set {n}": list(rng.choice(adata.var_names, size, replace=False)) for n, size in enumerate(sizes)}
+        scloco.tl.gene_set_loco(adata, "cell_type", sets)
+        table = scloco.get.gene_sets(adata)
+        without = table[table["share"].isna()]["group"].unique().tolist()
+        print(f"{name}: {table.dropna()['beyond_random'].mean():.1%} of random sets pass; no share for {without}")
+
+    real = cell_type_counts(folder)
+    has_share = []
+    for null, seed in some(product((shuffled, negative_binomial), range(10))):
+        adata = from_counts(null(real, np.random.default_rng(seed)))
+        leiden(adata, scale=seed % 2 == 0)
+        for reference in ("nearest", "rest") if adata.obs["leiden"].nunique() > 1 else ():
+            scloco.tl.gene_set_loco(adata, "leiden", {"set": adata.var_names[:100]}, reference=reference)
+            has_share += scloco.get.gene_sets(adata)["share"].notna().tolist()
+    print(f"{sum(has_share)} of {len(has_share)} contrasts between clusters of noise get a share")
 
 
 def programme_splits(folder, with_set_aside=True):
@@ -170,7 +194,7 @@ def cost(folder):
     show(pd.DataFrame(rows).T, 2)
 
 
-PARTS = [simulated, programmes, batches, cost]
+PARTS = [simulated, chance, programmes, batches, cost]
 
 if __name__ == "__main__":
     run(__doc__, PARTS)

@@ -1,5 +1,6 @@
 """The column `marker`: textbook genes, ribosomal genes, and genes that only follow depth."""
 
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -51,6 +52,30 @@ def textbook(folder):
     show(pd.DataFrame(rows).T)
 
 
+def rare_types(folder, sets=("baron_human", "pbmc3k", "kang_8donors", "mop_500genes")):
+    """Cut each type to a few cells, and look at its textbook genes that Wilcoxon finds. The last two were set aside."""
+    rows = []
+    textbook = pd.read_csv(Path(__file__).with_name("textbook_markers.csv")).groupby("dataset")
+    for name in some(sets):
+        whole = load(folder, name)
+        types = textbook.get_group(name).query("cell_type in @whole.obs.cell_type.cat.categories")
+        for row, n_cells, seed in some(product(types.itertuples(), (8, 15), range(2))):
+            own = np.flatnonzero(whole.obs["cell_type"] == row.cell_type)
+            dropped = np.random.default_rng(seed).permutation(own)[n_cells:]
+            adata = whole[np.setdiff1d(np.arange(whole.n_obs), dropped)].copy()
+            sc.tl.rank_genes_groups(adata, "cell_type", groups=[row.cell_type], method="wilcoxon")
+            theirs = sc.get.rank_genes_groups_df(adata, row.cell_type, pval_cutoff=0.05, log2fc_min=0)["names"]
+            scloco.tl.cluster_loco(adata, "cell_type", groups=row.cell_type, method="mp", n_patches=100)
+            ours = all_rows(adata).loc[row.cell_type]
+            verdict = scloco.get.clusters(adata)["verdict"][row.cell_type]
+            for gene in set(row.genes.split()) & set(theirs):
+                rows.append({"data": name, "cells": n_cells, "marker": ours["marker"][gene]})
+                if not ours["marker"][gene]:
+                    print(f"{name}, {n_cells} {row.cell_type} ({verdict}): {gene} at {ours['pvals_adj'][gene]:.0e}")
+    table = pd.DataFrame(rows, columns=["data", "cells", "marker"])
+    show(table.groupby(["data", "cells"], sort=False)["marker"].agg(["sum", "size"]).reset_index(), index=False)
+
+
 def with_constant_shares(raw, rng):
     """Add genes that make up 0.002% to 0.1% of every library."""
     added = rng.poisson(np.outer(np.ravel(raw.X.sum(axis=1)), np.geomspace(2e-5, 1e-3, N_ADDED)))
@@ -82,7 +107,7 @@ def depth(folder):
     show(rows, index=False)
 
 
-PARTS = [textbook, depth]
+PARTS = [textbook, rare_types, depth]
 
 if __name__ == "__main__":
     run(__doc__, PARTS)

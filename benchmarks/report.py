@@ -1,15 +1,20 @@
 """The report's size, the time to write it, and how quickly its page opens and answers."""
 
 import shutil
+import subprocess
+import sys
 import tempfile
+import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from runpy import run_path
 
+import h5py
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from common import IMAGES, normalised, run, seconds, show, sized
+from anndata.io import sparse_dataset, write_elem
+from common import IMAGES, normalised, run, seconds, show, sized, some
 from playwright.sync_api import sync_playwright
 
 import scloco
@@ -64,6 +69,54 @@ def sizes(folder):
     show(pd.DataFrame(rows, columns=columns), 2, index=False)
 
 
+def write_atlas(path, *, as_counts):
+    """A million cells of 5,000 genes in 30 clusters, a block at a time. Each count may lose one, so none is a copy."""
+    rng = np.random.default_rng(0)
+    cells = scloco.datasets.planted_markers([sized(700, 10)] * 30, sized(5000, 300))
+    n_blocks = sized(48, 2)
+    obs = pd.concat([cells.obs] * n_blocks, ignore_index=True).rename("cell{}".format)
+    umap = rng.normal(0, 10, (30, 2))[obs["cell_type"].cat.codes] + rng.normal(0, 0.5, (len(obs), 2))
+    sc.AnnData(obs=obs, var=cells.var, obsm={"X_umap": umap}).write_h5ad(path)
+    with h5py.File(path, "r+") as file:
+        for number in range(n_blocks):
+            block = sc.AnnData(cells.X.astype(np.float32))
+            block.X.data -= (rng.random(block.X.nnz) < 0.1).astype(np.float32)
+            block.X.eliminate_zeros()
+            if not as_counts:
+                sc.pp.normalize_total(block, target_sum=1e4)
+                sc.pp.log1p(block)
+            if number:
+                sparse_dataset(file["X"]).append(block.X)
+            else:
+                file.pop("X", None)
+                write_elem(file, "X", block.X, dataset_kwargs={"indptr_dtype": "int64"})
+
+
+def peak_gigabytes(*arguments):
+    """Run the command in a process of its own, which reports its highest resident memory as it ends."""
+    script = (
+        "import atexit, scloco.cli; "
+        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])); "
+        "scloco.cli.main()"
+    )
+    finished = subprocess.run([sys.executable, "-c", script, "report", *arguments], capture_output=True, text=True)
+    assert "Wrote" in finished.stderr or "could hold" in finished.stderr, finished.stderr
+    return int(finished.stdout.split()[-1]) * 1024 / 1e9
+
+
+def command(folder):
+    """The command's memory on a file that is far larger. It needs Linux, and 12 GB of disk."""
+    rows = []
+    for values in some(["counts", "logs"]):
+        with tempfile.TemporaryDirectory() as scratch:
+            write_atlas(path := Path(scratch) / "cells.h5ad", as_counts=values == "counts")
+            started = time.perf_counter()
+            peak = peak_gigabytes(path, "--groupby", "cell_type", "-o", Path(scratch) / "report.html")
+            row = {"values": values, "file, GB": path.stat().st_size / 1e9, "seconds": time.perf_counter() - started}
+            rows.append(row | {"peak, GB": peak, "listing the columns, GB": sized(peak_gigabytes, lambda _: 0)(path)})
+    show(rows, 2, index=False)
+
+
 def figure(folder):
     """Take the README's picture of the quickstart's report."""
     quickstart = Path(__file__).parents[1] / "tutorials/quickstart.py"
@@ -74,7 +127,7 @@ def figure(folder):
         page.screenshot(path=IMAGES / "report.png")
 
 
-PARTS = [sizes, figure]
+PARTS = [sizes, command, figure]
 
 if __name__ == "__main__":
     run(__doc__, PARTS)

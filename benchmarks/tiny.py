@@ -91,6 +91,10 @@ def write_folder(folder):
     label_map = {"dataset": "pbmc3k", "cell_type": ["B cells", "NK cells"], "panglaodb_types": ["B cells", "NK cells"]}
     pd.DataFrame(label_map).to_csv(folder / "markers/label_map.csv", index=False)
 
+    sctype = {"tissueType": "Immune system", "cellName": list(known), "geneSymbolmore2": "GCG"}
+    sctype["geneSymbolmore1"] = [GENES[kind].replace(" ", ",") for kind in known.values()]
+    pd.DataFrame(sctype).to_excel(folder / "lists/ScTypeDB_short.xlsx", index=False)
+
     lines = ["\t".join([name, "", *members.split()]) for name, members in PROGRAMMES.items()]
     (folder / "gene_sets/hallmark.gmt").write_text("\n".join(lines))
     (folder / "gene_sets/cell_cycle.gmt").write_text("\n".join(lines[1:]))

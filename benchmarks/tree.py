@@ -5,6 +5,7 @@ from itertools import permutations, product
 import numpy as np
 import pandas as pd
 import scanpy as sc
+from blood import STUDIES, lineage_of, study
 from classes import known_classes
 from common import IMAGES, counts, load, normalised, run, seconds, show, sized, some
 from name_lists import SHORT, TISSUES, panglaodb_lists, right_names, short_lists
@@ -229,6 +230,37 @@ def names(folder, sets=tuple(SHORT)):
     )
 
 
+def conditions(folder):
+    """The first page's recipe on kang_8donors, unintegrated. Count each name's cells by condition."""
+    adata = load(folder, "kang_8donors")
+    leiden(adata, scale=False, n_components=30)
+    scloco.tl.cluster_tree(adata, "leiden", batch_key="donor", covariates="batch")
+    proposed = by_scloco(adata, short_lists("kang_8donors"))
+    twins = scloco.get.clusters(adata)["split_from"].dropna()
+    differ = proposed[twins.index].fillna("").to_numpy() != proposed[twins].fillna("").to_numpy()
+    print(f"{len(twins)} of {len(proposed)} clusters have a twin, and {differ.sum()} have another name than it")
+    show(pd.crosstab(adata.obs["leiden"].astype(str).map(proposed).fillna("no name"), adata.obs["batch"]))
+    show(pd.crosstab(adata.obs["cell_type"], adata.obs["batch"]))
+
+
+def sctype(folder):
+    """Name the blood cells' own types from ScType's immune lists, with their negative markers and without."""
+    lists = pd.read_excel(folder / "lists/ScTypeDB_short.xlsx").query("tissueType == 'Immune system'")
+    variants = {"with": lists, "without": lists.drop(columns="geneSymbolmore2")}
+    tables = []
+    for name in some([*STUDIES, *SET_ASIDE]):
+        adata = study(folder, name)
+        scloco.tl.cluster_tree(adata, "cell_type")
+        for negatives, table in variants.items():
+            overview = scloco.get.overview(adata, known_markers=table)
+            named = overview["known_as"].dropna()
+            is_right = lineage_of(named) == lineage_of(named.index.to_series())
+            print(name, negatives, overview["known_as"].fillna(overview["unnamed_because"]).to_dict(), end="\n\n")
+            row = {"types": len(overview), "right lineage": is_right.sum(), "wrong": (~is_right).sum()}
+            tables.append({"negative markers": negatives, **row})
+    show(pd.DataFrame(tables).groupby("negative markers").sum())
+
+
 def steady_names(folder):
     """Count the trials in which a change elsewhere leaves every other cluster's name as it was."""
     rows = []
@@ -312,7 +344,7 @@ def cost(folder):
     print(f"300 clusters: {seconds(scloco.tl.cluster_tree, atlas, 'cell_type'):.0f} s")
 
 
-PARTS = [classes, genes, populations, doubt, one_answer, names, steady_names, cost, figure]
+PARTS = [classes, genes, populations, doubt, one_answer, names, conditions, sctype, steady_names, cost, figure]
 
 if __name__ == "__main__":
     run(__doc__, PARTS)

@@ -218,6 +218,11 @@ def test_no_gene_is_dropped_unannounced(tmp_path, log):
         read(tmp_path / "a.xlsx")
 
 
+def test_names_that_differ_only_in_case_are_pointed_out(log):
+    assert list(read({"NK": "GNLY", "nk": "KLRF1"})) == ["NK", "nk"]
+    assert "nearly the same" in log.text
+
+
 def test_arguments_for_which_a_sign_means_nothing_say_what_they_did(adata, log):
     scloco.tl.gene_set_loco(adata, "cell_type", {"set": ["gene1+", "gene2-"]})
     assert "negative markers of gene_sets, such as 'gene2', count as members" in log.text

@@ -77,7 +77,9 @@ def test_the_scores_follow_the_formulas(tree):
     amounts = np.expm1(by_cluster.mean()) ** 0.5
     highest = (np.expm1(by_cluster.sum().div(by_cluster.size() + 2, axis=0)) ** 0.5).max()
     shares = by_cluster.agg(lambda values: (values > 0).mean())
-    fits = ((amounts - amounts.min()) / (highest - amounts.min())).clip(upper=4 * shares).clip(0, 1).mean(axis=1)
+    levels = ((amounts - amounts.min()) / (highest - amounts.min())).clip(upper=4 * shares).clip(0, 1)
+    weights = 1.25 - levels.mean()
+    fits = levels @ weights / weights.sum()
 
     found = table.query("name == 'NK'").set_index("group")
     np.testing.assert_allclose(found["fit"], fits[found.index], atol=0.01)

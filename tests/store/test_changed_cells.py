@@ -145,12 +145,16 @@ def test_every_table_and_plot_of_a_lazily_opened_result(adata, tmp_path):
     lazy = ad.experimental.read_lazy(tmp_path / "cells.zarr")
 
     assert set(scloco.get.markers(lazy, gene_symbols="symbol")["reference"]) == {"12"}
-    lists = {"name_scores": [{"some": adata.var_names[:5]}]}
+    lists = dict.fromkeys(["name_scores", "gene_lists"], ({"some": adata.var_names[:5]},))
+
+    def arguments(name, data):
+        return [{"first": data, "second": data}] if name == "shared_markers" else [data, *lists.get(name, [])]
+
     for name in scloco.get.__all__:
         # anndata may give a lazy index a name of its own.
-        tables = (getattr(scloco.get, name)(each, *lists.get(name, [])) for each in (lazy, adata))
+        tables = (getattr(scloco.get, name)(*arguments(name, each)) for each in (lazy, adata))
         on_disk, in_memory = (table.to_csv(index_label="") for table in tables)
         assert on_disk == in_memory
     for name in scloco.pl.__all__:
-        assert getattr(scloco.pl, name)(lazy, *lists.get(name, []), return_fig=True).axes
-    assert scloco.pl.ranking(lazy, "1", show=False)[0].patches[0].get_facecolor() == (0, 1, 0, 1)
+        assert getattr(scloco.pl, name)(*arguments(name, lazy), return_fig=True).axes
+    assert scloco.pl.ranking(lazy, "1", show=False)[0].patches[0].get_facecolor()[:3] == (0, 1, 0)

@@ -24,9 +24,10 @@ REDEFINED = [
     (3, "clusters", ["supported"]),
     (3, "resolutions", ["score", "recommended"]),
     (3, "tree", ["separation", "border_density"]),  # a leaf has its cluster's
-    (3, "tree", ["index", "parent"]),  # a branch is labelled only by genes that are on throughout it
-    (3, "tree_markers", ["node", "reference"]),
-    (3, "overview", ["lineage"]),
+    (4, "tree", ["index", "parent"]),  # a branch is labelled only by genes that are on throughout it, and off outside
+    (4, "tree_markers", ["node", "reference"]),
+    (4, "overview", ["lineage"]),
+    (4, "name_scores", ["score", "fit"]),
 ]
 
 

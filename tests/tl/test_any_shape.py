@@ -37,5 +37,5 @@ def test_every_tool_answers_for_every_cluster(n_clusters, size, n_genes, n_donor
     assert scloco.get.overview(adata, known_markers={"name": ["0", "1"]})["verdict"].to_dict() == verdicts.to_dict()
     assert set(verdicts.index) == set(scloco.get.gene_sets(adata)["group"]) == clusters
     assert set(scloco.get.panel_accuracy(adata)["group"]) == clusters
-    assert scloco.get.markers(adata)["pval_adj"].between(0, 1).all()
+    assert scloco.get.markers(adata)["pval_adj"].dropna().between(0, 1).all()
     assert adata.obs["cluster_loco_confidence"].between(0, 1).all()

@@ -201,7 +201,7 @@ def test_a_cluster_without_markers_is_named_with_the_reason(log):
         warnings.simplefilter("always")
         run(adata, batch_key="donor", reference="nearest")
     said = log.text + "".join(str(warning.message) for warning in caught)
-    assert "No markers for 'left', 'right': nothing could be tested" in said
+    assert "No markers for 'left', 'right': the split is noise" in said
 
     log.clear()
     adata = planted((200, 200, 3), n_markers=15)

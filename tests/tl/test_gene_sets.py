@@ -5,12 +5,11 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blood, from_counts, refused
+from helpers import blood, from_counts, refused, slices
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scloco
-from scloco.data.sample import choose_cells
 
 SETS = {family: [f"{family}_{n}" for n in range(8)] for family in ("nk", "t", "dc", "other")}
 
@@ -29,40 +28,49 @@ def two_groups(seed, n_cells=150, n_genes=200):
 
 
 def separation(first, second, floor):
-    """Learn a discriminant on nine folds of two lists of folds, and measure the distance that it gives the tenth."""
-    distances = []
-    for held_out in range(10):
-        learning = [np.vstack(folds[:held_out] + folds[held_out + 1 :]) for folds in (first, second)]
-        unit = np.sqrt((learning[0].var(axis=0) + learning[1].var(axis=0)) / 2) + floor
-        effect = (learning[0].mean(axis=0) - learning[1].mean(axis=0)) / unit
-        is_used = np.abs(effect) >= max(3 * np.sqrt(2 / len(learning[0])), 0.4)
-        weights = effect * is_used / unit
-        distances.append((first[held_out] @ weights).mean() - (second[held_out] @ weights).mean())
-    return np.mean(distances)
+    """Sum each gene's squared difference, less its squared standard error, over its variance."""
+    total = 0
+    for one, other in zip(first.T, second.T, strict=True):
+        squared_error = one.var(ddof=1) / len(one) + other.var(ddof=1) / len(other)
+        unit = np.sqrt((one.var(ddof=1) + other.var(ddof=1)) / 2) + floor
+        total += ((one.mean() - other.mean()) ** 2 - squared_error) / unit**2
+    return total
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 1000), st.sets(st.integers(0, 40), min_size=1), st.sampled_from([30, 150]))
+@given(st.integers(0, 1000), st.sets(st.integers(0, 40), min_size=1), st.sampled_from([15, 150]))
 def test_a_share_is_what_goes_when_the_genes_are_really_removed(seed, genes, n_cells):
     adata = two_groups(seed, n_cells)
     found = shares(adata, {"set": list(map(str, genes))}, groups="a", reference="b")["share"].item()
 
-    order = choose_cells(adata.obs["cell_type"].cat.codes.to_numpy(), None, 0, None).cells
-    values = adata.X.toarray().astype(float)
-    sides = [values[order[order < n_cells]], values[order[order >= n_cells]]]
-    floor = 0.15 * np.sqrt((sides[0].var(axis=0) + sides[1].var(axis=0)) / 2).mean()
-    whole = separation(*([side[fold::10] for fold in range(10)] for side in sides), floor)
-    without = separation(*([np.delete(side, list(genes), 1)[fold::10] for fold in range(10)] for side in sides), floor)
-    assert found == pytest.approx(1 - without / whole, abs=1e-4)
+    sides = np.split(adata.X.toarray().astype(float), 2)
+    floor = 0.15 * np.sqrt((sides[0].var(axis=0, ddof=1) + sides[1].var(axis=0, ddof=1)) / 2).mean()
+    without = separation(*(np.delete(side, list(genes), 1) for side in sides), floor)
+    assert found == pytest.approx(np.clip(1 - without / separation(*sides, floor), 0, 1), abs=1e-4)
 
 
-def test_a_slight_shift_of_many_genes_takes_no_share_however_many_the_cells():
-    kind = np.repeat(["a", "b"], 2000)
-    values = np.random.default_rng(0).normal(3, 0.5, (len(kind), 200)).astype("f")
-    values[kind == "a", :5] += 0.75
-    values[kind == "a", 100:] += 0.1
+def test_a_weak_split_of_many_genes_is_shared_out_like_a_strong_one():
+    kind = np.repeat(["a", "b"], 300)
+    values = np.random.default_rng(0).normal(3, 0.5, (len(kind), 600)).astype("f")
+    values[kind == "a", :300] += 0.1
     adata = ad.AnnData(values, pd.DataFrame({"cell_type": kind}).rename(str))
-    assert shares(adata, {"set": list("01234")}, groups="a", reference="b")["share"].item() == pytest.approx(1)
+    found = shares(adata, {"set": adata.var_names[:48]}, groups="a", reference="b")
+    assert found["share"].item() == pytest.approx(0.16, abs=0.05)
+
+
+def test_clusters_that_were_cut_from_noise_get_no_share():
+    adata = from_counts(np.random.default_rng(0).poisson(1, (600, 2000)))
+    adata.obs["cell_type"] = slices(adata, 4)
+    assert shares(adata, {"set": adata.var_names[:50]})["share"].isna().all()
+
+
+def test_few_random_sets_pass_the_range_of_random_sets():
+    adata = blood()
+    rng = np.random.default_rng(0)
+    sets = {f"random {n}": rng.choice(adata.var_names, 12, replace=False) for n in range(300)}
+    table = shares(adata, sets | {"nk": SETS["nk"]}, groups="nk").loc["nk"]
+    assert table["beyond_random"]["nk"]
+    assert table["beyond_random"].mean() < 0.05
 
 
 def test_the_standard_error_is_the_spread_between_data_sets():
@@ -98,7 +106,7 @@ def test_the_table_names_the_reference_the_genes_and_their_direction(log):
     assert {gene[-1] for gene in table["genes"]["nk", "t"].split(", ")} == {"↓"}
     assert table["n_genes"]["nk", "partly absent"] == 1
     assert table.loc["t1", "share"].isna().all()
-    assert "do not tell 't1', 't2' from the reference" in log.text
+    assert "nothing but noise tells 't1', 't2' from the reference" in log.text
     assert shares(adata, SETS, reference="rest")["share"]["t1", "t"] > 0.3
 
 
@@ -118,9 +126,11 @@ def test_the_rest_is_weighed_by_its_cells_and_not_by_the_samples(monkeypatch):
     kind = np.repeat(["target", "large", "small"], [100, 1800, 100])
     mean = np.full((2000, 100), 1.0)
     mean[kind == "large", :10] = mean[kind == "small", 10:20] = 4
+    adata = from_counts(rng.poisson(mean), cell_type=kind)
+    of_all = shares(adata, {"large": list("0123456789")}, reference="rest")["share"]["target", "large"]
     monkeypatch.setattr("scloco.data.survey.MAX_CELLS", 300)
-    table = shares(from_counts(rng.poisson(mean), cell_type=kind), {"large": list("0123456789")}, reference="rest")
-    assert table["share"]["target", "large"] > 0.9
+    of_sample = shares(adata, {"large": list("0123456789")}, reference="rest")["share"]["target", "large"]
+    assert of_sample == pytest.approx(of_all, abs=0.08)
 
 
 @pytest.mark.filterwarnings("ignore:The data type .* Zarr V3", "ignore:.*(zarr v2|autosharding|Consolidated)")

@@ -167,6 +167,7 @@ def test_memory_does_not_grow_with_conditions_times_all_genes():
         tracemalloc.start()
         run(adata, conserved_in="condition", n_patches=200, n_jobs=1, key_added=f"run {len(peaks)}")
         peaks.append(tracemalloc.get_traced_memory()[1])
+        adata.uns.clear()
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
 

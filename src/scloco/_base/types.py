@@ -18,4 +18,4 @@ Matching: TypeAlias = Literal["one-to-one", "many-to-one"]
 LabelSource: TypeAlias = Literal["full", "consensus"]
 Direction: TypeAlias = Literal["up", "down", "both"]
 Seed: TypeAlias = int | np.random.Generator | None
-GeneTest: TypeAlias = Literal["cluster", "population", "external", "donors"]
+GeneTest: TypeAlias = Literal["auto", "cluster", "population", "external", "donors"]

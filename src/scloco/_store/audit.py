@@ -124,6 +124,8 @@ class StoredAudit:
             "accuracy": np.diag(stored["confusion"]),
             "chance": np.full(len(parents), 1 / len(parents)),
         }
+        if "mostly_from" in stored:
+            columns["mostly_from"] = np.array([batch or None for batch in stored["mostly_from"]], object)
         table = pd.DataFrame(dict(sorted(columns.items())), index=self.clusters)
         return table.assign(flags=[_flags(row) for row in table.itertuples()])
 
@@ -137,6 +139,8 @@ def _flags(cluster: Any) -> str:
         flags.append(f"split from {cluster.split_from} by {cluster.explained_by}")
     if pd.notna(cluster.mixture_of):
         flags.append(f"looks like doublets of {cluster.mixture_of}")
+    if pd.notna(getattr(cluster, "mostly_from", None)):
+        flags.append(f"{cluster.largest_batch_share:.0%} from the batch {cluster.mostly_from}")
     if cluster.can_split:
         flags.append("has a gap inside")
     return "; ".join(flags)

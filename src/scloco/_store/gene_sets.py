@@ -18,7 +18,7 @@ from scloco._store.saving import save
 from scloco._store.stored_ranking import Compared
 from scloco.inputs.selection import Selection
 
-_MEASURES = ("share", "se", "expected")
+_MEASURES = ("share", "se", "expected", "random_low", "random_high")
 
 
 def gene_set_slots(
@@ -33,7 +33,7 @@ def gene_set_slots(
 ) -> dict[str, Any]:
     """Lay out a `markers.gene_sets.SetShares` for each group. `members` marks the sets' genes, as sets x genes.
 
-    Of those, only the genes that carry a share somewhere are kept.
+    Of those, only the genes that differ clearly somewhere are kept.
     """
     genes, positions = np.unique(np.concatenate([each.genes for each in shares]), return_inverse=True)
     sets, own_genes = members[:, genes].nonzero()
@@ -66,9 +66,8 @@ class StoredSets(Compared):
         """Return a row for each set, by its position."""
         sets: Mapping[str, Array] = self.entry["sets"]
         measures = {name: self.entry[name][self.ranked.index(group)] for name in _MEASURES}
-        return pd.DataFrame({"gene_set": sets["name"], "reference": self.reference(group), **measures}).assign(
-            n_genes=sets["n_genes"]
-        )
+        table = pd.DataFrame({"gene_set": sets["name"], "reference": self.reference(group), **measures})
+        return table.assign(beyond_random=table["share"] > table["random_high"], n_genes=sets["n_genes"])
 
     def carriers(self, group: str) -> pd.DataFrame:
         """Return a row for each `set` and each `gene` of it that has a positive `share`, the largest first."""

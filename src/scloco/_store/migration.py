@@ -191,7 +191,10 @@ def _from_4(adata: AnnData, entry: Entry) -> Entry:
     """In format 4 the results on a column shared one audit. Only that of masked genes could be a result's own."""
     audits = _shared_audits(adata) | _by_column(in_order(entry.get("audits", {})))
     own = [audits[column] for column in columns_of(entry) if column in audits]
-    return entry | {"format_version": FORMAT_VERSION, "audits": numbered(own)}
+    new = entry | {"format_version": FORMAT_VERSION, "audits": numbered(own)}
+    if kind_of(entry) == "gene_sets":  # it held a share against two of its own standard errors
+        new |= {"random_low": entry["expected"] - 2 * entry["se"], "random_high": entry["expected"] + 2 * entry["se"]}
+    return new
 
 
 def _shared_audits(adata: AnnData) -> dict[str, Entry]:

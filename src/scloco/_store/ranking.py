@@ -130,6 +130,8 @@ def write_ranking(
     }
     if any(scores.course for scores in findings.by_contrast):
         entry["convergence"] = _convergence(findings.by_contrast)
+    if params.get("batch_key") is not None:
+        entry["tests"] = np.array([scores.test for scores in findings.by_contrast], object)
     if per_cell:
         entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
     if with_pts:

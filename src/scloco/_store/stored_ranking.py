@@ -104,6 +104,8 @@ class Stored(Compared):
         slots = RANKED | RANKED_BY_BATCH
         stored = {column: name for column, (name, _) in slots.items() if name in self.entry and column != "score"}
         table = pd.DataFrame({column: self.column(name, group)[rows] for column, name in stored.items()})
+        if "tests" in self.entry:
+            table["test"] = self.entry["tests"][self.ranked.index(group)]
         table["marker"] = table.pop("marker")
         table["highest_in"] = self.names.at(table.pop("highest_in").to_numpy())
         table["reference"] = self.reference(group)

@@ -31,6 +31,7 @@ GENE_COLUMNS: dict[str, Any] = {
     "pct_reference": np.float32,
     "pval": np.float64,
     "pval_adj": np.float64,
+    "test": object,
     "marker": np.bool_,
 }
 

@@ -49,8 +49,10 @@ class Audit:
     can_split: Array
     mixture_of: Array  #: clusters x 2
     tree: JudgedTree  #: whose leaves are the positions in `clusters`
-    replication: Array | None  #: the AUROC against `closest` in a held-out batch; None without batches, like the next
+    replication: Array | None  #: the AUROC against `closest` in a held-out batch; None without batches, like the rest
     n_batches: Array | None = None  #: those that hold enough of its cells
+    mostly_from: Array | None = None  #: the name of the batch that dominates it, or nothing
+    largest_batch_share: Array | None = None
 
     def columns(self) -> dict[str, Array]:
         """Return the arrays over the clusters. Those about batches are left out if there were none."""
@@ -73,14 +75,13 @@ class Audit:
         return replace(self, tree=tree, **in_order)
 
 
-def audit_clusters(cells: Cells, sizes: Array, executor: Executor) -> Audit:
+def audit_clusters(cells: Cells, comparisons: Comparisons, sizes: Array, executor: Executor) -> Audit:
     """Judge each cluster, and each fork of their tree. `sizes` are those in the input, of which `cells` are some."""
     clusters = range(len(sizes))
     inner_gaps = executor.map(partial(has_inner_gap, cells), clusters)
     confusion = confusion_of(cells.labels, decisions_by_row(cells.coordinates, cells.labels, cells.rows))
     centres = cells.centres / cells.spread
     distances = cdist(centres, centres)
-    comparisons = Comparisons(cells, sizes, executor)
     counts = who_counts(sizes)
 
     compare_neighbours(comparisons, confusion, distances, counts)

@@ -16,8 +16,8 @@ SHARE_OF_CHANCE = 0.4
 _MISLABELLED = 0.1
 # Two groups have no value of a number in common if they are this many standard deviations apart in it.
 _NO_COMMON_VALUE = 6
-# Fewer cells say nothing about a group.
-_LEAST_CELLS = 5
+#: Fewer cells say nothing about a group.
+LEAST_CELLS = 5
 
 
 def explain(cells: Cells, cluster: int, neighbours: list[int]) -> tuple[int, int]:
@@ -70,12 +70,12 @@ def _category_explains(cells: Cells, name: str, cluster: int, other: int) -> boo
 
     # Strays were put in a cluster because they do not look like their category, so they show no lesser difference.
     holds_both = (counts >= SHARE_OF_CHANCE * by_chance).all(axis=0)
+    if holds_both[counts.argmax(axis=1)].any():
+        # Had the category made the one that is at home in it, it would have taken those cells from the other.
+        return False
     first, second = members_in(holds_both)
-    if min(len(first), len(second)) >= _LEAST_CELLS:
-        if compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
-            return False
-    elif holds_both[counts.argmax(axis=1)].any():
-        # Where one of them is at home, the other is merely rare, as it is everywhere.
+    is_testable = min(len(first), len(second)) >= LEAST_CELLS
+    if is_testable and compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
         return False
 
     # No category shows the split. Two types from different donors each have a closer match in the other's donor.
@@ -98,20 +98,20 @@ def _nearest(cells: Cells, cluster: int, among: Array) -> int:
     centres = members.T @ cells.coordinates[among] / np.maximum(sizes, 1)[:, None]
     distances = np.linalg.norm((centres - cells.centres[cluster]) / cells.spread, axis=1)
     by_chance = np.bincount(cells.labels) * among.mean()
-    distances[sizes < np.maximum(SHARE_OF_CHANCE * by_chance, _LEAST_CELLS)] = np.inf
+    distances[sizes < np.maximum(SHARE_OF_CHANCE * by_chance, LEAST_CELLS)] = np.inf
     distances[cluster] = np.inf
     return int(distances.argmin())
 
 
 def _lie_apart(first_counts: Array, second_counts: Array) -> bool:
-    if min(first_counts.sum(), second_counts.sum()) < _LEAST_CELLS:
+    if min(first_counts.sum(), second_counts.sum()) < LEAST_CELLS:
         return False
     return Overlap.of(first_counts, second_counts).is_below(SHARE_OF_CHANCE)
 
 
 def _share_no_value(number: Array, sides: Sides) -> bool:
     known = sides.keeping(np.isfinite(number[sides.chosen]))
-    if known.n_smaller < _LEAST_CELLS:
+    if known.n_smaller < LEAST_CELLS:
         return False
     values = number[known.chosen]
     return max(d_prime(values, known.second), d_prime(-values, known.second)) >= _NO_COMMON_VALUE

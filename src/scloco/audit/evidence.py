@@ -11,6 +11,8 @@ from scloco._base.execution import Executor
 from scloco._base.types import Array
 from scloco.audit.cells import Cells
 from scloco.audit.clusters import Audit, audit_clusters
+from scloco.audit.comparisons import Comparisons
+from scloco.audit.dominance import dominant_batches
 from scloco.audit.gene_tests import Predictor
 from scloco.audit.view import place_cells
 from scloco.data.batches import MIN_BATCH_CELLS, Batches
@@ -23,6 +25,7 @@ class Annotations:
     """What the user knows of each input cell."""
 
     covariates: dict[str, Array]  #: floats, or codes with -1 for missing
+    batch_names: list[str]  #: by the codes of the first covariate, if that is the batch
     embedding_name: str | None = None
     embedding: Array | None = None
 
@@ -41,6 +44,7 @@ class Evidence:
     cells: Cells
     batches: Batches | None
     annotations: Annotations
+    comparisons: Comparisons
     audit: Audit  #: in the input's numbering of the clusters
 
     def predictor(self, sample: Sample) -> Predictor:
@@ -75,11 +79,15 @@ def run_audit(
     choice = sample or choose_cells(labels, MAX_CELLS, source.seed, source.batches)
     columns = load_columns(source.X, choice.cells, source.features) if sample is None else sample.columns
     cells = _annotated(place_cells(choice, columns, source.batches, executor), choice, labels, annotations)
-    audit = audit_clusters(cells, choice.sizes, executor).renumbered(choice.clusters)
+    comparisons = Comparisons(cells, choice.sizes, executor)
+    audit = audit_clusters(cells, comparisons, choice.sizes, executor)
     if source.batches is not None:
-        counts = source.batches.counts(labels, labels.max() + 1)[:, audit.clusters]
-        audit = replace(audit, n_batches=(counts >= MIN_BATCH_CELLS).sum(axis=0))
-    return Evidence(choice, cells, source.batches, annotations, audit)
+        counts = next(iter(cells.compositions.values())).toarray()
+        dominant, share = dominant_batches(counts)
+        mostly_from = np.array([*annotations.batch_names, ""], object)[dominant]
+        n_batches = (counts >= MIN_BATCH_CELLS).sum(axis=1)
+        audit = replace(audit, n_batches=n_batches, mostly_from=mostly_from, largest_batch_share=share)
+    return Evidence(choice, cells, source.batches, annotations, comparisons, audit.renumbered(choice.clusters))
 
 
 def _annotated(cells: Cells, choice: Choice, labels: Array, annotations: Annotations) -> Cells:

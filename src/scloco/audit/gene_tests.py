@@ -63,7 +63,7 @@ def gene_pvalues(
 
     `on_labels` takes the labels as they are. `on_predictions` takes each cell's cluster as predicted from genes
     other than the one tested, by a model that did not see the cell. With a `log_base`, the last of these tests also
-    looks at the un-logged values.
+    looks at the un-logged values. A contrast with too few cells to test has NaN.
     """
     gene_sets = _gene_folds(sample)
     n_detected = list(executor.map(sample.columns.detected, gene_sets))
@@ -90,10 +90,13 @@ def gene_pvalues(
         pvalues[genes] = np.minimum(2 * np.max(tails, axis=0), 1)
 
     tasks = []
-    for fold in executor.map(prepare, range(len(gene_sets))):
+    folds = list(executor.map(prepare, range(len(gene_sets))))
+    for fold in folds:
         n_genes = min(_SUMS_AT_A_TIME // fold.testers[0].n_strata, FEATURES_AT_A_TIME)
         tasks += [(fold, span) for span in spans(len(fold.genes), n_genes)]
     list(executor.tracked(executor.map(test, tasks), len(tasks), share=0.5))
+    if on_labels is not None and folds:
+        pvalues[:, on_labels.references.any(axis=1) & ~folds[0].testers[0].is_testable] = np.nan
     return pvalues
 
 

@@ -5,20 +5,18 @@ from scipy.stats import rankdata
 
 from scloco._base.types import Array
 from scloco.audit.cells import Cells, Sides
+from scloco.audit.covariates import LEAST_CELLS
 from scloco.audit.discriminant import N_FOLDS
 from scloco.audit.gaps import position_of
 from scloco.data.batches import SideSizes
 from scloco.data.matrix import cross_counts
 
-# A classifier needs this many cells of each cluster to learn from.
-_LEAST_LEARNING_CELLS = 2
-
 
 def replication(cells: Cells, first: int, second: int) -> float:
     """Return the AUROC between two clusters within a held-out batch, averaged over the batches that hold both.
 
-    A batch weighs by its precision, so one with a cell or two hardly counts. The result is NaN if no batch holds both,
-    or if the other batches then lack one of the clusters.
+    A batch weighs by its precision, so one with a cell or two hardly counts. The result is NaN unless each cluster
+    has more than a few cells to learn from, and to be judged on.
     """
     assert cells.batches is not None
     chosen = np.flatnonzero((cells.labels == first) | (cells.labels == second))
@@ -29,9 +27,9 @@ def replication(cells: Cells, first: int, second: int) -> float:
     # The batches that hold most of both go to different folds.
     fold_of_batch = np.argsort(np.argsort(-counts.min(axis=1), kind="stable")) % N_FOLDS
     in_folds = cross_counts(fold_of_batch[batch], is_second.astype(int), (N_FOLDS, 2))
-    can_hold_out = (counts.sum(axis=0) - in_folds).min(axis=1) >= _LEAST_LEARNING_CELLS
+    can_hold_out = (counts.sum(axis=0) - in_folds).min(axis=1) >= LEAST_CELLS
     is_judged = can_hold_out[fold_of_batch] & (counts.min(axis=1) > 0)
-    if not is_judged.any():
+    if counts[is_judged].sum(axis=0).min() < LEAST_CELLS:
         return np.nan
 
     folds = np.where(can_hold_out[fold_of_batch], fold_of_batch, -1)[batch]

@@ -94,6 +94,7 @@ class Tester:
         self._outside = _Side.of(hypotheses.references.T[cluster], batch, sizes.outside, outside_mix, depths)
         #: For each contrast, the cells on its smaller side.
         self.n_smaller = np.minimum(self._inside.n_cells, self._outside.n_cells)
+        self.is_testable = self.n_smaller >= 2
 
     @property
     def n_strata(self) -> int:
@@ -111,18 +112,17 @@ class Tester:
         even for a gene that is the same share of every library.
         """
         moments = self._moments(columns, genes)
-        is_testable = self.n_smaller >= 2
         sign = np.where(up, 1, -1)
         t = sign * self._t(moments)
         if log_base is not None:
             unlogged_t = sign * self.t(columns.unlogged(genes, log_base), np.arange(len(genes)))
             t = np.where(self._is_beyond_depth(moments.detections, up), t, np.minimum(t, unlogged_t))
-        is_as_reported = (t > 0) & is_testable
+        is_as_reported = (t > 0) & self.is_testable
         freedom = np.broadcast_to(self.n_smaller - 1, t.shape)
         tails = np.ones(t.shape)
         tails[is_as_reported] = special.stdtr(freedom[is_as_reported], -t[is_as_reported])
 
-        small = np.flatnonzero(is_testable & (self.n_smaller < EXACT_BELOW))
+        small = np.flatnonzero(self.is_testable & (self.n_smaller < EXACT_BELOW))
         if len(small):
             inside = _Detected.of(moments.detections, self._inside, small)
             outside = _Detected.of(moments.detections, self._outside, small)

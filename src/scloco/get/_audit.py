@@ -13,7 +13,7 @@ from scloco._base.messages import check_choice, first_few, listing
 from scloco.inputs.labels import Grouping
 
 _TO_ACT_ON = ["group", "n_cells", "verdict", "borderline", "closest", "merged_as", "explained_by", "split_from"]
-_TO_ACT_ON += ["mixture_of", "can_split", "replication"]
+_TO_ACT_ON += ["mixture_of", "can_split", "mostly_from", "replication"]
 
 
 @shared_docs
@@ -45,9 +45,11 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
         The two clusters whose doublets it looks like, if it does.
     `can_split`
         Whether there is a gap inside it.
+    `mostly_from`
+        With `batch_key`: the batch that brings most of its cells, far beyond that batch's share of the data.
     `replication`
         With `batch_key`: the AUROC with which it is told from `closest` in a batch that the classifier did not see.
-        It is missing if no batch holds both.
+        It is missing if it would rest on a few stray cells.
 
     Examples
     --------

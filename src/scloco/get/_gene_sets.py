@@ -31,10 +31,11 @@ def gene_sets(
     `group`, `gene_set`, `reference`
         The cluster, the set, and what the cluster is told from.
     `share`, `se`
-        The share of the held-out separation that goes without the set, and its standard error. They are missing if
-        held-out cells do not tell the two apart. Sets that overlap share their genes' part.
-    `expected`
-        The share that a random set of that size and expression would have.
+        The share of the separation that goes without the set, and its standard error. They are missing if the two
+        differ by noise alone. Sets that overlap share their genes' part.
+    `expected`, `random_low`, `random_high`, `beyond_random`
+        The mean share of random sets of that size and expression, the range that 98% of them fall in, and whether the
+        set's is above that.
     `n_genes`, `genes`
         The number of the set's genes that the data has, and those that carry most of its share: ↑ if they are higher
         in the cluster, and ↓ if lower.

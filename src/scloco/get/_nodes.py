@@ -15,7 +15,7 @@ from scloco.inputs.symbols import read_symbol_map
 # A fork is named by up to this many genes, out of this many of its best.
 _GENES_IN_NAME = 2
 _NAMING_GENES = 5
-# They are in this share of the cells of each of its clusters, and have this margin.
+# They are in this share of the cells of each of its clusters, in fewer of the others, and have this margin.
 _LEAST_FRACTION = 1 / 3
 _LEAST_MARGIN = 0.5
 
@@ -70,7 +70,9 @@ class NamedTree:
         """The genes that each fork is named by, if any. A gene names the widest fork of which it is among the best."""
         tree = self.stored.tree
         lineage = self.genes("lineage")
-        plain = lineage[lineage["marker"] & (lineage["margin"] >= _LEAST_MARGIN)].groupby("node")["gene"].agg(list)
+        is_off_outside = ~(lineage["pct_reference"] >= _LEAST_FRACTION)
+        is_plain = lineage["marker"] & (lineage["margin"] >= _LEAST_MARGIN) & is_off_outside
+        plain = lineage[is_plain].groupby("node")["gene"].agg(list)
         fractions = self.stored.expression("fractions")
         forks = sorted(range(tree.n_leaves, tree.root), key=lambda fork: -len(tree.leaves[fork]))
         taken: set[str] = set()

@@ -62,10 +62,12 @@ def markers(
     `direction`, `logfoldchange`, `pct_group`, `pct_reference`
         Higher or lower, the log2 fold change, and the fractions (0 to 1) of cells in which the gene is detected.
     `pval`, `pval_adj`
-        Of the test that the call chose.
+        Of the test that the call chose. They are missing where it could not be made.
     `n_batches`, `batches_agreeing`
         With `batch_key`: the batches that hold at least three cells of the cluster and three of its reference, and
         those of them in which the gene goes the same way.
+    `test`
+        With `batch_key`: ``"donors"`` if the gene had to recur across batches, and else the test within them.
     `marker`
         Whether the gene is significant, belongs to this cluster, and differs enough to stain for.
     `highest_in`, `reference`

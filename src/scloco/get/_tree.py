@@ -95,9 +95,9 @@ def tree_markers(
 
     Returns
     -------
-    The columns `node`, `gene` and `rank`; `logfoldchange`, `pct_group`, `pct_reference`, `pval`, `pval_adj` and
-    `marker` as in :func:`markers`; and the `reference`. Lineage genes have a `margin`: by how many standard deviations
-    the node's lowest cluster exceeds the highest outside it. The others have an `importance` and its `se`.
+    The columns `node`, `gene` and `rank`; `logfoldchange`, `pct_group`, `pct_reference`, `pval`, `pval_adj`, `test`
+    and `marker` as in :func:`markers`; and the `reference`. Lineage genes have a `margin`: by how many standard
+    deviations the node's lowest cluster exceeds the highest outside it. The others have an `importance` and its `se`.
 
     Examples
     --------

@@ -12,7 +12,7 @@ from scloco._base.messages import listing, warn
 from scloco._base.types import Array
 from scloco.audit.evidence import Annotations
 from scloco.inputs.expression import Expression
-from scloco.inputs.loading import obs_column
+from scloco.inputs.loading import obs_column, read_labels
 from scloco.inputs.log import caution
 
 _LAYOUTS = ("umap", "tsne", "t-sne", "draw_graph", "phate", "pacmap", "trimap")
@@ -30,22 +30,24 @@ def read_annotations(
     use_rep: str | None,
     covariates: str | Sequence[str] | None,
     batch_key: str | None,
+    conserved_in: str | None = None,
 ) -> Annotations:
     """Read the covariates, of which the batches are the first, and the embedding of the cells that have a label."""
     given = [covariates] if isinstance(covariates, str) else [] if covariates is None else list(covariates)
     values = {}
-    for name in filter(None, [batch_key, *given]):
-        values[name] = _covariate(obs_column(adata, name), is_batch=name == batch_key)
+    for name in filter(None, [batch_key, *given, conserved_in]):
+        values[name] = _covariate(obs_column(adata, name), holds_labels=name in (batch_key, conserved_in))
+    batch_names = [] if batch_key is None else read_labels(adata, batch_key).dropna().unique().astype(str).tolist()
     if use_rep is None:
-        return Annotations(values)
+        return Annotations(values, batch_names)
     if expression.is_masked:
         caution(f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.")
-    return Annotations(values, use_rep, _embedding(adata, use_rep, labels >= 0))
+    return Annotations(values, batch_names, use_rep, _embedding(adata, use_rep, labels >= 0))
 
 
-def _covariate(column: pd.Series, *, is_batch: bool) -> Array:
+def _covariate(column: pd.Series, *, holds_labels: bool) -> Array:
     """Return codes for a column of names, and floats for one of measurements."""
-    if is_batch or not pd.api.types.is_numeric_dtype(column) or _holds_names(column):
+    if holds_labels or not pd.api.types.is_numeric_dtype(column) or _holds_names(column):
         return pd.factorize(column)[0]
     return column.to_numpy(np.float64, na_value=np.nan)
 

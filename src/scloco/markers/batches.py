@@ -26,7 +26,7 @@ class WithinBatches:
     outside_mean: Array
     n_batches: Array  #: those that hold enough cells of both sides
     n_agreeing: Array  #: those of them in which the gene goes the way of `difference`
-    pvalue: Array | None  #: with those as the replicates, that it goes that way; None unless it was asked for
+    pvalue: Array | None  #: with those as the replicates, that it goes that way. It is NaN with too few.
 
     @property
     def difference(self) -> Array:
@@ -47,10 +47,16 @@ def side_sizes(batches: Batches, labels: Array, contrasts: Sequence[Contrast], n
     return SideSizes(counts @ sides.targets.T, counts @ sides.references.T)
 
 
+def are_replicated(sizes: SideSizes) -> Array:
+    """Mark the contrasts with enough replicates, which carry most of the comparison and not just a few of its cells."""
+    inside_mix, _ = sizes.mixes(sizes.can_match)
+    return (sizes.enough.sum(axis=0) >= MIN_REPLICATES) & ((inside_mix * sizes.enough).sum(axis=0) > 0.5)
+
+
 def compare_within_batches(
-    source: Source, labels: Array, contrasts: Sequence[Contrast], sizes: SideSizes, executor: Executor, *, tested: bool
+    source: Source, labels: Array, contrasts: Sequence[Contrast], sizes: SideSizes, executor: Executor, *, tested: Array
 ) -> list[WithinBatches]:
-    """Take each contrast's difference in every batch, and pool them. If `tested`, the batches are replicates too."""
+    """Take each contrast's difference in every batch, and pool them. For those `tested`, batches are replicates too."""
     assert source.batches is not None
     sides = as_hypotheses(contrasts, np.arange(labels.max() + 1))
     inside_mix, outside_mix = sizes.mixes(sizes.can_match)
@@ -61,7 +67,7 @@ def compare_within_batches(
     outside_mean = np.zeros(shape, np.float32)
     n_higher = np.zeros(shape, np.int16)
     n_lower = np.zeros(shape, np.int16)
-    replicates = _Replicates(inside_mix * has_enough, len(source.features)) if tested else None
+    replicates = _Replicates(inside_mix * has_enough, len(source.features)) if tested.any() else None
     for batch, summary in summarise_parts(source.X, labels, source.batches.codes, source.features, executor):
         inside = _per_cell(sides.targets, sizes.inside[batch]) @ summary.sums
         outside = _per_cell(sides.references, sizes.outside[batch]) @ summary.sums
@@ -76,8 +82,10 @@ def compare_within_batches(
     n_batches = np.broadcast_to(has_enough.sum(axis=0)[:, None], shape)
     n_agreeing = n_higher * (inside_mean > outside_mean) + n_lower * (inside_mean < outside_mean)
     pvalues = [
-        None if replicates is None else replicates.pvalues(contrast, inside_mean[contrast], outside_mean[contrast])
-        for contrast in range(len(contrasts))
+        replicates.pvalues(contrast, inside_mean[contrast], outside_mean[contrast])
+        if replicates and is_tested
+        else None
+        for contrast, is_tested in enumerate(tested)
     ]
     return [
         WithinBatches(*rows) for rows in zip(inside_mean, outside_mean, n_batches, n_agreeing, pvalues, strict=True)
@@ -122,7 +130,7 @@ class _Replicates:
         weights = self._weights[:, contrast]
         freedom = int(np.count_nonzero(weights)) - 1
         if freedom + 1 < MIN_REPLICATES:
-            return np.ones(len(inside_mean))
+            return np.full(len(inside_mean), np.nan)
         mean = self._sums[contrast] / weights.sum()
         mean_square = self._squares[contrast] / weights.sum()
         rounding = np.finfo(np.float32).eps * mean_square

@@ -101,7 +101,7 @@ def _confirming(scores: ContrastScores, as_labelled: ContrastScores) -> Contrast
     They are seldom predicted to be what they are, and cannot pay for a search of the whole genome.
     """
     assert as_labelled.pvalue is not None
-    return replace(scores, pvalue=np.zeros(len(scores.difference)), confirming_pvalue=as_labelled.pvalue)
+    return replace(scores, pvalue=np.zeros(len(scores.difference)), test=None, confirming_pvalue=as_labelled.pvalue)
 
 
 def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
@@ -125,9 +125,10 @@ def _weaker(first: ContrastScores, second: ContrastScores) -> ContrastScores:
         se=np.where(second_is_lower, second.se, first.se),
         patch_se=np.where(second_is_lower, second.patch_se, first.patch_se),
         difference=difference,
-        pvalue=np.where(difference == 0, 1, higher_pvalue),
+        pvalue=np.maximum(higher_pvalue, difference == 0),
         stability=min(first.stability, second.stability),
         course=less_settled.course,
         within_batches=within_batches,
+        test="cluster" if "cluster" in (first.test, second.test) else first.test or second.test,
         confirming_pvalue=np.maximum(first.confirming_pvalue, second.confirming_pvalue),
     )

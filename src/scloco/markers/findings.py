@@ -23,6 +23,7 @@ class ContrastScores:
     stability: float  #: the share of the top genes that another seed would give again
     course: dict[int, float]  #: the stability from the patches alone, by the patches spent
     within_batches: WithinBatches | None = None
+    test: str | None = None  #: the one that gave `pvalue`, which is NaN where it could not be made
     confirming_pvalue: Array | float = 0  #: from small conditions; it is not adjusted for the number of genes
 
     @property

@@ -41,18 +41,21 @@ class Ranking:
     highest_in: Array
     n_batches: Array | None  #: None without batches, like the next
     batches_agreeing: Array | None
+    test: str | None  #: None for a baseline
 
     def why_no_markers(self) -> str | None:
         """Give the first rule that every higher gene fails, or None if one is a marker."""
         is_higher = self.direction > 0
         if (self.marker & is_higher).any():
             return None
+        if self.test is not None and np.isnan(self.pval).all():
+            return "nothing could be tested, for want of cells or of donors that have both it and its reference."
         if not is_higher.any():
             return "no gene is higher there. scloco.get.markers(adata, direction='down') lists those that are lower."
-        if np.isnan(self.pval).all():
+        if self.test is None:
             return "no higher gene has a positive importance, belongs there and differs enough to stain for."
         if (self.pval[is_higher] == 1).all():
-            return "nothing could be tested, for want of cells or donors, or because the split is noise."
+            return "the split is noise, or the other genes do not tell its cells from the reference's."
         if (self.pval_adj[is_higher] < SIGNIFICANCE).any():
             return "the significant genes differ too little to stain for, or are far higher in another cluster."
         if self.n_batches is not None and not self.n_batches.any():
@@ -90,7 +93,7 @@ class Ranker:
             has_evidence = ordering.leading
         else:
             pvalues = np.maximum(scores.pvalue, scores.confirming_pvalue)
-            adjusted = np.maximum(false_discovery_control(scores.pvalue), scores.confirming_pvalue)
+            adjusted = np.maximum(_adjusted(scores.pvalue), scores.confirming_pvalue)
             has_evidence = adjusted < SIGNIFICANCE
         in_batches = scores.within_batches
         return Ranking(
@@ -111,6 +114,7 @@ class Ranker:
             highest_in=np.where(levels.own >= levels.highest, contrast.targets[0], rival)[order],
             n_batches=None if in_batches is None else in_batches.n_batches[order],
             batches_agreeing=None if in_batches is None else in_batches.n_agreeing[order],
+            test=scores.test,
         )
 
     def _levels(self, contrast: Contrast, scores: ContrastScores, rival: Array) -> Levels:
@@ -156,3 +160,9 @@ class Ranker:
         means[np.arange(len(first)), first] = -np.inf
         second = means.argmax(axis=1)
         return clusters[np.stack([first, second])]
+
+
+def _adjusted(pvalues: Array) -> Array:
+    """Apply Benjamini and Hochberg's rule. Genes that were not tested count, and stay missing."""
+    is_missing = np.isnan(pvalues)
+    return np.where(is_missing, np.nan, false_discovery_control(np.where(is_missing, 1, pvalues)))

@@ -16,7 +16,7 @@ from scloco.core.explanation import Explanation
 from scloco.data.batches import SideSizes
 from scloco.data.sample import MAX_CELLS, Sample
 from scloco.data.survey import Survey
-from scloco.markers.batches import compare_within_batches, side_sizes
+from scloco.markers.batches import are_replicated, compare_within_batches, side_sizes
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
 from scloco.markers.shortlist import can_shortlist, explain_shortlist
@@ -32,7 +32,7 @@ class MarkerSearch:
     evidence: Callable[[], Evidence]  #: gives the audit, which may still be running
     estimator: BaseLOCO
     executor: Executor
-    test: GeneTest = "cluster"
+    test: GeneTest = "auto"
     finished_run: Explanation | None = None  #: on all clusters, if finding them took one
 
     @classmethod
@@ -103,8 +103,9 @@ class MarkerSearch:
         if sizes is None:
             return [ContrastScores.unscored(difference) for difference in self._differences(contrasts, sample)]
         in_play = contrasts[0].in_play(self.survey.labels)
+        tested = are_replicated(sizes) if self.test == "auto" else np.full(len(contrasts), self.test == "donors")
         within_batches = compare_within_batches(
-            self.survey.source, in_play, contrasts, sizes, self.executor, tested=self.test == "donors"
+            self.survey.source, in_play, contrasts, sizes, self.executor, tested=tested
         )
         return [ContrastScores.unscored(each.difference, each) for each in within_batches]
 
@@ -121,11 +122,15 @@ class MarkerSearch:
         pvalues = contrast_pvalues(
             hypotheses, is_up, sample, self.survey.scale, self.evidence(), self.test, self.executor
         )
-        for pvalue, each in zip(pvalues.T, scores, strict=True):
-            if each.within_batches is not None and each.within_batches.pvalue is not None:
-                # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
-                np.maximum(pvalue, each.within_batches.pvalue, out=pvalue)
-        return [replace(each, pvalue=pvalue) for pvalue, each in zip(pvalues.T, scores, strict=True)]
+        return [self._with_donors(each, pvalue) for each, pvalue in zip(scores, pvalues.T, strict=True)]
+
+    def _with_donors(self, scores: ContrastScores, of_cells: Array) -> ContrastScores:
+        """Ask a difference to recur across donors too: always under "donors", and by default if there are enough."""
+        of_donors = None if scores.within_batches is None else scores.within_batches.pvalue
+        if of_donors is None:
+            return replace(scores, pvalue=of_cells, test="cluster" if self.test == "auto" else self.test)
+        # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
+        return replace(scores, pvalue=np.maximum(of_cells, of_donors, out=of_cells), test="donors")
 
     def _sharing_a_run(self, contrasts: Sequence[Contrast]) -> list[list[int]]:
         """Group the contrasts' positions by the classes that an estimator would see."""

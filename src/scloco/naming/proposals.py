@@ -15,6 +15,8 @@ _PLAINLY_ON = 2 * LEAST_FIT
 LEAD = 0.1
 #: ...or by this, if they rise and fall together in all clusters, so that no cluster is a mixture of the two.
 LEAD_OVER_RELATIVE = 0.03
+# A gene weighs by how much of the data has it off, and by this much more, for data of one type.
+_LEAST_WEIGHT = 0.25
 
 
 def list_fit(positive: Array, negative: Array) -> Array:
@@ -22,7 +24,8 @@ def list_fit(positive: Array, negative: Array) -> Array:
     if positive.shape[1] == 0:
         return np.zeros(len(positive))
     against = negative.mean(axis=1) if negative.shape[1] else 0
-    return positive.mean(axis=1) * (1 - against)
+    weights = 1 - positive.mean(axis=0) + _LEAST_WEIGHT
+    return np.average(positive, axis=1, weights=weights) * (1 - against)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,8 @@ _MIN_ROWS = 7  # for the colour bar's label to fit
 _EXTRA_WIDTH = 1.3
 _EXTRA_HEIGHT = 0.9
 _MIN_WIDTH = 4
-# A share is written out if it is this many standard errors above a random set's.
-_CLEAR_OF_CHANCE = 2
 _LEAST_LIMIT = 0.2
+_NO_SET = "no set is beyond random ones"
 
 
 @shared_docs
@@ -39,8 +38,8 @@ def gene_sets(
 ) -> Axes | Figure | None:
     """Draw the share of each cluster's separation from its reference that goes without each gene set.
 
-    A share is written out, in percent, where it exceeds a random set's by two standard errors. A cluster that held-out
-    cells do not tell from its reference is grey.
+    Only shares beyond the range of random sets are drawn, in percent. A cluster that differs from its reference by
+    noise alone is grey.
 
     Parameters
     ----------
@@ -66,11 +65,12 @@ def gene_sets(
         names = _store.in_tree_order(adata, stored.params["groupby"], names)
     table = stack_groups({name: stored.shares(name) for name in names})
     table["excess"] = table["share"] - table["expected"]
-    table["is_clear"] = table["excess"] > _CLEAR_OF_CHANCE * table["se"]
+    table["shown"] = table["share"] * table["beyond_random"]
     sets = _sets_to_draw(table, n_sets)
-    shares, is_clear = (
-        table.pivot(index="gene_set", columns="group", values=each).loc[sets] for each in ("share", "is_clear")
-    )
+    shares = table.pivot(index="gene_set", columns="group", values="shown").reindex(sets)
+    if not sets:
+        shares = table.groupby("group", observed=True)["shown"].max().to_frame(_NO_SET).T
+        sets = [_NO_SET]
     titles = [stored.title(name) for name in names]
     limit = max(shares.fillna(0).max(axis=None), _LEAST_LIMIT)
 
@@ -81,7 +81,7 @@ def gene_sets(
         ax = _canvas.one_panel(ax, width, height, figsize)
         colours = mpl.colormaps["Blues"].with_extremes(bad=_colours.FAINT_GREY)
         image = ax.imshow(100 * shares, cmap=colours, vmin=0, vmax=100 * limit, aspect="auto", interpolation="nearest")
-        for row, column in np.argwhere(is_clear.to_numpy(bool)):
+        for row, column in np.argwhere(shares.to_numpy() > 0):
             share = shares.iat[row, column]
             colour = "white" if share > limit / 2 else "black"
             ax.text(column, row, f"{100 * share:.0f}", ha="center", va="center", color=colour, fontsize="small")
@@ -91,13 +91,13 @@ def gene_sets(
         shrink = min(1, _MIN_ROWS / len(sets))
         ax.figure.colorbar(image, ax=ax, shrink=shrink, aspect=12, pad=0.02, anchor=(0, 1), label="share, %")
         if is_own_figure:
-            what = "The share of the held-out separation that goes without the set."
-            _text.caption(ax, f"{what} It is printed where it exceeds a random set's.")
+            what = "The share of the separation that goes without the set,"
+            _text.caption(ax, f"{what} where that is more than random sets reach.")
     return _canvas.finish(ax, "gene_sets", show, save, return_fig)
 
 
 def _sets_to_draw(table: pd.DataFrame, n_sets: int) -> list[str]:
-    """Take each cluster's best sets that are clear of chance, or the best of all if none is."""
+    """Take each cluster's best sets among those that are beyond random ones."""
     best_first = table.sort_values(["group", "excess"], ascending=[True, False])
-    clear = best_first[best_first["is_clear"]].groupby("group", observed=True).head(n_sets)
-    return list((clear if len(clear) else table.nlargest(n_sets, "excess"))["gene_set"].unique())
+    clear = best_first[best_first["beyond_random"]].groupby("group", observed=True).head(n_sets)
+    return list(clear["gene_set"].unique())

@@ -44,7 +44,7 @@ def cluster_loco(
     mask: Any = None,
     batch_key: str | None = None,
     conserved_in: str | None = None,
-    test: GeneTest = "cluster",
+    test: GeneTest = "auto",
     use_rep: str | None = None,
     covariates: str | Sequence[str] | None = None,
     clusterer: Any = None,
@@ -90,13 +90,14 @@ def cluster_loco(
         batches. See :func:`scloco.pl.batches`.
     conserved_in
         A column of `.obs` with conditions. Each is scored apart, and a gene gets its weakest showing in any, so
-        that markers hold in every condition that has ten cells of both sides.
+        that markers hold in every condition that has ten cells of both sides. It counts as a covariate too.
         See :func:`scloco.get.conservation`.
     test
         What the p-values compare: this ``"cluster"`` with its reference, allowing for clusters that were made from
         the same genes; its whole ``"population"`` with the other populations; or, for ``"external"``
         labels that did not come from this matrix, the labels as they are. ``"donors"`` is ``"cluster"`` with the
-        batches of `batch_key` as the replicates, and needs at least three.
+        batches of `batch_key` as the replicates, and needs at least three. ``"auto"`` is ``"donors"`` for each cluster
+        that has them, and else ``"cluster"``.
     {audit}
     clusterer
         What re-clusters each patch: ``"kmeans"``, ``"ward"``, ``"spectral"``, ``"leiden"`` or a scikit-learn
@@ -176,14 +177,20 @@ def cluster_loco(
     conditions = read_conditions(adata, conserved_in, clusters.labels)
     source = expression.source(batches, estimator.random_state)
     annotations = read_annotations(
-        adata, expression, clusters.labels, use_rep=use_rep, covariates=covariates, batch_key=batch_key
+        adata,
+        expression,
+        clusters.labels,
+        use_rep=use_rep,
+        covariates=covariates,
+        batch_key=batch_key,
+        conserved_in=conserved_in,
     )
     params = {
         "method": "cluster_loco",
         "algorithm": method_name(estimator),
         "batch_key": batch_key,
         "conserved_in": conserved_in,
-        "test": test,
+        "test": "cluster" if test == "auto" and batch_key is None else test,
         "corr_method": "benjamini-hochberg",
         "min_stability": SETTLED,
         "rng": source.seed,
@@ -216,6 +223,8 @@ def cluster_loco(
         audit = search.evidence().audit
         of_cells = cell_confidence(search.evidence(), source, survey.labels, executor) if confidence else None
         del search, run  # which frees the working sample before the far larger tables of ranks are made
+        if test == "auto":
+            _notices.name_those_without_donors(selection.names, [each.test for each in findings.by_contrast], batch_key)
         _notices.warn_if_unsettled(findings, audit, selection)
         if selection.keyword == "rest" and len(audit.clusters) > 2:
             _notices.warn_about_confounding(source, survey.labels, clusters, batch_key, _notices.with_closest(audit))

@@ -48,7 +48,8 @@ def cluster_tree(
     {audit}
     {matrix}
     batch_key
-        A column of `.obs` with donors or other batches. Verdicts and genes then rest on differences within batches.
+        A column of `.obs` with donors or other batches. Verdicts and genes then rest on differences within batches,
+        and a marker must recur across them wherever three hold both sides.
     key_added
         The name of the result.
     {n_jobs}
@@ -81,8 +82,12 @@ def cluster_tree(
         nodes = Nodes.of_new_tree(survey, annotations, executor)
         _notices.warn_about_confounding(source, survey.labels, clusters, batch_key, nodes.pair_contrasts())
         node_genes, why_no_markers = nodes.genes()
+    names = clusters.named(nodes.audit.clusters)
+    if batch_key is not None:
+        tests = node_genes["markers"].groupby("node")["test"].first()
+        _notices.name_those_without_donors([names[leaf] for leaf in tests.index], list(tests), batch_key)
     notices = recorded()
-    _notices.name_those_without_markers(clusters.named(nodes.audit.clusters), why_no_markers)
+    _notices.name_those_without_markers(names, why_no_markers)
 
     adata = writable(adata, copy=copy)
     params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}

@@ -21,7 +21,7 @@ from scloco.inputs.labels import read_batches, read_clusters
 from scloco.inputs.lists import GeneList, GeneLists, read_lists
 from scloco.inputs.selection import read_selection
 from scloco.markers import contrasts_between
-from scloco.markers.gene_sets import SetLeaver
+from scloco.markers.gene_sets import SetLeaver, cuts_through_noise
 from scloco.tl._notices import warn_about_confounding
 from scloco.tl._running import running, survey_matrix, tool, writable
 
@@ -63,8 +63,8 @@ def gene_set_loco(
     groups
         The clusters to measure.
     reference
-        What each cluster is told from: its ``"nearest"``, which is its `closest` in :func:`scloco.get.clusters`; the
-        ``"rest"``; or one cluster or several.
+        What each cluster is told from: its ``"nearest"``, which is its `split_from` in :func:`scloco.get.clusters` if a
+        covariate explains one, and else its `closest`; the ``"rest"``; or one cluster or several.
     gene_symbols
         A column of `.var` whose symbols the sets may use.
     {audit}
@@ -80,7 +80,7 @@ def gene_set_loco(
     Returns
     -------
     None or, with `copy`, the copy. It sets `.uns[key_added]`, which :func:`scloco.get.gene_sets` and
-    :func:`scloco.pl.gene_sets` read. It holds the audit that found the nearest clusters.
+    :func:`scloco.pl.gene_sets` read. It holds an audit too.
 
     Examples
     --------
@@ -139,19 +139,23 @@ def measure_gene_sets(
         survey = survey_matrix(source, expression, clusters, executor)
         sample = survey.working_sample(executor)
         selection = read_selection(clusters, groups, reference, survey.labels)
-        audit = None
+        executor.stage("auditing the clusters", until=70)
+        evidence = run_audit(source, survey.labels, annotations, executor, sample)
+        audit = evidence.audit
         if selection.keyword == "nearest":
-            executor.stage("finding the nearest clusters", until=70)
-            audit = run_audit(source, survey.labels, annotations, executor, sample).audit
-            selection = selection.with_references(audit.look_up(audit.closest, selection.reported))
+            nearest = np.where(audit.split_from >= 0, audit.split_from, audit.closest)
+            selection = selection.with_references(audit.look_up(nearest, selection.reported))
         contrasts = contrasts_between(selection.reported, selection.against)
         warn_about_confounding(source, survey.labels, clusters, batch_key, contrasts)
         executor.stage("leaving each set out", until=99)
-        shares = list(executor.tracked(executor.map(SetLeaver(sample, members).shares, contrasts), len(contrasts)))
+        leaver = SetLeaver(sample, members)
+        are_noise = cuts_through_noise(sample, evidence.comparisons, contrasts)
+        measured = executor.map(lambda task: leaver.shares(*task), zip(contrasts, are_noise, strict=True))
+        shares = list(executor.tracked(measured, len(contrasts)))
 
-    unseparated = list(compress(selection.names, [len(each.genes) == 0 for each in shares]))
+    unseparated = list(compress(selection.names, [np.isnan(each.share).all() for each in shares]))
     if unseparated:
-        logg.warning(f"held-out cells do not tell {listing(unseparated)} from the reference, so no set has a share.")
+        logg.warning(f"nothing but noise tells {listing(unseparated)} from the reference, so no set has a share.")
     params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}
     set_sizes = {name: genes.n_found for name, genes in sets.items()}
     return _store.gene_set_slots(adata, selection, params, audit, shares, set_sizes, members, expression.scored_genes)

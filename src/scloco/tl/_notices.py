@@ -125,6 +125,16 @@ def check_batches(
     warn_about_confounding(survey.source, survey.labels, selection.clusters, batch_key, contrasts, sizes)
 
 
+def name_those_without_donors(names: Sequence[str], tests: Sequence[str | None], batch_key: str | None) -> None:
+    """Name the clusters for which the default test could not ask markers to recur across batches."""
+    lacking = [name for name, test in zip(names, tests, strict=True) if test == "cluster"]
+    if batch_key is not None and lacking:
+        caution(
+            f"too few batches of {batch_key!r} hold enough cells of {listing(lacking)} and of the reference, so "
+            "those markers were tested within batches, and may not recur in another."
+        )
+
+
 def _check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:
     """Refuse a test across batches if no cluster has enough of them, and name the clusters that lack them."""
     n_replicates = sizes.enough.sum(axis=0)
@@ -135,12 +145,10 @@ def _check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: b
     if by_condition:
         needs += ", in each condition"
     if n_replicates.max() < MIN_REPLICATES:
-        raise ValueError(f"{needs}, and no cluster has more than {n_replicates.max()}. Use test='cluster' instead.")
+        raise ValueError(f"{needs}, and no cluster has more than {n_replicates.max()}. Leave test out.")
     lacking = np.array(selection.names, object)[n_replicates < MIN_REPLICATES]
     if len(lacking):
-        warn(
-            f"{needs}. With fewer, {listing(lacking)} cannot be tested: their p-values are 1, so they have no markers."
-        )
+        warn(f"{needs}. With fewer, {listing(lacking)} cannot be tested, and have no p-values or markers.")
 
 
 def log_audit(audit: StoredAudit) -> None:
@@ -165,6 +173,9 @@ def log_audit(audit: StoredAudit) -> None:
     blends = [f"{cluster!r} (of {parents})" for cluster, parents in table["mixture_of"].dropna().items()]
     if blends:
         logg.warning(f"clusters that look like doublets: {first_few(blends)}. Check them with a doublet finder.")
+    if "mostly_from" in table and table["mostly_from"].notna().any():
+        dominated = [f"{cluster!r} (from {batch!r})" for cluster, batch in table["mostly_from"].dropna().items()]
+        logg.warning(f"clusters that come mostly from one batch: {first_few(dominated)}. That is no reason to merge.")
     if table["can_split"].any():
         with_gap = listing(table.index[table["can_split"]], 6)
         logg.warning(f"clusters with a gap inside: {with_gap}. Cluster each again on its own.")

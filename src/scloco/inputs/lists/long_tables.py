@@ -28,8 +28,18 @@ _NEGATIVE_HEADER = re.compile(r"negative(markers?|genes?|markergenes?)?|genesymb
 _SIGN_HEADER = re.compile(r"sign|direction|weight|mor")
 _SIGNS = dict.fromkeys(["+", "up", "pos", "positive", ""], 1) | dict.fromkeys(["-", "down", "neg", "negative"], -1)
 # The columns of a table of results. Of several, the first is read.
-_CHANGES = ("logfoldchange", "logfoldchanges", "avglog2fc", "avglogfc", "logfc", "log2fc", "log2foldchange", "lfc")
-_CHANGES += ("avgdiff", "scores")
+_CHANGES = (
+    "logfoldchange",
+    "logfoldchanges",
+    "avglog2fc",
+    "avglogfc",
+    "logfc",
+    "log2fc",
+    "log2foldchange",
+    "lfc",
+    "avgdiff",
+    "scores",
+)
 _PVALUES = ("pvaladj", "pvalsadj", "padj", "adjpval", "fdr", "pval", "pvals", "pvalue")
 # A fold change alone would put first the genes of a few cells, so it is weighed by the share of cells, or else a score.
 _PREVALENCES = ("pct1", "pctnzgroup", "pctin", "pctgroup", "scores")

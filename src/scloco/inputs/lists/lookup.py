@@ -179,6 +179,13 @@ def _log(option: str, reading: Reading, lists: dict[str, GeneList], index: GeneI
     said = f"read {option} as {reading.shape}: {len(lists):,} lists ({listing(lists, 4)}) of {counts}"
     logg.info("; ".join([said, *reading.remarks]) + ". See scloco.get.gene_lists.")
 
+    spellings = pd.Series(list(lists), dtype=object)
+    is_alike = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".").duplicated(keep=False)
+    if is_alike.any():
+        caution(
+            f"{option} has lists whose names are nearly the same, and were kept apart: {listing(spellings[is_alike])}."
+        )
+
     listed = {position for each in lists.values() for position in each.positions} if reading.other_columns else set()
     for header, cells in reading.other_columns.items():
         filled = [cell for cell in set(cells) if not index.is_blank(cell)]

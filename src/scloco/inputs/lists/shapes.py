@@ -55,7 +55,7 @@ def _matrix(table: Table) -> Reading | None:
         return None
     if GENE_HEADER.fullmatch(table.words[0]) or NAME_HEADER.fullmatch(table.words[0]):
         genes_are_rows = bool(GENE_HEADER.fullmatch(table.words[0]))
-    elif table.genes_across != table.genes_down and min(table.genes_across, table.genes_down) <= 0.5:
+    elif (table.genes_across > 0.5) != (table.genes_down > 0.5):
         genes_are_rows = table.genes_down > table.genes_across
     else:
         return None
