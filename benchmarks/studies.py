@@ -5,7 +5,7 @@ from itertools import permutations
 import pandas as pd
 import scanpy as sc
 from blood import SET_ASIDE, STUDIES, lineage_of, study
-from common import run, show, sized
+from common import IMAGES, normalised, run, seconds, show, sized
 from simulations import leiden
 from tree import by_scloco, by_ulm
 
@@ -62,7 +62,53 @@ def names(folder):
     show(table.agg(lambda passed: f"{passed.dropna().sum():.0f} of {passed.count()}").reset_index(), index=False)
 
 
-PARTS = [names]
+def shared(folder):
+    """Leave each study out. Count the top genes from the others that are markers of their lineage in it."""
+    studies = {name: study(folder, name) for name in [*STUDIES, *sized(SET_ASIDE, SET_ASIDE[:1])]}
+    wilcoxon = []
+    for name, adata in studies.items():
+        scloco.tl.cluster_loco(adata, "lineage")
+        sc.tl.rank_genes_groups(adata, "lineage", method="wilcoxon")
+        table = sc.get.rank_genes_groups_df(adata, None).rename(columns={"names": "gene"})
+        wilcoxon.append(table.assign(study=name, rank=table.groupby("group", observed=True).cumcount()))
+    wilcoxon = pd.concat(wilcoxon).astype({"group": str})
+
+    rows = []
+    for left_out, adata in studies.items():
+        others = {name: each for name, each in studies.items() if name != left_out}
+        mean_ranks = wilcoxon.query("study != @left_out").groupby(["group", "gene"])["rank"].mean()
+        tables = {"shared": scloco.get.shared_markers(others), "mean rank": mean_ranks.sort_values().reset_index()}
+        tables |= {name: scloco.get.markers(each).query("marker") for name, each in others.items()}
+        markers = scloco.get.markers(adata).query("marker").set_index(["group", "gene"]).index
+        types = list(set(tables["shared"]["group"]) & set(adata.obs["lineage"]))
+        held = {}
+        for source, table in tables.items():
+            top = table[table["group"].isin(types)].groupby("group", observed=True).head(10)
+            measured = top[top["gene"].isin(adata.var_names)]
+            held[source] = pd.MultiIndex.from_frame(measured[["group", "gene"]]).isin(markers)
+        singles = pd.Series({name: held[name].mean() for name in others})
+        row = {"left out": left_out, "genes": len(held["shared"]), "shared": held["shared"].mean()}
+        row |= {"best study": singles.max(), "mean study": singles.mean(), "Wilcoxon's mean": held["mean rank"].mean()}
+        rows.append(row)
+    table = pd.DataFrame(rows).set_index("left out")
+    show(pd.concat([table, table.mean().to_frame("mean").T]), 2)
+    best = scloco.get.shared_markers(studies, n_genes=10)
+    print(best.groupby("group", observed=True)["gene"].agg(" ".join).to_string())
+    scloco.pl.shared_markers(studies, save=IMAGES / "shared_markers.png", show=False)
+
+
+def cost(_):
+    """Twenty studies of 30,000 genes and 30 types, without their matrices, beside the ranking of one."""
+    adata = normalised(
+        scloco.datasets.planted_markers([40] * sized(30, 3), sized(30_000, 300), n_markers=sized(200, 5))
+    )
+    ranking = seconds(scloco.tl.cluster_loco, adata, "cell_type", method="mp", n_patches=500)
+    del adata.X
+    sharing = seconds(scloco.get.shared_markers, {f"study {n}": adata for n in range(20)})
+    print(f"{sharing:.1f} s, and {ranking:.1f} s to rank one")
+
+
+PARTS = [names, shared, cost]
 
 if __name__ == "__main__":
     run(__doc__, PARTS)

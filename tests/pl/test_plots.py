@@ -31,6 +31,8 @@ def some_lists(adata):
 
 
 def plot_named(name, adata):
+    if name == "shared_markers":
+        return lambda data, *groups, **options: scloco.pl.shared_markers({"$a$": data, "b": data}, *groups, **options)
     required = {"known_markers": some_lists(adata)} if name == "name_scores" else {}
     return partial(getattr(scloco.pl, name), **required)
 

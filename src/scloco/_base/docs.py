@@ -90,6 +90,20 @@ _SHARED = {
         >>> adata = sc.datasets.pbmc68k_reduced()
         >>> sets = {"cell cycle": "STMN1 HMGB2 PCNA TUBB H2AFZ", "cytotoxic": "GNLY NKG7 GZMA GZMB GZMH PRF1"}
         >>> scloco.tl.gene_set_loco(adata, "louvain", sets)""",
+    "example_studies": """
+        >>> import scanpy as sc, scloco
+        >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> studies = {"first": adata[::2].copy(), "second": adata[1::2].copy()}
+        >>> for study in studies.values():
+        ...     scloco.tl.cluster_loco(study, "bulk_labels", groups=["CD19+ B", "Dendritic"])""",
+    "studies": """
+        studies
+            Each study's AnnData by its name, with a result of :func:`scloco.tl.cluster_loco`. Equal labels mean one
+            type, and all must have been ranked with the same `reference`.""",
+    "symbols_of_studies": """
+        gene_symbols
+            The column of `.var` whose symbols or orthologues match the studies' genes: one name for all, or a name
+            for each study that needs one.""",
     "known_markers": """
         known_markers
             Your own lists of genes by the names of cell types, or another study's table of markers: a dictionary, a

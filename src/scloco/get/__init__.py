@@ -6,6 +6,7 @@ from scloco.get._gene_lists import gene_lists
 from scloco.get._gene_sets import gene_sets
 from scloco.get._names import name_scores
 from scloco.get._panel import panel, panel_accuracy
+from scloco.get._studies import shared_markers
 from scloco.get._tables import conservation, importances, markers
 from scloco.get._tree import overview, tree, tree_labels, tree_markers
 
@@ -23,6 +24,7 @@ __all__ = [
     "panel",
     "panel_accuracy",
     "resolutions",
+    "shared_markers",
     "tree",
     "tree_labels",
     "tree_markers",

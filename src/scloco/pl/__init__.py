@@ -11,6 +11,7 @@ from scloco.pl._panel import panel
 from scloco.pl._rank_scatter import rank_scatter
 from scloco.pl._ranking import importance, ranking
 from scloco.pl._resolutions import resolutions
+from scloco.pl._studies import shared_markers
 from scloco.pl._tree import tree
 
 __all__ = [
@@ -26,5 +27,6 @@ __all__ = [
     "rank_scatter",
     "ranking",
     "resolutions",
+    "shared_markers",
     "tree",
 ]
