@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import scanpy as sc
 from anndata.io import sparse_dataset, write_elem
-from common import IMAGES, normalised, run, seconds, show, sized, some
+from common import IMAGES, load, normalised, run, seconds, show, sized, some
 from playwright.sync_api import sync_playwright
 
 import scloco
@@ -22,7 +22,15 @@ import scloco
 # Returns the milliseconds from a click on a cluster to the frame after the one that shows it.
 CLICK = """async (row) => {
   const started = performance.now();
-  document.querySelectorAll("#rows button")[row].click();
+  document.querySelectorAll("#rows .label")[row].click();
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - started;
+}"""
+
+# The same from typing a gene.
+DRAW = """async (gene) => {
+  const started = performance.now();
+  Object.assign(document.getElementById("query"), { value: gene }).dispatchEvent(new Event("input"));
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return performance.now() - started;
 }"""
@@ -64,9 +72,30 @@ def sizes(folder):
             for_report = seconds(scloco.write_report, adata, path)
             to_open = seconds(open_report, page, path)
             to_answer = np.median([page.evaluate(CLICK, row) for row in range(1, 10)])
-            rows.append([*shape, path.stat().st_size / 1e6, for_report / for_tree, to_open, to_answer])
-    columns = ["cells", "genes", "clusters", "MB", "writing / tree", "seconds to open", "ms for a click"]
+            to_draw = np.median([page.evaluate(DRAW, gene) for gene in adata.var_names[:9]])
+            rows.append([*shape, path.stat().st_size / 1e6, for_report / for_tree, to_open, to_answer, to_draw])
+    columns = ["cells", "genes", "clusters", "MB", "writing / tree", "seconds to open", "ms, click", "ms, gene"]
     show(pd.DataFrame(rows, columns=columns), 2, index=False)
+
+
+def pairs(folder):
+    """The page's plain differences between neighbours that the tree did not test, beside cluster_loco's genes."""
+    adata = load(folder, "mop_500genes")
+    scloco.tl.cluster_tree(adata, "cell_type")
+    in_order = list(scloco.get.overview(adata).index)
+    n_shared = []
+    with tempfile.TemporaryDirectory() as scratch, new_page() as page:
+        scloco.write_report(adata, path := Path(scratch) / "report.html")
+        open_report(page, path)
+        page.get_by_role("button", name="Compare two").click()
+        for first, second in some(zip(in_order, in_order[2:], strict=False)):
+            page.select_option("#first", first)
+            page.select_option("#second", second)
+            if "no test" in page.locator("#pair p").first.text_content():
+                shown = page.locator("#pair table").nth(1).get_by_role("button").all_text_contents()[:5]
+                scloco.tl.cluster_loco(adata, "cell_type", groups=first, reference=second)
+                n_shared.append(scloco.get.markers(adata, n_genes=20)["gene"].isin(shown).sum())
+    print(f"Pairs by how many of the page's top 5 are in cluster_loco's top 20: {np.bincount(n_shared, minlength=6)}")
 
 
 def write_atlas(path, *, as_counts):
@@ -124,10 +153,11 @@ def figure(folder):
         run_path(str(quickstart))
         open_report(page, Path(scratch) / "report.html")
         page.locator("#rows").get_by_role("button", name="6", exact=True).click()
+        page.fill("#query", "FCER1A")
         page.screenshot(path=IMAGES / "report.png")
 
 
-PARTS = [sizes, command, figure]
+PARTS = [sizes, pairs, command, figure]
 
 if __name__ == "__main__":
     run(__doc__, PARTS)

@@ -40,6 +40,8 @@ def main() -> None:
 @click.option("--known-markers", type=_LISTS, help="Lists of genes, or a table of markers, to propose names from.")
 @click.option("--gene-sets", type=_LISTS, help="Sets of genes whose share of each split is measured.")
 @click.option("--composition", metavar="COLUMN", multiple=True, help="Show who is in each cluster. May be repeated.")
+@click.option("--names", metavar="COLUMN", help="Earlier names, to show and to propose where a cluster's cells agree.")
+@click.option("--expression/--no-expression", default=True, help="Whether the page can draw genes on the cells.")
 @click.option("--batch-key", metavar="COLUMN", help="Donors or other batches to compare within. They are shown too.")
 @click.option("--covariates", metavar="COLUMN", multiple=True, help="What might account for a split. May be repeated.")
 @click.option("--basis", metavar="KEY", help="The embedding to draw. By default the file's own choice, or UMAP.")
@@ -145,7 +147,7 @@ def _with_stored_options(
 
 def _check_before_the_wait(chosen: Chosen, columns: list[str], basis: str | None, of_page: dict[str, Any]) -> None:
     """Refuse now what writing the page would. The tree checks its own options before it reads the matrix."""
-    check_columns(chosen.adata, columns)
+    check_columns(chosen.adata, columns if of_page["names"] is None else [*columns, of_page["names"]])
     if basis is not None:
         read_embedding(chosen.adata, basis)
     genes = GeneIndex.of(chosen.adata, None, chosen.gene_symbols)

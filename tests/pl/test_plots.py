@@ -245,6 +245,8 @@ def test_showing_returning_and_saving(complete, name, monkeypatch, tmp_path):
     [
         (True, ["figures/scloco_heatmap.pdf"]),
         ("_pbmc.png", ["figures/scloco_heatmap_pbmc.png"]),
+        ("pbmc.png", ["figures/scloco_heatmap_pbmc.png"]),
+        (".png", ["figures/scloco_heatmap.png"]),
         ("_res0.5", ["figures/scloco_heatmap_res0.5.pdf"]),
         ("./mine.png", ["mine.png"]),
         ("new/mine", ["new/mine.pdf"]),

@@ -63,7 +63,7 @@ def test_a_stored_tree_is_used_unless_the_command_is_told_more(odd, tmp_path, mo
     (tmp_path / "lists.gmt").write_text("my T cells\t\tt_0\tt_1\n")
     result = report("cells.h5ad --groupby cell_type --known-markers lists.gmt --gene-sets lists.gmt")
     assert "Using the stored tree" in result.output
-    assert '"known_as": "my T cells"' in (tmp_path / "report.html").read_text("utf-8")
+    assert '"known_as":"my T cells"' in (tmp_path / "report.html").read_text("utf-8")
     assert "Auditing" in report("cells.h5ad --groupby cell_type --covariates donor").output
 
 

@@ -206,3 +206,11 @@ def test_what_can_be_refused_is_refused_before_the_wait(counts, arguments, messa
     output = run("cells.h5ad", *arguments.split()).output
     assert message in output
     assert "Auditing" not in output
+
+
+def test_the_command_takes_earlier_names_and_can_leave_the_genes_off_the_cells(counts):
+    counts.obsm["X_umap"] = np.random.default_rng(0).random((counts.n_obs, 2))
+    counts.obs["earlier"] = "all one"
+    assert page(counts)["embedding"]["tiles"]["of_points"]
+    report = page(counts, "--names", "earlier", "--no-expression")
+    assert (report["embedding"]["tiles"], report["clusters"][0]["earlier_name"]) == (None, "all one")

@@ -1,14 +1,19 @@
-"""What the report's file holds, and the sheet that comes back."""
+"""What the report's file holds."""
 
+import base64
 import json
 import pickle
 import re
+import zlib
 
 import numpy as np
 import pytest
+import scanpy as sc
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import scloco
-from scloco.report import _embedding
+from scloco.report import _points, _tiles
 
 
 def written(adata, tmp_path, **options):
@@ -20,10 +25,11 @@ def written(adata, tmp_path, **options):
 def test_the_file_holds_no_barcode_no_path_and_no_unnamed_column(odd, tmp_path):
     before = pickle.dumps(odd.uns)
     text, _ = written(odd, tmp_path, gene_sets={"some": ["t_0"]})
-    for private in ("BARCODE", "secret", "patient's name", '"donor"', tmp_path.name, "://"):
+    text = text.replace("http://www.w3.org/2000/svg", "")
+    for private in ("BARCODE", "secret", "patient's name", '"column":', tmp_path.name, "://"):
         assert private not in text
     assert pickle.dumps(odd.uns) == before
-    assert '"donor"' in written(odd, tmp_path, composition="donor")[0]
+    assert '"column":"donor"' in written(odd, tmp_path, composition="donor")[0]
     for n_with_barcode in (odd.n_obs, 30):
         odd.obs["barcode"] = odd.obs_names.where(np.arange(odd.n_obs) < n_with_barcode, "none")
         with pytest.raises(ValueError, match="differs from cell to cell"):
@@ -36,9 +42,9 @@ def test_a_subset_needs_a_tree_of_its_own(odd, tmp_path):
 
 
 def test_the_embedding_is_a_sample_of_fixed_size_that_keeps_rare_clusters(odd, tmp_path, monkeypatch):
-    monkeypatch.setattr(_embedding, "N_POINTS", 130)
+    monkeypatch.setattr(_points, "N_POINTS", 130)
     odd.obsm["X_umap"][:3] = np.nan
-    sizes = [len(points) // 2 for points in written(odd, tmp_path)[1]["embedding"]["points"]]
+    sizes = np.bincount(written(odd, tmp_path)[1]["embedding"]["clusters"])
     assert (sum(sizes), min(sizes)) == (130, 20)
 
 
@@ -47,7 +53,7 @@ def test_stored_gene_sets_are_shown_only_for_todays_clusters(odd, tmp_path):
     assert "sets" not in written(odd, tmp_path)[1]["clusters"][0]
     with pytest.raises(ValueError, match="no result of"):
         written(odd, tmp_path, gene_sets="of_donors")
-    scloco.tl.gene_set_loco(odd, "cell_type", {"some": ["t_0"]}, key_added="mine")
+    scloco.tl.gene_set_loco(odd, "cell_type", {"some": [f"nk_{n}" for n in range(8)]}, key_added="mine")
     assert any(cluster["sets"] for cluster in written(odd, tmp_path)[1]["clusters"])
 
 
@@ -60,71 +66,50 @@ def test_a_refusal_leaves_an_earlier_file_whole(odd, tmp_path):
     assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == [text]
 
 
-@pytest.fixture
-def numbered(adata):
-    adata.obs["leiden"] = adata.obs["cell_type"].cat.rename_categories(["0", "1", "10"])
-    adata.obs.loc[adata.obs_names[0], "leiden"] = np.nan
-    return adata
+def unpacked(text, dtype):
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
 
-def names_from(adata, tmp_path, text, encoding="utf-8"):
-    (tmp_path / "names.csv").write_text(text, encoding)
-    return scloco.read_names(adata, tmp_path / "names.csv", groupby="leiden")
+def test_a_point_shows_the_mean_of_its_tile(odd, tmp_path):
+    odd.obsm["X_umap"] = np.random.default_rng(0).permutation(2 * odd.n_obs).reshape(-1, 2)
+    # A report on genes in another order than the tree's.
+    embedding = written(odd[:, ::-1].copy(), tmp_path)[1]["embedding"]
+    cells = np.argsort(odd.obsm["X_umap"][:, 0])[np.argsort(np.argsort(embedding["x"]))]
+    tiles = np.array(embedding["tiles"]["of_points"])
+    pairs = unpacked(embedding["tiles"]["levels"], np.uint8).reshape(odd.n_vars, -1)
+    levels = np.stack([pairs % 16, pairs // 16], axis=2).reshape(odd.n_vars, -1)
+    highest = unpacked(embedding["tiles"]["ranges"], "<f4")[1::2]
+    for tile in set(tiles):
+        own = odd[cells[tiles == tile]]
+        assert own.obs["cell_type"].nunique() == 1
+        assert (np.abs(own.to_df().mean() - levels[:, tile] / 7 * highest) <= highest / 14 + 0.01).all()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-@pytest.mark.parametrize(
-    "text",
-    [
-        "cluster,n_cells,name,note\n0,89,naïve\u00a0T,\n1,70,NA,\n10,50,naïve T,\n",
-        'My names;;\n\nNote;Name ;N_cells;Cluster\n"a; b\nc"; naïve  T;50;10,0\n;NA;70,00;1\n;naïve T;89;0\n;;;\n',
-        "\tcluster\tn_cells\tname\n0\t0.0\t89.0\tnaïve T\n1\t1.0\t70.0\tNA\n2\t10.0\t50.0\tnaïve T\n",
-    ],
-)
-def test_a_sheet_reaches_the_right_cells_however_it_was_saved(numbered, tmp_path, text, encoding):
-    names = names_from(numbered, tmp_path, text, encoding)
-    assert names.index.equals(numbered.obs_names)
-    assert list(names.cat.categories) == ["naïve T", "1"]
-    assert list(names.cat.codes) == [-1] + [0] * 89 + [1] * 70 + [0] * 50
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=6), st.sampled_from([100, 600_000]), st.booleans())
+def test_no_tile_gives_a_cell_away_and_the_tiles_are_few(sizes, n_genes, with_ties):
+    clusters = np.repeat(np.arange(len(sizes)), sizes)
+    coordinates = np.random.default_rng(0).standard_cauchy((len(clusters), 2))
+    tiles = _tiles.cut_tiles(np.sign(coordinates) if with_ties else coordinates, clusters, n_genes)
+    assert (np.bincount(tiles[tiles >= 0]) >= 5).all()
+    assert ((tiles >= 0) == (np.repeat(sizes, sizes) >= 5)).all()
+    assert (tiles.max() + 1) * n_genes <= _tiles.MAX_MEANS
 
 
-@pytest.mark.parametrize(("encoding", "name", "as_read"), [("cp1252", "naïve", "naïve"), ("cp1250", "buňky", "buòky")])
-def test_names_in_a_windows_code_page_are_shown_as_they_were_read(numbered, tmp_path, encoding, name, as_read):
-    with pytest.warns(UserWarning, match=f"'{as_read}'.*CSV UTF-8"):
-        names = names_from(numbered, tmp_path, f"cluster,n_cells,name\n0,89,{name}\n", encoding)
-    assert names.iloc[1] == as_read
+@pytest.mark.parametrize("change", ["scaled", "fewer genes", "no matrix"])
+def test_genes_are_not_drawn_from_another_matrix_than_the_trees(odd, tmp_path, change):
+    if change == "scaled":
+        odd.X = sc.pp.scale(odd.X.toarray())
+    elif change == "fewer genes":
+        odd = odd[:, :50].copy()
+    else:
+        del odd.X
+    with pytest.warns(UserWarning, match="no longer the one that the tree"):
+        assert written(odd, tmp_path)[1]["embedding"]["tiles"] is None
+    assert written(odd, tmp_path, expression=False)[1]["embedding"]["tiles"] is None
 
 
-def test_a_table_pasted_into_a_note_does_not_change_the_delimiter(numbered, tmp_path):
-    pasted = "gene\t1\n" * 15
-    names = names_from(numbered, tmp_path, f'cluster,n_cells,name,note\n0,89,A,"{pasted}"\n1,70,B,\n10,50,C,\n')
-    assert list(names.cat.categories) == ["A", "B", "C"]
-
-
-def test_a_cluster_without_a_name_keeps_its_label(numbered, tmp_path, log):
-    names = names_from(numbered, tmp_path, "cluster,n_cells,name\n0,89,\n1,70,B\n")
-    assert list(names.cat.categories) == ["0", "B", "10"]
-    assert "no name to '0', '10'" in log.text
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ("0,90,A\n1,70,B", r"row 2 \(cluster '0'\) has 90 cells, and not 89"),
-        ("0,89,A\n7,70,B", r"row 3 \(cluster '7'\) is no cluster"),
-        ("0,89,A\n,,B", r"row 3 \(cluster ''\) is no cluster"),
-        ("0,89,A\n0,89,B", "row 3 .* is 'A' already"),
-        ("", "no rows"),
-        ('0,89,A\n1,70,"B\n10,50,C', "row 3 begins with a quotation mark"),
-    ],
-)
-def test_rows_that_cannot_be_placed_are_named(numbered, tmp_path, rows, message):
-    with pytest.raises(ValueError, match=message):
-        names_from(numbered, tmp_path, f"cluster,n_cells,name\n{rows}\n")
-
-
-def test_another_file_is_refused(numbered, tmp_path):
-    with pytest.raises(ValueError, match="no sheet of names"):
-        names_from(numbered, tmp_path, "a,b\n1,2\n")
-    with pytest.raises(ValueError, match="save it as CSV"):
-        names_from(numbered, tmp_path, "PK\x03\x04cluster,n_cells,name")
+def test_earlier_names_that_differ_from_cell_to_cell_are_refused(odd, tmp_path):
+    odd.obs["barcode"] = odd.obs_names
+    with pytest.raises(ValueError, match="differs from cell to cell"):
+        written(odd, tmp_path, names="barcode")

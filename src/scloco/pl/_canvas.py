@@ -159,6 +159,8 @@ def _path_for(figure: Figure, name: str, save: Save) -> Path:
         path = Path(save).expanduser()
     else:
         ending = save if isinstance(save, str) else ""
+        if ending[:1].isalnum():
+            ending = f"_{ending}"  # as in scanpy's dotplot_pbmc.png
         path = Path(sc.settings.figdir) / f"scloco_{name}{sc.settings.plot_suffix}{ending}"
     has_format = path.suffix[1:].lower() in figure.canvas.get_supported_filetypes()
     return path if has_format else path.with_name(f"{path.name}.{sc.settings.file_format_figs}")

@@ -1,4 +1,4 @@
-"""Reading the sheet of names, as the page or a spreadsheet saved it. page/sheet.js writes it."""
+"""Reading the sheet of names, as the page or a spreadsheet saved it. page/sheet.js has the same rules."""
 
 import re
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ _GUARD = re.compile(r"^'(?=[-=+@'\s\d.]|NA$)")
 # What R writes for an empty name.
 _MISSING = "NA"
 _COUNT = re.compile(r"(\d+|\d{1,3}(?:[,.'\s]\d{3})+)(?:[.,]00?)?")
+_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class _Row:
     n_cells: int | None
     name: str
     cells_id: str  #: empty if the sheet has none
+    is_proposal: bool  #: whether nobody has chosen the name
 
     def __str__(self) -> str:
         return f"row {self.number} (cluster {self.cluster!r})"
@@ -39,8 +41,9 @@ class _Row:
 def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd.Series:
     """Return each cell's name from the sheet that a report saved, ready for `.obs`.
 
-    Clusters with the same name are joined, and one without a name keeps its label. The sheet may have been sorted or
-    edited in a spreadsheet. It is refused if its clusters, their sizes or their cells are not those of the column.
+    Clusters with the same name are joined, and one without a name keeps its label. Proposals that nobody accepted are
+    returned too, and named in the log. The sheet may have been sorted or edited in a spreadsheet. It is refused if its
+    clusters, their sizes or their cells are not those of the column.
 
     Parameters
     ----------
@@ -66,8 +69,11 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
     refuse_mudata(adata)
     labelling = Grouping.of(adata, groupby)
     sizes = dict(zip(labelling.names, labelling.sizes.tolist(), strict=True))
-    given = _place(_read_sheet(path), sizes, _store.cluster_ids(adata, labelling), groupby)
+    rows = _place(_read_sheet(path), sizes, _store.cluster_ids(adata, labelling), groupby)
+    given = {label: row.name for label, row in rows.items()}
 
+    if proposals := [label for label, row in rows.items() if row.name and row.is_proposal]:
+        logg.warning(f"the names of {listing(proposals, 30)} are proposals, which nobody has accepted.")
     unnamed = [label for label in labelling.names if not given.get(label)]
     if unnamed:
         logg.warning(f"the sheet gives no name to {listing(unnamed)}, so those clusters keep their labels.")
@@ -88,18 +94,24 @@ def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
     rows = []
     for number, cells in enumerate(table[start + 1 :], start + 2):
         by_column = dict(zip(header, cells, strict=False))
-        cluster, n_cells, name = (by_column.get(column, "") for column in _NEEDED)
-        name = "" if name.strip() == _MISSING else name
-        if cluster.strip() or name.strip():
+        cluster, n_cells = by_column.get("cluster", ""), by_column.get("n_cells", "")
+        name, proposed, status, cells_id = (
+            _as_text(by_column.get(column, "")) for column in ("name", "proposed", "status", "cells_id")
+        )
+        if cluster.strip() or name:
             count = _COUNT.fullmatch(n_cells.strip())
             size = int(re.sub(r"\D", "", count[1])) if count else None
-            name = tidied(_GUARD.sub("", name.strip()))
-            cells_id = by_column.get("cells_id", "").strip().lower()
-            rows.append(_Row(number, _GUARD.sub("", cluster), size, name, cells_id))
+            # A name that was typed over a proposal in a spreadsheet was chosen, whatever the status says.
+            is_proposal = name == proposed and status.lower() != "chosen"
+            rows.append(_Row(number, _GUARD.sub("", cluster), size, name, cells_id.lower(), is_proposal))
     if not rows:
         raise ValueError(f"{path} has no rows of clusters.")
     file.check_spelling(row.name for row in rows)
     return rows
+
+
+def _as_text(cell: str) -> str:
+    return "" if cell.strip() == _MISSING else tidied(_GUARD.sub("", cell.strip()))
 
 
 def _as_header(cells: list[str]) -> list[str]:
@@ -110,9 +122,9 @@ def _find_header(rows: Rows) -> int | None:
     return next((number for number, cells in enumerate(rows) if set(_NEEDED) <= set(_as_header(cells))), None)
 
 
-def _place(rows: list[_Row], sizes: dict[str, int], ids: dict[str, str], groupby: str) -> dict[str, str]:
-    """Return the name of each label that has a row."""
-    names: dict[str, str] = {}
+def _place(rows: list[_Row], sizes: dict[str, int], ids: dict[str, str], groupby: str) -> dict[str, _Row]:
+    """Return the row of each label that has one."""
+    placed: dict[str, _Row] = {}
     problems = []
     for row in rows:
         alike = (
@@ -127,20 +139,18 @@ def _place(rows: list[_Row], sizes: dict[str, int], ids: dict[str, str], groupby
             problems.append(f"{row} could be any of {listing(fitting)}")
         elif row.cells_id not in ("", ids[fitting[0]]):
             problems.append(f"{row} is of other cells")
-        elif names.setdefault(fitting[0], row.name) != row.name:
-            problems.append(f"{row} names a cluster that is {names[fitting[0]]!r} already")
+        elif placed.setdefault(fitting[0], row).name != row.name:
+            problems.append(f"{row} names a cluster that is {placed[fitting[0]].name!r} already")
     if problems:
         raise ValueError(
             f"The sheet does not fit .obs[{groupby!r}]: {first_few(problems, 12)}. If it is of another clustering, "
             "pass the data and the column that its report was written from. If only the cells' names have "
             "changed, delete the sheet's column 'cells_id'. Else correct those rows."
         )
-    return names
+    return placed
 
 
 def _plain(label: str) -> str | float:
     """Return what is left of a label when a spreadsheet has taken it for a number, or changed its case."""
-    try:
-        return float(label.replace(",", "."))
-    except ValueError:
-        return tidied(label).casefold()
+    plain = tidied(label).lower()
+    return float(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else plain

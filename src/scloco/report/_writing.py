@@ -1,7 +1,5 @@
 """Putting the page together in one file."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from importlib.metadata import version
 from importlib.resources import files
@@ -11,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import jinja2
 from anndata import AnnData
+from jinja2.utils import htmlsafe_json_dumps
 from scanpy import logging as logg
 
 from scloco._base.docs import shared_docs
@@ -20,7 +19,10 @@ from scloco.report._checks import check_destination
 from scloco.report._content import content
 
 # In the order that they run. They share one scope.
-_SCRIPTS = ("dom", "data", "sheet", "work", "map", "list", "tables", "cluster", "genes", "compare", "main")
+_SCRIPTS = (
+    *("dom", "csv", "data", "expression", "work", "selection", "sheet", "saving", "tables"),
+    *("colouring", "labels", "map", "tree", "list", "naming", "cluster", "query", "genes", "compare", "main"),
+)
 
 
 @shared_docs
@@ -32,7 +34,9 @@ def write_report(
     known_markers: GeneLists | None = None,
     gene_sets: GeneLists | None = None,
     composition: str | Sequence[str] | None = None,
+    names: str | None = None,
     basis: str | None = None,
+    expression: bool = True,
     gene_symbols: str | None = None,
     title: str | None = None,
 ) -> None:
@@ -53,9 +57,16 @@ def write_report(
         The key of a result of :func:`scloco.tl.gene_set_loco`, or sets to run that on. By default its result for these
         clusters, if there is one.
     composition
-        Columns of `.obs`, such as the donor and the condition, whose shares of each cluster are shown.
+        Columns of `.obs`, such as the donor and the condition, whose shares of each cluster are shown. They can
+        colour the cells too.
+    names
+        A column of `.obs` with earlier names, which need not follow today's clusters. Each cluster shows what its cells
+        were called, and that name is proposed if 80% of them had it.
     basis
         The embedding to draw, in `.obsm`. By default UMAP, or else the first that is usual for plots.
+    expression
+        Whether the page can draw genes on the embedding, from the means of small groups of neighbouring cells. That
+        takes one pass over the matrix that the tree was made from. Each cluster's means are there in any case.
     {gene_symbols}
     title
         The page's heading.
@@ -70,16 +81,26 @@ def write_report(
     path = Path(path).expanduser()
     check_destination(path)
     with recording():
-        report = content(adata, key, known_markers, gene_sets, composition, basis, gene_symbols)
+        report = content(
+            adata,
+            key,
+            known_markers=known_markers,
+            gene_sets=gene_sets,
+            composition=composition,
+            names=names,
+            basis=basis,
+            expression=expression,
+            gene_symbols=gene_symbols,
+        )
         # The command's own warnings are in the outermost.
         report["notices"] = list(dict.fromkeys([*report["notices"], *recorded(outermost=True)]))
     report["title"] = title or f"Clusters of {report['groupby']}"
-    # The browser keeps a reader's work under this.
-    report["id"] = hashlib.sha256(json.dumps(report, allow_nan=False).encode()).hexdigest()
 
     template = jinja2.Template(_source("page.html"), autoescape=True)
+    as_json = htmlsafe_json_dumps(report, allow_nan=False, separators=(",", ":"))
     script = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
-    page = template.render(report=report, script=script, style=_source("style.css"), version=version("scloco"))
+    style = _source("style.css") + _source("print.css")
+    page = template.render(report=report, as_json=as_json, script=script, style=style, version=version("scloco"))
     with TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / path.name
         draft.write_text(page, encoding="utf-8")

@@ -1,45 +1,32 @@
 // All that is known of the chosen cluster, in words.
 
 function startCluster() {
-  const name = byId("name", HTMLInputElement);
-  const note = byId("note", HTMLTextAreaElement);
-  name.addEventListener("input", () => edit(new Map([[chosen, { name: name.value }]])));
-  note.addEventListener("input", () => edit(new Map([[chosen, { note: note.value }]])));
-
-  function draw() {
-    const cluster = clusters[chosen];
-    byId("heading", HTMLElement).textContent = `${cluster.label} · ${counted(cluster.n_cells ?? cluster.cells)} cells`;
-    show(name, entries[chosen].name);
-    show(note, entries[chosen].note);
-    const names = clusters.map((_, position) => nameOf(position));
-    fill(byId("names", HTMLElement), ...[...new Set(names)].map((value) => value && make("option", { value })));
-    const joined = clusters.filter((_, position) => position !== chosen && names[position] === names[chosen]);
-    const withOthers = names[chosen] && joined.length;
-    const labels = joined.map((other) => other.label).join(", ");
-    byId("joined", HTMLElement).textContent = withOthers ? `This name joins it with ${labels}.` : "";
-    fill(byId("evidence", HTMLElement), ...evidence(cluster));
-  }
-  changes.addEventListener("chosen", draw);
-  changes.addEventListener("edited", draw);
+  on(["chosen", "edited"], () => fill(byId("evidence", HTMLElement), ...evidence(clusters[chosen])));
 }
 
 /** @param {Cluster} cluster @returns {Child[]} */
 function evidence(cluster) {
-  if (!cluster.closest)
-    return [make("p", { className: "notice" }, "It has too few cells to judge or to have markers.")];
+  const { label, closest, earlier, composition } = cluster;
+  const earlierNames = earlier ? sharesOf(label, "What its cells were called", earlier) : [];
+  const members = composition.flatMap((each) => sharesOf(label, `Its cells by ${each.column}`, each));
+  if (!closest) return [notice("It has too few cells to judge or to have markers."), ...earlierNames, ...members];
+  const pair = [chosen, positionOf.get(closest) ?? 0];
   return [
+    ...earlierNames,
     make("h3", {}, "Is it real?"),
     verdictInWords(cluster),
     ...flagsInWords(cluster),
     make("h3", {}, "Its markers"),
     !!cluster.lineage && aside(`It shares the genes of its branch: ${cluster.lineage.replaceAll(" > ", " › ")}.`),
-    markerTable(cluster.markers, "In all others", "No gene is clearly higher here than in all other cells."),
-    make("h3", {}, "What tells it from its neighbour, ", clusterLink(cluster.closest)),
-    cluster.is_compared
-      ? markerTable(cluster.against_closest, "In the neighbour", "No gene is clearly higher here than there.")
-      : aside("The genes of these two were not compared."),
-    aside(link("Put the two side by side", () => showView("compare"))),
-    ...cluster.composition.flatMap(whoIsInIt),
+    cluster.markers.length
+      ? markerTable(`markers of ${label}`, cluster.markers, "In all others")
+      : aside("No gene passed the test against all other cells."),
+    make("h3", {}, "What tells it from its neighbour, ", clusterLink(closest)),
+    cluster.against_closest.length
+      ? markerTable(`${label} against ${closest}`, cluster.against_closest, "In the neighbour")
+      : aside(cluster.is_compared ? "No gene passed the test against it." : "The genes of these two were not tested."),
+    aside(link("Put the two side by side", () => compare(pair[0], pair[1]))),
+    ...members,
     ...nameEvidence(cluster),
     ...setEvidence(cluster),
   ];
@@ -52,75 +39,94 @@ function verdictInWords({ verdict, closest, borderline, replication }) {
     continuous: ["Continuous: it really differs from ", ", but runs into it. Its border is a choice."],
     noise: ["Noise: nothing reproducible tells it from ", "."],
   }[verdict ?? "noise"];
-  const doubt = borderline && " This verdict is borderline: other cells could give another, so let the biology decide.";
+  const doubt = borderline && " With this many cells the verdict is a close call, so let the biology decide.";
   const inNewBatch =
     typeof replication === "number" &&
-    ` In a new batch the two are told apart ${percent(replication)} of the time (50% is chance).`;
+    ` In a ${report.batch_key} that was left out, a classifier separates the two with an AUROC of ${replication.toFixed(2)} (0.5 is chance, and 1 is perfect).`;
   return make("p", {}, before, clusterLink(closest ?? ""), after, doubt, inNewBatch);
 }
 
 /** @param {Cluster} cluster */
 function flagsInWords(cluster) {
-  const merged = clusters.filter((other) => other !== cluster && other.merged_as === cluster.merged_as);
-  /** @type {(Child[] | null | false | "")[]} */
-  const flags = [
-    cluster.mixture_of && [`It looks like doublets: two cells in a droplet, of ${cluster.mixture_of}.`],
-    merged.length > 0 && [
-      `Only noise divides it from ${merged.map((other) => other.label).join(", ")}. Give them one name.`,
-    ],
-    cluster.split_from && [
-      `“${cluster.explained_by}” accounts for its split from `,
-      clusterLink(cluster.split_from),
-      ". Give them one name, unless that difference is what you study.",
-    ],
-    cluster.can_split && ["A gap runs through it, so it may hold two kinds of cell."],
+  const merged = piecesOf(cluster);
+  const batch = `one ${report.batch_key}${cluster.mostly_from ? `, ${cluster.mostly_from}` : ""}`;
+  return [
+    cluster.mixture_of && notice(`It looks like doublets: two cells in a droplet, of ${cluster.mixture_of}.`),
+    merged.length > 0 && notice(`Only noise divides it from ${labelsOf(merged)}. Give them one name.`),
+    cluster.split_from &&
+      notice(
+        `“${cluster.explained_by}” accounts for its split from `,
+        clusterLink(cluster.split_from),
+        ". Give them one name, or counts by name will show a change that is not there.",
+      ),
+    cluster.is_of_one_batch && notice(`Most of its cells come from ${batch}. That alone is no reason to merge it.`),
+    cluster.can_split && notice("A gap runs through it, so it may hold two kinds of cell."),
   ];
-  return flags.map((words) => words && make("p", { className: "notice" }, ...words));
 }
 
-/** @param {Composition} composition @returns {Child[]} */
-function whoIsInIt({ column, values, n_present, n_values }) {
-  const rows = values.map(([value, share]) => [value, meter(share)]);
+/** @param {string} label @param {string} heading @param {Composition} composition @returns {Child[]} */
+function sharesOf(label, heading, { column, values, n_present, n_values }) {
+  /** @type {Column<[string, number]>[]} */
+  const columns = [{ heading: column, value: (row) => row[0] }, shareColumn("Share of the cluster", (row) => row[1])];
   return [
-    make("h3", {}, `Its cells by ${column}`),
-    aside(`They come from ${n_present} of ${n_values}.`, n_present > values.length && " These are the largest."),
-    table([column, "Share of the cluster"], rows),
+    make("h3", {}, heading),
+    aside(`It has ${n_present} of the ${n_values}.`, n_present > values.length && " These are the largest."),
+    n_present > 0 && table(`${label} by ${column}`, columns, values),
   ];
 }
 
 /** @param {Cluster} cluster @returns {Child[]} */
-function nameEvidence({ lists, known_as, unnamed_because }) {
+function nameEvidence({ label, lists, known_as, unnamed_because }) {
   if (!lists?.length) return [];
   const shortened = (/** @type {string} */ genes) => {
     const all = genes.split(", ");
     return all.slice(0, 8).join(", ") + (all.length > 8 ? ` and ${all.length - 8} more` : "");
   };
-  const rows = lists.map((list) => [
-    list.chosen ? make("b", {}, `${list.name} ✓`) : list.name,
-    meter(list.fit),
-    make("span", {}, shortened(list.genes), list.missing && aside(`Not in the data: ${shortened(list.missing)}`)),
-  ]);
+  /** @type {Column<ListFit>[]} */
+  const columns = [
+    {
+      heading: "List",
+      value: ({ name }) => name,
+      draw: ({ name, chosen }) => (chosen ? make("b", {}, `${name} ✓`) : name),
+    },
+    shareColumn("How far it is on", ({ fit }) => fit),
+    {
+      heading: "Cells with each gene",
+      value: ({ genes }) => genes,
+      draw: ({ genes, missing }) =>
+        make("span", {}, shortened(genes), missing && aside(`Not in the data: ${shortened(missing)}`)),
+    },
+  ];
   return [
-    make("h3", {}, known_as ? `Why “${known_as}” is proposed` : `Why no name is proposed: ${unnamed_because}`),
-    table(["List", "How far it is on", "Cells with each gene"], rows),
+    make(
+      "h3",
+      {},
+      known_as ? `Why the lists propose “${known_as}”` : `Why the lists propose no name: ${unnamed_because}`,
+    ),
+    table(`lists in ${label}`, columns, lists),
   ];
 }
 
 /** @param {Cluster} cluster @returns {Child[]} */
-function setEvidence({ sets }) {
+function setEvidence({ label, sets }) {
   if (!sets) return [];
   const heading = make("h3", {}, "Gene sets that hold it apart");
-  if (!sets.length) return [heading, aside("No difference holds up in new cells, so no set has a share of one.")];
-  const rows = sets.map((set) => [
-    make("span", {}, set.gene_set.replaceAll("_", "_\u200b"), aside(set.genes)),
-    meter(set.share, `± ${(100 * set.se).toFixed(1)}`),
-    percent(set.expected),
-  ]);
+  if (!sets.length) return [heading, aside("No set was shown to carry more of its difference than random genes do.")];
+  /** @type {Column<SetShare>[]} */
+  const columns = [
+    {
+      heading: "Set",
+      value: (set) => set.gene_set,
+      draw: (set) => make("span", {}, set.gene_set.replaceAll("_", "_\u200b"), aside(set.genes)),
+    },
+    shareColumn("Share", (set) => set.share),
+    shareColumn("Random sets reach", (set) => set.random_high),
+  ];
   return [
     heading,
     aside(
       `The share of its difference from ${sets[0].reference} that goes without the set. A programme has more genes than its list, so its true share can be larger.`,
     ),
-    table(["Set, and its main genes", "Share", "Random set"], rows),
+    table(`gene sets of ${label}`, columns, sets),
   ];
 }

@@ -53,3 +53,38 @@ function percent(share) {
 function announce(message) {
   byId("status", HTMLElement).textContent = message;
 }
+
+/** @param {Child[]} children */
+function notice(...children) {
+  return make("p", { className: "notice" }, ...children);
+}
+
+/** @param {number} count @param {string} noun */
+function several(count, noun) {
+  return `${counted(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {string} colour */
+function swatch(colour) {
+  const dot = make("span", { className: "swatch" });
+  dot.style.background = colour;
+  return dot;
+}
+
+/** Set a field, unless it is being typed in. @param {HTMLInputElement | HTMLTextAreaElement} field @param {string} text */
+function show(field, text) {
+  if (field.value !== text) field.value = text;
+}
+
+/** The parts of the page hear of each other's changes here. */
+const changes = new EventTarget();
+
+/** @param {Change} change */
+function tell(change) {
+  changes.dispatchEvent(new Event(change));
+}
+
+/** @param {Change[]} kinds @param {() => void} react */
+function on(kinds, react) {
+  for (const kind of kinds) changes.addEventListener(kind, react);
+}

@@ -1,60 +1,36 @@
 // Starting the page.
 
-/** @param {string} view */
-function showView(view) {
-  for (const button of document.querySelectorAll("nav button")) {
-    const own = button.getAttribute("data-view") ?? "";
-    button.ariaPressed = String(own === view);
-    byId(own, HTMLElement).hidden = own !== view;
-  }
-  byId("side", HTMLElement).scrollTop = 0;
-  drawGenes();
-  drawPair();
-}
-
-function drawSummary() {
-  const cells = clusters.reduce((sum, cluster) => sum + (cluster.n_cells ?? cluster.cells), 0);
-  const names = clusters.map((_, position) => nameOf(position)).filter(Boolean);
-  const progress = `${names.length} have a name (${new Set(names).size} different)`;
-  const task = "Check or type each name, then save the names and send them back.";
-  byId("summary", HTMLElement).textContent =
-    `${counted(cells)} cells in ${clusters.length} clusters; ${progress}. ${task}`;
-}
-
-function startActions() {
-  const picker = byId("sheet", HTMLInputElement);
-  byId("save", HTMLElement).addEventListener("click", saveSheet);
-  byId("load", HTMLElement).addEventListener("click", () => picker.click());
-  picker.addEventListener("change", async () => {
-    if (picker.files?.length) await loadSheet(picker.files[0]);
-    picker.value = "";
+function startViews() {
+  const tabs = [...document.querySelectorAll("nav button")];
+  for (const tab of tabs) tab.addEventListener("click", () => showView(tab.getAttribute("data-view") ?? ""));
+  on(["view"], () => {
+    for (const tab of tabs) {
+      const own = tab.getAttribute("data-view") ?? "";
+      tab.ariaPressed = String(own === view);
+      byId(own, HTMLElement).hidden = own !== view;
+    }
+    byId("side", HTMLElement).scrollTop = 0;
   });
-  for (const button of document.querySelectorAll("nav button")) {
-    button.addEventListener("click", () => showView(button.getAttribute("data-view") ?? ""));
-  }
-  // The same report may be open in another tab.
-  addEventListener("storage", restoreWork);
-  changes.addEventListener("edited", drawSummary);
 }
 
 async function start() {
-  byId("map-figure", HTMLElement).hidden = !report.embedding;
+  await loadExpression();
   if (report.embedding) {
-    byId("map-caption", HTMLElement).textContent =
-      `The cells in ${report.embedding.name}. Click one to choose its cluster.`;
-    startMap(report.embedding.points);
+    startColouring(report.embedding);
+    startMap(report.embedding);
+  } else {
+    document.body.classList.add("no-map");
+    byId("cluster", HTMLElement).before(byId("search", HTMLElement));
   }
-  startList();
-  startCluster();
-  startGenes();
-  startCompare();
-  startActions();
+  for (const startPart of [startViews, startList, startNaming, startCluster, startQuery, startGenes, startCompare]) {
+    startPart();
+  }
+  startSaving();
   restoreWork();
   choose(0);
   showView("cluster");
-  await loadExpression();
-  drawGenes();
-  drawPair();
+  colourBy("clusters");
+  byId("unready", HTMLElement).remove();
   document.body.dataset.ready = "true";
 }
 

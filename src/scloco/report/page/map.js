@@ -1,97 +1,169 @@
-// The embedding.
+// The embedding: drawing it, moving over it, and pointing at it.
 
-/** Draw the points, and let a click choose the nearest one's cluster. @param {number[][]} points */
-function startMap(points) {
+const MAP_MARGIN = 16;
+const MOST_ZOOM = 30;
+/** In pixels, how near a cell the pointer must be. */
+const REACH = 20;
+
+/** @param {Embedding} embedding */
+function startMap(embedding) {
   const canvas = byId("map", HTMLCanvasElement);
-  const along = (/** @type {number[]} */ own, /** @type {number} */ axis) => own.filter((_, at) => at % 2 === axis);
-  const extent = [0, 1].map((axis) => Math.max(1, ...points.map((own) => Math.max(...along(own, axis)))));
-  const centres = points.map((own) => [0, 1].map((axis) => median(along(own, axis))));
+  const labelled = byId("labelled", HTMLInputElement);
+  const points = [...embedding.x.keys()];
+  const extent = { x: Math.max(1, ...embedding.x), y: Math.max(1, ...embedding.y) };
+  const centres = centralPoints(embedding);
+  /** The place of the embedding in the middle of the canvas. */
+  const camera = { x: extent.x / 2, y: extent.y / 2, zoom: 1 };
+  let paint = paintOf(embedding);
+  let inOrder = points;
 
-  /** From the embedding to the canvas. Wide screens may stretch it a little. @param {number} x @param {number} y */
-  function place(x, y) {
-    const margin = 10;
-    const height = canvas.clientHeight - 2 * margin;
-    const width = Math.min(canvas.clientWidth - 2 * margin, (1.5 * height * extent[0]) / extent[1]);
-    return [(canvas.clientWidth - width) / 2 + (x / extent[0]) * width, margin + (1 - y / extent[1]) * height];
+  /** Pixels for a unit of the embedding. As in scanpy it is stretched to the frame, though only so far. */
+  function scale() {
+    const x = Math.max(canvas.clientWidth - 2 * MAP_MARGIN, 1) / extent.x;
+    const y = Math.max(canvas.clientHeight - 2 * MAP_MARGIN, 1) / extent.y;
+    return { x: camera.zoom * Math.min(x, 1.3 * y), y: camera.zoom * Math.min(y, 1.3 * x) };
+  }
+
+  /** @returns {(point: number) => Place} */
+  function placing() {
+    const { x, y } = scale();
+    const middle = { x: canvas.clientWidth / 2, y: canvas.clientHeight / 2 };
+    return (point) => ({
+      x: middle.x + (embedding.x[point] - camera.x) * x,
+      y: middle.y - (embedding.y[point] - camera.y) * y,
+    });
   }
 
   function draw() {
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
     const pen = canvas.getContext("2d");
     if (!pen) return;
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = canvas.clientHeight * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
-    const others = [...points.keys()].filter((position) => position !== chosen);
-    const [left, top] = place(0, extent[1]);
-    const [right, bottom] = place(extent[0], 0);
-    const radius = points.flat().length > 6000 ? 1.2 : 1.9;
-    for (const position of [...others, chosen]) {
-      const own = points[position];
-      pen.fillStyle = clusters[position].colour;
-      pen.globalAlpha = position === chosen ? 1 : 0.45;
+    const place = placing();
+    const radius = clamp(140 / Math.sqrt(points.length), 1.5, 4) * camera.zoom ** 0.4;
+    for (const point of inOrder) {
+      const { x, y } = place(point);
+      pen.fillStyle = paint.colour(point);
       pen.beginPath();
-      for (let at = 0; at < own.length; at += 2) {
-        const x = left + (own[at] / extent[0]) * (right - left);
-        const y = bottom + (own[at + 1] / extent[1]) * (top - bottom);
-        pen.moveTo(x + radius, y);
-        pen.arc(x, y, radius, 0, 2 * Math.PI);
-      }
-      if (position === chosen) pen.stroke();
+      pen.arc(x, y, radius, 0, 2 * Math.PI);
       pen.fill();
     }
-    pen.globalAlpha = 1;
-    drawLabels(pen, [chosen, ...others]);
+    const placed = new Map([...centres].map(([position, point]) => [position, place(point)]));
+    const unlabelled = labelled.checked ? drawLabels(pen, placed) : 0;
+    byId("map-caption", HTMLElement).textContent = captionOf(embedding, unlabelled);
   }
 
-  /** Label the clusters that there is room for. @param {CanvasRenderingContext2D} pen @param {number[]} positions */
-  function drawLabels(pen, positions) {
-    /** @type {number[][]} */
-    const taken = [];
-    pen.textAlign = "center";
-    pen.textBaseline = "middle";
-    pen.strokeStyle = "#ffffffcc";
-    pen.lineWidth = 2.5;
-    pen.lineJoin = "round";
-    for (const position of positions.filter((each) => points[each].length)) {
-      const [x, middle] = place(centres[position][0], centres[position][1]);
-      // The chosen cluster's label stands clear of its cells.
-      const y = position !== chosen ? middle : middle + (middle > 40 ? -30 : 30);
-      const text = position === chosen ? titleOf(position) : clusters[position].label;
-      pen.font = `${position === chosen ? "bold 13px" : "11px"} system-ui, sans-serif`;
-      const half = pen.measureText(text).width / 2 + 4;
-      const covers = (/** @type {number[]} */ box) => Math.abs(box[0] - x) < box[2] + half && Math.abs(box[1] - y) < 18;
-      if (taken.some(covers)) continue;
-      taken.push([x, y, half]);
-      pen.fillStyle = "#1c2733";
-      if (position === chosen) {
-        taken.push([x, middle, 12]);
-        pen.fillRect(x - 0.75, y, 1.5, middle - y);
-        pen.fillRect(x - half, y - 9, 2 * half, 18);
-        pen.fillStyle = "#fff";
-      } else {
-        pen.strokeText(text, x, y + 1);
-      }
-      pen.fillText(text, x, y + 1);
-    }
+  function repaint() {
+    paint = paintOf(embedding);
+    const layers = points.map(paint.layer);
+    inOrder = points.toSorted((first, second) => layers[first] - layers[second]);
+    fill(byId("legend", HTMLElement), ...paint.legend);
+    draw();
   }
 
-  canvas.addEventListener("click", (event) => {
-    let nearest = { distance: 30, position: chosen };
-    for (const [position, own] of points.entries()) {
-      for (let at = 0; at < own.length; at += 2) {
-        const [x, y] = place(own[at], own[at + 1]);
-        const distance = Math.hypot(x - event.offsetX, y - event.offsetY);
-        if (distance < nearest.distance) nearest = { distance, position };
-      }
-    }
-    choose(nearest.position);
+  /** @param {Place} by in pixels */
+  function pan(by) {
+    camera.x = clamp(camera.x - by.x / scale().x, 0, extent.x);
+    camera.y = clamp(camera.y + by.y / scale().y, 0, extent.y);
+  }
+
+  /** Zoom, keeping a place still that is so many pixels from the middle. @param {number} factor @param {Place} still */
+  function zoom(factor, still = { x: 0, y: 0 }) {
+    pan({ x: -still.x, y: -still.y });
+    camera.zoom = clamp(camera.zoom * factor, 1, MOST_ZOOM);
+    pan(still);
+    if (camera.zoom === 1) Object.assign(camera, { x: extent.x / 2, y: extent.y / 2 });
+    draw();
+  }
+
+  /** @param {MouseEvent} event */
+  function pointAt({ offsetX, offsetY }) {
+    const distances = points.map(placing()).map(({ x, y }) => Math.hypot(x - offsetX, y - offsetY));
+    const least = Math.min(...distances);
+    return least <= REACH ? distances.indexOf(least) : null;
+  }
+
+  /** @param {MouseEvent} event */
+  function hover(event) {
+    const tip = byId("hover", HTMLElement);
+    const point = pointAt(event);
+    tip.hidden = point === null;
+    if (point === null) return;
+    const position = embedding.clusters[point];
+    fill(
+      tip,
+      make("b", {}, titleOf(position)),
+      aside(several(clusters[position].cells, "cell")),
+      paint.describe(point),
+    );
+    tip.style.left = `${clamp(event.offsetX + 14, 0, canvas.clientWidth - tip.offsetWidth)}px`;
+    tip.style.top = `${clamp(event.offsetY + 14, 0, canvas.clientHeight - tip.offsetHeight)}px`;
+  }
+
+  let dragged = 0;
+  let last = { x: 0, y: 0 };
+  canvas.addEventListener("pointerdown", (event) => {
+    dragged = 0;
+    last = { x: event.clientX, y: event.clientY };
   });
-  changes.addEventListener("chosen", draw);
-  changes.addEventListener("edited", draw);
+  canvas.addEventListener("pointermove", (event) => {
+    if (!event.buttons) return hover(event);
+    const by = { x: event.clientX - last.x, y: event.clientY - last.y };
+    last = { x: event.clientX, y: event.clientY };
+    dragged += Math.hypot(by.x, by.y);
+    pan(by);
+    draw();
+  });
+  canvas.addEventListener("pointerleave", () => byId("hover", HTMLElement).toggleAttribute("hidden", true));
+  canvas.addEventListener("click", (event) => {
+    const point = dragged < 5 ? pointAt(event) : null;
+    if (point !== null) choose(embedding.clusters[point]);
+  });
+  canvas.addEventListener("wheel", (event) => {
+    event.preventDefault();
+    const still = { x: event.offsetX - canvas.clientWidth / 2, y: event.offsetY - canvas.clientHeight / 2 };
+    zoom(Math.exp(-clamp(event.deltaY, -100, 100) / 300), still);
+  });
+  for (const [id, factor] of Object.entries({ "zoom-in": 1.6, "zoom-out": 1 / 1.6, "zoom-all": 0 })) {
+    byId(id, HTMLElement).addEventListener("click", () => zoom(factor));
+  }
+  labelled.addEventListener("change", draw);
+  const enlarge = byId("enlarge", HTMLElement);
+  enlarge.addEventListener("click", () => {
+    enlarge.ariaPressed = String(document.body.classList.toggle("wide-map"));
+  });
+  on(["chosen", "edited", "colouring"], repaint);
   new ResizeObserver(draw).observe(canvas);
+}
+
+/** Each cluster's point nearest its median, which may itself lie between two islands. @param {Embedding} embedding */
+function centralPoints({ x, y, clusters: ofPoints }) {
+  /** @type {Map<number, number[]>} */
+  const members = new Map();
+  for (const [point, position] of ofPoints.entries()) {
+    if (!members.get(position)?.push(point)) members.set(position, [point]);
+  }
+  const central = (/** @type {number[]} */ own) => {
+    const middle = { x: median(own.map((point) => x[point])), y: median(own.map((point) => y[point])) };
+    const distances = own.map((point) => Math.hypot(x[point] - middle.x, y[point] - middle.y));
+    return own[distances.indexOf(Math.min(...distances))];
+  };
+  return new Map([...members].map(([position, own]) => [position, central(own)]));
 }
 
 /** @param {number[]} values */
 function median(values) {
   return values.toSorted((first, second) => first - second)[values.length >> 1];
+}
+
+/** @param {Embedding} embedding @param {number} unlabelled */
+function captionOf({ name, x, tiles }, unlabelled) {
+  const sentences = [
+    `${counted(x.length)} cells in ${name}. Scroll to zoom, and drag to move.`,
+    /pca/i.test(name) && "This is only a PCA, in which different clusters can lie on top of each other.",
+    !tiles && "This report cannot draw genes on the cells.",
+    unlabelled > 0 && `Zoom in for ${several(unlabelled, "more label")}.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }

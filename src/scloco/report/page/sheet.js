@@ -1,84 +1,84 @@
-// The CSV sheet of names. _sheet.py reads the same file, by the same rules.
+// The sheet of names. _sheet.py reads it by the same rules, and one file of cases tests both.
 
-/** Keep a spreadsheet from taking a text for a formula, a number or a date. @param {string} text */
-function guarded(text) {
-  const isWholeNumber = /^(0|[1-9]\d{0,10})$/.test(text);
-  const isAtRisk = /^[-=+@'\s]/.test(text) || (/^[\d.][\d\s.,:/eE%-]*$/.test(text) && !isWholeNumber);
-  return isAtRisk ? `'${text}` : text;
-}
+const NEEDED = ["cluster", "n_cells", "name"];
 
-/** @param {string} text */
-function unguarded(text) {
-  return text.replace(/^'(?=[-=+@'\s\d.])/, "");
-}
-
-/** @param {Entry[]} entries */
-function writeSheet(entries) {
-  const rows = clusters.map((cluster, position) => {
-    const { name, note } = entries[position];
-    const cells = [cluster.label, String(cluster.cells), name.trim(), note, cluster.cells_id];
-    return cells.map((cell) => `"${guarded(cell).replaceAll('"', '""')}"`).join(",");
+/** @returns {Value[][]} */
+function sheetRows() {
+  const rows = clusters.map(({ label, cells, cells_id }, position) => {
+    const { note, isDecided } = entries[position];
+    const name = nameOf(position);
+    const status = isDecided ? "chosen" : name && "proposed";
+    // With the proposal beside it, a name that is typed over it in a spreadsheet is known to be chosen.
+    const proposed = isDecided ? "" : name;
+    return [label, cells, name, note, cells_id, status, proposed];
   });
-  // The first character tells Excel the encoding.
-  return `\ufeffcluster,n_cells,name,note,cells_id\r\n${rows.join("\r\n")}\r\n`;
+  return [[...NEEDED, "note", "cells_id", "status", "proposed"], ...rows];
 }
 
-/** @param {string} text @param {string} delimiter */
-function parseRows(text, delimiter) {
-  const field = new RegExp(`(?: *"((?:[^"]|"")*)"|([^${delimiter}\\r\\n]*))(${delimiter}|\\r\\n?|\\n|$)`, "gy");
-  /** @type {string[][]} */
-  const rows = [[]];
-  for (const [, quoted, plain, end] of text.matchAll(field)) {
-    rows[rows.length - 1].push(quoted === undefined ? plain : quoted.replaceAll('""', '"'));
-    if (end !== delimiter) rows.push([]);
-  }
-  return rows;
-}
-
-/** What is left of a label when a spreadsheet has taken it for a number, or changed its case. @param {string} label */
-function plainLabel(label) {
-  const number = Number(label.replace(",", "."));
-  return label.trim() && Number.isFinite(number) ? number : label.normalize().trim().toLowerCase();
-}
-
-/** Return the entries by the clusters' positions, or throw what is wrong with the sheet. @param {string} text */
+/** Return the people's work in a sheet, for each cluster that has a row, or throw what is wrong. @param {string} text */
 function readSheet(text) {
   for (const delimiter of ",;\t") {
-    const rows = parseRows(text, delimiter);
+    const { rows, isWhole } = parseRows(text, delimiter);
     const headers = rows.map((cells) => cells.map((cell) => cell.trim().toLowerCase()));
-    const start = headers.findIndex((cells) => ["cluster", "n_cells", "name"].every((name) => cells.includes(name)));
-    if (start >= 0) return placeRows(headers[start], rows, start + 1);
+    const start = headers.findIndex((cells) => NEEDED.every((name) => cells.includes(name)));
+    if (start < 0) continue;
+    const header = headers[start];
+    if (!isWhole)
+      throw new Error(`a cell of row ${rows.length} begins with a quotation mark and does not end with one`);
+    if (NEEDED.every((name) => header.indexOf(name) === header.lastIndexOf(name))) {
+      return placeRows(header, rows, start + 1);
+    }
   }
-  throw new Error("it needs the columns cluster, n_cells and name");
+  throw new Error("it needs one column each of cluster, n_cells and name");
 }
 
 /** @param {string[]} header @param {string[][]} rows @param {number} first */
 function placeRows(header, rows, first) {
-  /** @type {Map<number, Partial<Entry>>} */
-  const entries = new Map();
+  /** @type {Edits} */
+  const work = new Map();
+  /** @type {Map<number, string>} */
+  const names = new Map();
   const problems = [];
   for (let row = first; row < rows.length; row++) {
-    const cellOf = (/** @type {string} */ column) => unguarded(rows[row][header.indexOf(column)] ?? "");
-    const name = cellOf("name");
-    if (!cellOf("cluster").trim() && !name.trim()) continue;
-    const position = findCluster(cellOf("cluster"), cellOf("n_cells"), cellOf("cells_id"));
-    const isContradicted = (entries.get(position)?.name ?? name) !== name;
-    if (position < 0 || isContradicted) problems.push(`row ${row + 1} (${cellOf("cluster")})`);
-    else entries.set(position, header.includes("note") ? { name, note: cellOf("note") } : { name });
+    const cellOf = (/** @type {string} */ column) => rows[row][header.indexOf(column)] ?? "";
+    const [name, proposed, status, id] = ["name", "proposed", "status", "cells_id"].map(cellOf).map(asText);
+    if (!cellOf("cluster").trim() && !name) continue;
+    const position = findCluster(unguarded(cellOf("cluster")), cellOf("n_cells"), id.toLowerCase());
+    if (position < 0 || (names.get(position) ?? name) !== name) problems.push(`row ${row + 1} (${cellOf("cluster")})`);
+    names.set(position, name);
+    const isChosen = status.toLowerCase() === "chosen";
+    const note = asText(cellOf("note")) && unguarded(cellOf("note"));
+    work.set(position, {
+      ...((isChosen || name !== proposed) && { name, isDecided: isChosen || name !== "" }),
+      ...(note && { note }),
+    });
   }
   if (problems.length) {
     const more = problems.length > 8 ? ` and ${problems.length - 8} more` : "";
     throw new Error(`no single cluster of this report fits ${problems.slice(0, 8).join(", ")}${more}`);
   }
-  return entries;
+  if (!work.size) throw new Error("it has no rows of clusters");
+  return work;
+}
+
+/** R writes NA for an empty cell. @param {string} cell */
+function asText(cell) {
+  return cell.trim() === "NA" ? "" : tidied(unguarded(cell.trim()));
 }
 
 /** The position of the one cluster that fits a row, or -1. @param {string} label @param {string} count @param {string} id */
 function findCluster(label, count, id) {
-  const size = Number(count.replace(/[.,]00?\s*$/, "").replace(/\D/g, ""));
+  const digits = count.trim().match(/^(\d+|\d{1,3}(?:[,.'\s]\d{3})+)(?:[.,]00?)?$/)?.[1];
+  const size = Number(digits?.replace(/\D/g, ""));
   const fitting = clusters.filter((cluster) => {
     const isMeant = positionOf.has(label) ? cluster.label === label : plainLabel(cluster.label) === plainLabel(label);
-    return isMeant && cluster.cells === size && ["", cluster.cells_id].includes(id.trim().toLowerCase());
+    return isMeant && cluster.cells === size;
   });
-  return fitting.length === 1 ? clusters.indexOf(fitting[0]) : -1;
+  return fitting.length === 1 && ["", fitting[0].cells_id].includes(id) ? clusters.indexOf(fitting[0]) : -1;
+}
+
+/** What is left of a label when a spreadsheet has taken it for a number, or changed its case. @param {string} label */
+function plainLabel(label) {
+  const plain = tidied(label).toLowerCase();
+  return /^[-+]?\d*[.,]?\d+(e[-+]?\d+)?$/.test(plain) ? Number(plain.replace(",", ".")) : plain;
 }

@@ -7,11 +7,12 @@ interface Marker {
   pct_group: number | null;
   pct_reference: number | null;
   reference: string;
+  /** With batches: "donors" if it had to recur across them. */
+  test?: string;
 }
 
 interface ListFit {
   name: string;
-  score: number;
   fit: number;
   chosen: boolean;
   genes: string;
@@ -23,7 +24,7 @@ interface SetShare {
   reference: string;
   share: number;
   se: number;
-  expected: number;
+  random_high: number | null;
   genes: string;
 }
 
@@ -44,7 +45,9 @@ interface Cluster {
   cells_id: string;
   /** Whether the tree has its genes against `closest`. */
   is_compared: boolean | null;
-  n_cells: number | null;
+  /** Clusters that only noise or a covariate divides have one number. */
+  twins: number | null;
+  population: string | null;
   verdict: Verdict | null;
   borderline: boolean | null;
   closest: string | null;
@@ -54,6 +57,8 @@ interface Cluster {
   mixture_of: string | null;
   can_split: boolean | null;
   replication?: number | null;
+  is_of_one_batch?: boolean | null;
+  mostly_from?: string | null;
   lineage: string | null;
   known_as?: string | null;
   unnamed_because?: string | null;
@@ -63,6 +68,8 @@ interface Cluster {
   lists?: ListFit[];
   sets?: SetShare[];
   composition: Composition[];
+  earlier: Composition | null;
+  earlier_name: string | null;
 }
 
 interface TreeNode {
@@ -72,20 +79,57 @@ interface TreeNode {
   is_leaf: boolean;
 }
 
+/** The lists run over the points. A code or a tile is -1 where a point has none. */
+interface Embedding {
+  name: string;
+  x: number[];
+  y: number[];
+  clusters: number[];
+  columns: { name: string; values: string[]; colours: string[]; codes: number[] }[];
+  tiles: { of_points: number[]; usual_cells: number; ranges: string; levels: string } | null;
+}
+
 interface ClusterReport {
-  id: string;
+  batch_key: string | null;
   title: string;
   groupby: string;
   clusters: Cluster[];
   nodes: TreeNode[];
-  embedding: { name: string; points: number[][] } | null;
+  embedding: Embedding | null;
   expression: { genes: string[]; ids: string[]; step: number; means: string; percentages: string };
 }
 
-/** What the reader has typed for a cluster. */
+// What the script keeps.
+
+/** The reader's work on a cluster. A name of null follows the report's proposal. */
 interface Entry {
-  name: string;
+  name: string | null;
   note: string;
+  isDecided: boolean;
+}
+
+type Edits = Map<number, Partial<Entry>>;
+type Change = "chosen" | "edited" | "saved" | "genes" | "view" | "colouring";
+type Value = string | number | null;
+
+/** A table's column: the value that is downloaded, and how it is drawn if not as text. */
+interface Column<Row> {
+  heading: string;
+  value: (row: Row) => Value;
+  draw?: (row: Row) => Child;
+}
+
+/** How the points are coloured. Those with a higher `layer` are drawn on top. */
+interface Paint {
+  colour: (point: number) => string;
+  layer: (point: number) => number;
+  describe: (point: number) => string;
+  legend: Child[];
+}
+
+interface Place {
+  x: number;
+  y: number;
 }
 
 type Child = Node | string | null | undefined | false;

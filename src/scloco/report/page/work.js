@@ -1,49 +1,25 @@
-// The reader's work: the chosen cluster, and the names and notes, which the browser keeps.
+// The reader's names, notes and decisions, which the browser keeps and which can be undone.
 
-const storageKey = `scloco ${report.id}`;
-/** Views listen here for "chosen" and "edited". */
-const changes = new EventTarget();
-let chosen = 0;
-/** @type {Entry[]} */
-let entries = clusters.map(proposed);
+/** @type {Entry} */
+const UNTOUCHED = { name: null, note: "", isDecided: false };
+const entries = clusters.map(() => UNTOUCHED);
+/** Each entry as it was when a sheet last held it. */
+const entriesInSheet = clusters.map(() => UNTOUCHED);
+let isKeptByBrowser = true;
 
-/** @param {Cluster} cluster @returns {Entry} */
-function proposed(cluster) {
-  return { name: cluster.known_as ?? "", note: "" };
-}
+/** Each step holds the edits that take it back. @type {{ undo: Edits[], redo: Edits[] }} */
+const steps = { undo: [], redo: [] };
+/** What was typed in last. More typing there belongs to the same step. */
+let lastField = "";
 
 /** @param {number} position */
-function choose(position) {
-  chosen = Math.min(Math.max(position, 0), clusters.length - 1);
-  changes.dispatchEvent(new Event("chosen"));
-}
-
-/** @param {Map<number, Partial<Entry>>} edits */
-function edit(edits) {
-  for (const [position, entry] of edits) Object.assign(entries[position], entry);
-  withStorage((storage) => storage.setItem(storageKey, JSON.stringify(entries)));
-  changes.dispatchEvent(new Event("edited"));
-}
-
-function restoreWork() {
-  withStorage((storage) => {
-    entries = JSON.parse(storage.getItem(storageKey) ?? "null") ?? entries;
-  });
-  changes.dispatchEvent(new Event("edited"));
-}
-
-/** @param {(storage: Storage) => void} use */
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    announce("This browser does not keep your work. Save the names as CSV before you close the page.");
-  }
+function typedName(position) {
+  return entries[position].name ?? proposalFor(position);
 }
 
 /** @param {number} position */
 function nameOf(position) {
-  return entries[position].name.trim().replace(/\s+/g, " ");
+  return tidied(typedName(position));
 }
 
 /** A cluster's label, with its name if it has one. @param {number} position */
@@ -52,41 +28,95 @@ function titleOf(position) {
   return nameOf(position) && nameOf(position) !== label ? `${label}: ${nameOf(position)}` : label;
 }
 
-/** A button that chooses a cluster. @param {string} label */
-function clusterLink(label) {
-  const position = positionOf.get(label) ?? 0;
-  return link(titleOf(position), () => choose(position));
+/** @param {number} position */
+function isUnsaved(position) {
+  const [now, then] = [entries[position], entriesInSheet[position]];
+  return now.name !== then.name || now.note !== then.note || now.isDecided !== then.isDecided;
 }
 
-function saveSheet() {
-  const href = URL.createObjectURL(new Blob([writeSheet(entries)], { type: "text/csv" }));
-  make("a", { href, download: "names.csv" }).click();
-  announce("Saved names.csv among your downloads. Send that file back to the analyst.");
+/** @param {number} position @param {string} name */
+function typeName(position, name) {
+  edit(new Map([[position, { name, isDecided: name.trim() !== "" }]]), `name ${position}`);
 }
 
-/** @param {number} position @param {Partial<Entry>} entry */
-function replacesWork(position, entry) {
-  const fields = /** @type {(keyof Entry)[]} */ (Object.keys(entry));
-  return fields.some((field) => {
-    const typed = entries[position][field].trim();
-    return typed && typed !== proposed(clusters[position])[field] && typed !== entry[field]?.trim();
+/** Close some clusters, under one name or each under its own. @param {number[]} some @param {string} [name] */
+function accept(some, name) {
+  edit(new Map(some.map((position) => [position, { name: name ?? typedName(position), isDecided: true }])));
+}
+
+/** @param {number} position */
+function toggleDecision(position) {
+  if (entries[position].isDecided) edit(new Map([[position, { isDecided: false }]]));
+  else accept([position]);
+}
+
+/** @param {Edits} edits @param {string} field */
+function edit(edits, field = "") {
+  if (!field || field !== lastField) steps.undo.push(present(edits));
+  steps.redo = [];
+  lastField = field;
+  apply(edits);
+}
+
+/** Return the clusters that changed. @param {"undo" | "redo"} direction */
+function travel(direction) {
+  const edits = steps[direction].pop();
+  if (!edits) return [];
+  steps[direction === "undo" ? "redo" : "undo"].push(present(edits));
+  lastField = "";
+  apply(edits);
+  return [...edits.keys()];
+}
+
+/** @param {Edits} edits @returns {Edits} */
+function present(edits) {
+  return new Map([...edits.keys()].map((position) => [position, entries[position]]));
+}
+
+/** @param {Edits} edits */
+function apply(edits) {
+  for (const [position, entry] of edits) entries[position] = { ...entries[position], ...entry };
+  keep([...edits.keys()]);
+  tell("edited");
+}
+
+/** @param {number[]} some */
+function markSaved(some) {
+  for (const position of some) entriesInSheet[position] = entries[position];
+  keep(some);
+  tell("saved");
+}
+
+/** Work is kept by the cluster's cells, so any report of those cells finds it. @param {number} position */
+function storageKey(position) {
+  return `scloco ${clusters[position].cells_id}`;
+}
+
+/** @param {number[]} some */
+function keep(some) {
+  withStorage((storage) => {
+    for (const position of some) {
+      storage.setItem(storageKey(position), JSON.stringify([entries[position], entriesInSheet[position]]));
+    }
   });
 }
 
-/** @param {File} file */
-async function loadSheet(file) {
-  try {
-    const text = await file.text();
-    if (text.includes("\ufffd")) throw new Error("save it as CSV UTF-8 in your spreadsheet");
-    const loaded = readSheet(text);
-    const lost = [...loaded].filter(([position, entry]) => replacesWork(position, entry));
-    const labels = lost.map(([position]) => clusters[position].label).join(", ");
-    if (lost.length && !confirm(`Replace the names or notes that you typed for ${labels} by those of ${file.name}?`)) {
-      throw new Error("your own names and notes were kept");
+function restoreWork() {
+  withStorage((storage) => {
+    for (const position of positions) {
+      const kept = storage.getItem(storageKey(position));
+      if (kept) [entries[position], entriesInSheet[position]] = JSON.parse(kept);
     }
-    edit(loaded);
-    announce(`Loaded ${loaded.size} clusters from ${file.name}.`);
-  } catch (error) {
-    announce(`${file.name} was not loaded: ${error instanceof Error ? error.message : error}.`);
+  });
+  tell("edited");
+}
+
+/** @param {(storage: Storage) => void} use */
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    isKeptByBrowser = false;
+    announce("This browser does not keep your work. Save the names as CSV before you close the page.");
   }
 }

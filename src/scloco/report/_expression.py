@@ -1,0 +1,90 @@
+"""Every gene's expression in the clusters and in the tiles, packed for the page."""
+
+import base64
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scloco import _store
+from scloco._base.messages import warn
+from scloco._base.types import Array
+from scloco.data.summary import Summary, summarise
+from scloco.inputs.expression import read_expression
+from scloco.report._tiles import cut_tiles, to_levels
+from scloco.tl._running import running
+
+_MEAN_STEP = 0.01
+# The tree leaves out copies of cells, so the same matrix need not give exactly its means.
+_LARGEST_DRIFT = 0.1
+
+
+def leaf_means(tree: _store.StoredTree) -> pd.DataFrame:
+    """Return leaves x genes, in the order of the page's clusters."""
+    return tree.expression("means").iloc[tree.tree.leaves[-1]].dropna(axis=1)
+
+
+def in_clusters(tree: _store.StoredTree, symbols: dict[str, str]) -> dict[str, Any]:
+    """Pack every gene's mean and percentage of cells in each leaf, as genes x leaves."""
+    means = leaf_means(tree)
+    fractions = tree.expression("fractions").loc[means.index, means.columns]
+    step = max(_MEAN_STEP, float(np.abs(means.to_numpy()).max(initial=0)) / np.iinfo(np.int16).max)
+    return {
+        "genes": [symbols.get(gene, gene) for gene in means.columns],
+        "ids": list(means.columns) if symbols else [],
+        "step": step,
+        "means": _packed((means.to_numpy().T / step).round().astype("<i2")),
+        "percentages": _packed(np.nan_to_num(100 * fractions.to_numpy().T, nan=-1).round().astype(np.int8)),
+    }
+
+
+def in_tiles(
+    adata: AnnData, tree: _store.StoredTree, coordinates: Array, clusters: Array, drawn: Array
+) -> dict[str, Any] | None:
+    """Pack every gene's level in each tile, and the tile of each `drawn` cell. None if the tree's matrix is gone."""
+    stored = leaf_means(tree)
+    tiles = cut_tiles(coordinates, np.where(np.isfinite(coordinates).all(axis=1), clusters, -1), stored.shape[1])
+    n_tiles = tiles.max() + 1
+    if not n_tiles:
+        return None
+    # A cluster's cells without a tile are summed too, so that the sums can be held against the tree's.
+    groups = np.where((tiles < 0) & (clusters >= 0), n_tiles + clusters, tiles)
+    summary = _summarise(adata, tree, stored.columns, groups)
+    if summary is None or not _gives(summary, groups, clusters, stored.to_numpy()):
+        warn(
+            f"The matrix is no longer the one that the tree {tree.key!r} was made from, so the page cannot draw genes "
+            "on the cells. Run scloco.tl.cluster_tree again, or pass expression=False."
+        )
+        return None
+    ranges, levels = to_levels(summary.means[:n_tiles])
+    return {
+        "of_points": tiles[drawn].tolist(),
+        "usual_cells": int(np.median(summary.sizes[:n_tiles])),
+        "ranges": _packed(ranges.round(2).astype("<f4")),
+        "levels": _packed(levels),
+    }
+
+
+def _summarise(adata: AnnData, tree: _store.StoredTree, genes: pd.Index, groups: Array) -> Summary | None:
+    try:
+        expression = read_expression(adata, layer=tree.params.get("layer"), use_raw=tree.params["use_raw"])
+        features = np.array([expression.genes.get_loc(gene) for gene in genes])
+    except (KeyError, ValueError):
+        return None
+    with running("the genes' means on the embedding", expression) as executor:
+        summary = summarise(expression.X, groups, np.sort(features), executor)
+    return summary.of_features(np.argsort(np.argsort(features)))
+
+
+def _gives(summary: Summary, groups: Array, clusters: Array, stored_means: Array) -> bool:
+    drifts = [
+        np.abs(summary.side(np.unique(groups[clusters == leaf])).mean - means).sum()
+        for leaf, means in enumerate(stored_means)
+    ]
+    return bool(sum(drifts) <= _LARGEST_DRIFT * np.abs(stored_means).sum())
+
+
+def _packed(table: Array) -> str:
+    return base64.b64encode(zlib.compress(table.tobytes(), level=4)).decode()

@@ -1,0 +1,46 @@
+// The search box.
+
+const MOST_GENES = 200;
+
+function startQuery() {
+  byId("query", HTMLTextAreaElement).addEventListener("input", readQuery);
+}
+
+function readQuery() {
+  const typed = namesIn(byId("query", HTMLTextAreaElement).value);
+  const missing = [...new Set(typed.map(({ name }) => name))].filter((name) => !findGenes(name).length);
+  const genes = [...new Set(typed.flatMap(({ name }) => findGenes(name)))];
+  const absent = `Not among the ${counted(geneNames.length)} genes of this report: ${missing.join(", ")}. `;
+  fill(
+    byId("missing", HTMLElement),
+    missing.length > 0 && notice(absent, ...suggestions(typed.findLast(({ name }) => missing.includes(name)))),
+    genes.length > MOST_GENES && notice(`Only the first ${MOST_GENES} of ${genes.length} genes are shown.`),
+  );
+
+  listGenes(genes.slice(0, MOST_GENES));
+  const isOneName = typed.filter(({ name }) => !missing.includes(name)).length === 1;
+  if (genes.length) colourBy(isOneName || genes.length === 1 ? `gene ${genes[0]}` : "list");
+  else colourBy(colouring);
+  if (genes.length && view === "cluster" && !(report.embedding?.tiles && isOneName)) showView("genes");
+}
+
+/** Each name and where it starts. A name may have spaces, as antibodies' do. @param {string} text */
+function namesIn(text) {
+  return [...text.matchAll(/[^\s,;](?:[^\n\t,;]*[^\s,;])?/g)].flatMap((piece) => {
+    if (findGenes(piece[0]).length) return [{ name: piece[0], start: piece.index }];
+    return [...piece[0].matchAll(/[^\s"'[\]]+/g)].map((word) => ({ name: word[0], start: piece.index + word.index }));
+  });
+}
+
+/** Offer the genes that begin like a name. @param {{ name: string, start: number } | undefined} typed */
+function suggestions(typed) {
+  if (!typed) return [];
+  const query = byId("query", HTMLTextAreaElement);
+  const alike = new Set(geneNames.filter((gene) => gene.toUpperCase().startsWith(typed.name.toUpperCase())));
+  const replace = (/** @type {string} */ gene) => {
+    query.setRangeText(gene, typed.start, typed.start + typed.name.length);
+    readQuery();
+  };
+  const links = [...alike].slice(0, 8).flatMap((gene) => [link(gene, () => replace(gene)), " "]);
+  return links.length ? ["Did you mean: ", ...links] : [];
+}
