@@ -132,25 +132,6 @@ def simulated(_):
     show(pd.DataFrame(rows).groupby(["donors", "test"], sort=False).mean().reset_index(), index=False)
 
 
-def few_donors(folder, sets=IN_ONE_DONOR):
-    """With four donors, count the top 20 markers within batches that the default keeps. The five largest types."""
-    rows = []
-    for name, batch_key in sets:
-        raw = counts(folder, name)
-        raw = raw[raw.obs[batch_key].isin(raw.obs[batch_key].value_counts().index[:4])].copy()
-        adata = normalised(raw)
-        kinds = list(adata.obs["cell_type"].value_counts().index[: sized(5, 1)])
-        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key, test="cluster")
-        tops = scloco.get.markers(adata).query("marker").groupby("group", observed=True).head(20)
-        scloco.tl.cluster_loco(adata, "cell_type", groups=kinds, batch_key=batch_key)
-        ours = markers(adata)
-        for kind, genes in tops.groupby("group", observed=True)["gene"]:
-            theirs = by_pydeseq2(raw, batch_key, kind).query("padj < 0.05 and log2FoldChange > 0").index
-            found = {"scloco": sum((kind, gene) in ours for gene in genes), "PyDESeq2": genes.isin(theirs).sum()}
-            rows.append({"data": name, "top markers": len(genes), **found})
-    show(pd.DataFrame(rows).groupby("data", sort=False).sum())
-
-
 def default_test(folder, sets=(*SETS, ("oligodendroglioma", "donor"), ("cellbench_rnamix", "batch"))):
     """What the default keeps of the top 20 markers of the test within batches, and what it costs."""
     rows = {}
@@ -417,7 +398,6 @@ def cost(folder):
 PARTS = [
     relabelling,
     simulated,
-    few_donors,
     default_test,
     known_genes,
     real_types,

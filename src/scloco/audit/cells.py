@@ -19,8 +19,8 @@ PAIR_CELLS = 300
 _MOST_OUTNUMBERED = 4
 # ...or this many, if that is more.
 _LEAST_CAP = 60
-# With fewer cells that can be matched by batch, two groups are compared as they are.
-_LEAST_MATCHED = 20
+#: With fewer cells that can be matched by batch, two groups are compared as they are.
+LEAST_MATCHED = 20
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -110,7 +110,7 @@ class Cells:
         if self.batches is None:
             return Sides.of(first, second)
         counts = [np.bincount(self.batches[group], minlength=self.batches.max() + 1) for group in (first, second)]
-        if np.minimum(*counts).sum() >= _LEAST_MATCHED and Overlap.of(*counts).differs:
+        if np.minimum(*counts).sum() >= LEAST_MATCHED and Overlap.of(*counts).differs:
             return Sides.of(*matched_by(self.batches, first, second))
         return Sides.of(first, second)
 

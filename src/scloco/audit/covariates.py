@@ -4,7 +4,7 @@ import numpy as np
 
 from scloco._base.limits import MIN_CLUSTER_SIZE, SLICE_SEPARATION
 from scloco._base.types import Array
-from scloco.audit.cells import Cells, Sides, matched_by
+from scloco.audit.cells import LEAST_MATCHED, Cells, Sides, matched_by
 from scloco.audit.composition import Overlap
 from scloco.audit.discriminant import d_prime
 from scloco.audit.pairs import DOUBT, Verdict, compare
@@ -70,12 +70,12 @@ def _category_explains(cells: Cells, name: str, cluster: int, other: int) -> boo
 
     # Strays were put in a cluster because they do not look like their category, so they show no lesser difference.
     holds_both = (counts >= SHARE_OF_CHANCE * by_chance).all(axis=0)
-    if holds_both[counts.argmax(axis=1)].any():
-        # Had the category made the one that is at home in it, it would have taken those cells from the other.
-        return False
     first, second = members_in(holds_both)
-    is_testable = min(len(first), len(second)) >= LEAST_CELLS
-    if is_testable and compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
+    n_shared = min(len(first), len(second))
+    if n_shared < LEAST_MATCHED and holds_both[counts.argmax(axis=1)].any():
+        # Where one of them is at home, the other is merely rare, and too rare to show that they are alike there.
+        return False
+    if n_shared >= LEAST_CELLS and compare(cells, Sides.of(first, second)).verdict(DOUBT) != Verdict.NOISE:
         return False
 
     # No category shows the split. Two types from different donors each have a closer match in the other's donor.
