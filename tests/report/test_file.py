@@ -113,3 +113,12 @@ def test_earlier_names_that_differ_from_cell_to_cell_are_refused(odd, tmp_path):
     odd.obs["barcode"] = odd.obs_names
     with pytest.raises(ValueError, match="differs from cell to cell"):
         written(odd, tmp_path, names="barcode")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_clusters_that_really_differ_are_no_twins_though_they_run_into_each_other(tmp_path):
+    adata = sc.datasets.pbmc68k_reduced()
+    scloco.tl.cluster_tree(adata, "louvain")
+    clusters = {cluster["label"]: cluster for cluster in written(adata, tmp_path)[1]["clusters"]}
+    assert clusters["2"]["population"] == clusters["6"]["population"]
+    assert clusters["2"]["twins"] != clusters["6"]["twins"]

@@ -132,7 +132,7 @@ def _clusters(
     table["cells"] = pd.Series(labelling.sizes, labelling.names)
     table["cells_id"] = pd.Series(_store.cluster_ids(adata, labelling))
     table["is_compared"] = overview["against_closest"].notna()
-    table["twins"] = pd.Series(tree.audit.merges("merge_into", explained=True), tree.audit.names.current)[
+    table["twins"] = pd.Series(tree.audit.merges("merged_as", explained=True), tree.audit.names.current)[
         tree.leaf_names
     ]
 

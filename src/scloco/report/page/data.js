@@ -34,7 +34,7 @@ function concerns(cluster) {
   const pieces = piecesOf(cluster);
   return [
     cluster.mixture_of && "doublets?",
-    pieces.length > 0 && `merge with ${labelsOf(pieces)}?`,
+    (pieces.length > 0 || cluster.verdict === "noise") && `merge with ${labelsOf(pieces) || cluster.closest}?`,
     cluster.explained_by && `${cluster.explained_by} twin of ${cluster.split_from}`,
     cluster.is_of_one_batch && `mostly one ${report.batch_key}`,
     cluster.can_split && "gap inside",
