@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from helpers import from_counts, run, unshared
 
 import scloco
@@ -56,9 +57,10 @@ def test_a_gene_that_fails_comes_last_and_one_that_was_not_measured_loses_nothin
     assert len(scloco.get.shared_markers(studies, n_genes=2)) == 6
 
 
-def test_a_study_that_could_not_test_a_type_has_no_say(studies):
+def test_a_study_that_could_not_test_a_type_has_no_say(studies, log):
     studies["two"].uns["cluster_loco"]["pvals"]["T"] = np.nan
     assert set(scloco.get.shared_markers(studies, "T")["fails_in"]) == {""}
+    assert "'T' could not be tested in 'two'" in log.text
 
 
 def test_no_matrix_is_read(studies, tmp_path):
@@ -76,7 +78,7 @@ def test_orthologues_match_another_species_and_the_best_of_several_stands_for_th
     run(mouse)
     pair = {"human": studies["one"], "mouse": mouse}
     with pytest.raises(ValueError, match="hardly a gene of another"):
-        scloco.get.shared_markers(pair)
+        scloco.get.shared_markers(pair | {"another human": studies["two"], "another mouse": mouse})
 
     mouse.var["human"] = mouse.var_names.str.upper().str.replace("OTHER59", "B0")
     table = scloco.get.shared_markers(pair, gene_symbols={"mouse": "human"})
@@ -85,6 +87,8 @@ def test_orthologues_match_another_species_and_the_best_of_several_stands_for_th
         scloco.get.shared_markers(pair, gene_symbols="human")
     with pytest.raises(ValueError, match="gene_symbols names 'rat'"):
         scloco.get.shared_markers(pair, gene_symbols={"rat": "human"})
+    with pytest.raises(ValueError, match="'t0' were removed or renamed after the ranking"):
+        scloco.get.shared_markers(pair | {"mouse": mouse[:, 1:].copy()}, gene_symbols={"mouse": "human"})
 
 
 def test_labels_that_match_nowhere_are_named(studies, log):
@@ -96,9 +100,9 @@ def test_labels_that_match_nowhere_are_named(studies, log):
 
 def test_numbered_clusters_get_a_warning_and_no_common_label_a_refusal(studies, log):
     for name in ("one", "two"):
-        studies[name].obs["cell_type"] = studies[name].obs["cell_type"].cat.rename_categories(list("012"))
+        studies[name].obs["cell_type"] = studies[name].obs["cell_type"].cat.rename_categories(["0", "cluster 1", "2,1"])
     scloco.get.shared_markers(studies)
-    assert "the labels are numbers" in log.text
+    assert "the labels '0', 'cluster 1', '2,1' are numbers" in log.text
     del studies["two"]
     with pytest.raises(ValueError, match="No label is in two studies"):
         scloco.get.shared_markers(studies)
@@ -117,6 +121,9 @@ def test_other_refusals(studies):
         scloco.get.shared_markers({"one": studies["one"]})
     with pytest.raises(KeyError, match="In the study 'one'"):
         scloco.get.shared_markers(studies, key="absent")
+    sc.tl.filter_rank_genes_groups(studies["one"], key="cluster_loco", key_added="filtered")
+    with pytest.raises(ValueError, match="a filter has blanked"):
+        scloco.get.shared_markers(studies, key="filtered")
     scloco.tl.baseline_importance(studies["two"], "cell_type", method="pbfi", key_added="cluster_loco")
     with pytest.raises(ValueError, match="'two' has no tested markers"):
         scloco.get.shared_markers(studies)

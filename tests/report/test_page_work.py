@@ -16,7 +16,7 @@ def test_names_and_notes_survive_a_reload_and_come_back_to_obs(opened, odd, tmp_
     choose(page, "Glía; a/b")
     page.fill("#name", "NA")
     name_field(page, "1,2").fill("NA")
-    expect(page.locator("#joined")).to_have_text("This name joins it with Glía; a/b.")
+    expect(page.locator("#joined")).to_contain_text("This name joins it with Glía; a/b.")
     page.reload()
     expect(name_field(page, "=1+1")).to_have_value("+NK, naïve")
 
@@ -53,7 +53,7 @@ def test_naming_or_accepting_takes_a_cluster_off_the_list(opened):
     expect(page.locator("#rows tr:visible .label").first).to_be_focused()
     choose(page, "0")
     page.click("#accept")
-    page.get_by_role("button", name="Reopen").click()
+    page.get_by_role("button", name="Clear and reopen").click()
     assert "0" in labels(page)
 
 
@@ -62,7 +62,7 @@ def test_the_pieces_of_one_type_are_named_at_once(opened):
     choose(page, "0")
     expect(row(page, "01")).to_have_class("with-chosen")
     page.fill("#name", "T")
-    page.get_by_role("button", name="Call it and the ticked ones").click()
+    page.get_by_role("button", name="Accept for all 2").click()
     expect(name_field(page, "01")).to_have_value("T")
     expect(page.locator("#summary")).to_contain_text("4 left")
 
@@ -78,12 +78,12 @@ def test_a_branch_of_the_tree_is_clicked_and_named_but_for_what_has_a_name(opene
     )
     page.mouse.click(across["x"] + across["width"] / 2, across["y"] + across["height"] / 2)
     page.fill("#name", "T or NK")
-    page.get_by_role("button", name="Call it and the ticked ones").click()
+    page.get_by_role("button", name="Accept for all 2").click()
     assert [name_field(page, label).input_value() for label in ("0", "01", "=1+1")] == ["T or NK", "mine", "T or NK"]
 
 
 def test_earlier_names_are_shown_and_proposed_where_they_agree(opened, odd):
-    earlier = odd.obs["cell_type"].astype(str).map({"1,2": "cDC", "0": "7"})
+    earlier = odd.obs["cell_type"].astype(str).map({"1,2": "cDC", "0": "7,1"})
     earlier[odd.obs["cell_type"] == "=1+1"] = np.resize(["NK", "CD8 T"], 50)
     odd.obs["earlier"] = earlier
     page = opened(names="earlier", known_markers={"DC": ["dc_0"]})
@@ -176,3 +176,37 @@ def test_a_sheet_of_other_cells_with_the_same_sizes_is_refused(opened, odd, tmp_
     page = opened()
     page.set_input_files("#sheet", sheet)
     expect(page.locator("#status")).to_contain_text("was not loaded")
+
+
+def test_undo_brings_back_a_deleted_note_and_leaves_another_tabs_work(opened):
+    page = opened()
+    page.locator("#note").press_sequentially("a note")
+    for key in ("ControlOrMeta+a", "Delete", "ControlOrMeta+z"):
+        page.press("#note", key)
+    expect(page.locator("#note")).to_have_value("a note")
+
+    page.fill("#name", "mine")
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.wait_for_selector("body[data-ready]")
+    other.fill("#note", "from the other tab")
+    expect(page.locator("#note")).to_have_value("from the other tab")
+    page.click("#undo")
+    assert (page.input_value("#name"), page.input_value("#note")) == ("", "from the other tab")
+
+
+def test_typing_replaces_a_proposal_and_a_tick_after_it_changes_nothing(opened, tmp_path):
+    page = opened(known_markers=KNOWN)
+    name_field(page, "1,2").click()
+    page.keyboard.type("cDC2")
+    row(page, "1,2").locator(".tick").click()
+    assert [each["name"] for each in records(saved(page, tmp_path / "a.csv")) if each["status"] == "chosen"] == ["cDC2"]
+
+
+def test_no_row_moves_under_a_click(opened):
+    page = opened()
+    page.check("#only-open")
+    first, second, third, *_ = labels(page)
+    name_field(page, first).fill("typed")
+    row(page, second).locator(".tick").dblclick()
+    assert labels(page)[0] == third

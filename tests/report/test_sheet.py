@@ -29,14 +29,15 @@ def sheet(tmp_path, text, encoding="utf-8", **_):
 
 @pytest.mark.filterwarnings("ignore:.*read as Western European")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
-def test_read_names_on_each_case(numbered, tmp_path, case):
+def test_read_names_on_each_case(numbered, tmp_path, case, log):
     path = sheet(tmp_path, **case)
     if "refusal" in case:
         with pytest.raises(ValueError, match=case["refusal"]):
             scloco.read_names(numbered, path, groupby="leiden")
     else:
-        expected = numbered.obs["leiden"].astype(object).replace(case["names"])
+        expected = numbered.obs["leiden"].astype(object).replace(case["names"] | case.get("proposals", {}))
         assert scloco.read_names(numbered, path, groupby="leiden").astype(object).equals(expected)
+        assert ("are proposals" in log.text) == ("proposals" in case)
 
 
 def test_the_page_on_each_case(opened, numbered, tmp_path):

@@ -53,6 +53,8 @@ def test_a_type_that_few_donors_have_is_tested_within_them_or_not_at_all(log):
         run(adata, batch_key="donor", test="donors")
     assert scloco.get.markers(adata, "type 2")["pval_adj"].isna().all()
     assert "No markers for 'type 2': nothing could be tested" in log.text
+    (bars,) = scloco.pl.ranking(adata, "type 2", n_genes=3, show=False)
+    assert [bar.get_facecolor()[3] < 1 for bar in bars.patches] == [True] * 3
 
 
 def test_eight_cells_have_a_marker_that_leaks_into_every_droplet():

@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco._base.messages import listing
+from scloco._base.types import Array
 from scloco._store.labels import Names
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
 from scloco._store.results import find, keys_on
@@ -85,6 +86,11 @@ class Stored(Compared):
     def tested(self) -> bool:
         """Whether it has p-values of ours."""
         return "test" in self.params
+
+    @property
+    def gene_names(self) -> Array:
+        """All genes that were looked at."""
+        return self.entry["genes"]["name"]
 
     def column(self, name: str, group: str) -> Any:
         """Return one group's part of a structured array."""

@@ -1,5 +1,6 @@
 """Markers across several studies, from their stored rankings alone."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scanpy import logging as logg
+from scipy.sparse.csgraph import connected_components
 
 from scloco import _store
 from scloco._base.docs import shared_docs
@@ -22,6 +24,7 @@ Symbols: TypeAlias = str | Mapping[str, str | None] | None
 
 # Two species, or ids and symbols, share a few names by accident, and far less than this part of the shorter list.
 _LEAST_OVERLAP = 0.05
+_NUMBERED = re.compile(r"(cluster)?[\d\s,._-]+", re.IGNORECASE)
 
 
 @shared_docs
@@ -52,6 +55,7 @@ def shared_markers(
     -------
     `group`, `gene`, `rank`
         Genes that fail in fewer studies come first, and among those the genes with the best ranks in their studies.
+        A marker of one study alone comes last.
     `n_studies`, `studies_agreeing`
         The studies that have the type and measured the gene, and those of them in which it is a `marker`.
     `logfoldchange`
@@ -113,6 +117,14 @@ class _Study:
             raise type(error)(f"In the study {name!r}: {error.args[0]}") from error
         if not study.stored.tested:
             raise ValueError(f"The study {name!r} has no tested markers in {key!r}. Run scloco.tl.cluster_loco.")
+        if any(pd.isna(study.stored.column("names", group)).any() for group in study.stored.groups):
+            raise ValueError(f"In the study {name!r}, a filter has blanked genes of {key!r}. Pass the whole ranking.")
+        present = adata.var_names if adata.raw is None else adata.var_names.union(adata.raw.var_names)
+        if gene_symbols is not None and len(lost := pd.Index(study.stored.gene_names).difference(present)):
+            raise ValueError(
+                f"In the study {name!r}, {listing(lost, 3)} were removed or renamed after the ranking, so their "
+                "symbols are unknown. Pass the data as it was ranked, or rank it again."
+            )
         return study
 
     def named(self, genes: Array) -> list[str]:
@@ -125,7 +137,7 @@ class _Study:
         is_marker = self.stored.column("marker", group) & (self.stored.column("direction", group) > 0)
         table["marker_rank"] = np.where(is_marker, is_marker.cumsum(), np.nan)
         table.index = pd.Index(self.named(self.stored.column("names", group)), object)
-        table = table[table["pval"].notna() & table.index.notna()]
+        table = table[table["pval"].notna()]
         if self.symbols:
             table = table.sort_values("marker_rank", kind="stable")
         return table[~table.index.duplicated()]
@@ -165,15 +177,17 @@ def _check_references(studies: dict[str, _Study]) -> None:
 
 
 def _check_genes(studies: dict[str, _Study]) -> None:
-    """Refuse a study that names its genes otherwise. Unmeasured genes count for nothing, so it would pass unseen."""
-    genes = {name: set(study.named(study.stored.entry["genes"]["name"])) for name, study in studies.items()}
-    for name, own in genes.items():
-        overlaps = (len(own & theirs) / min(len(own), len(theirs)) for theirs in genes.values() if theirs is not own)
-        if not any(overlap >= _LEAST_OVERLAP for overlap in overlaps):
-            raise ValueError(
-                f"The study {name!r} has hardly a gene of another: its genes are named like {listing(sorted(own), 3)}. "
-                "Give gene_symbols= a column of .var with the same symbols in each, or with the orthologues."
-            )
+    """Refuse studies that name their genes otherwise. Unmeasured genes count for nothing, so it would pass unseen."""
+    genes = [set(study.named(study.stored.gene_names)) for study in studies.values()]
+    overlaps = np.array([[len(own & theirs) / min(len(own), len(theirs)) for own in genes] for theirs in genes])
+    n_spellings, spelling = connected_components(overlaps >= _LEAST_OVERLAP)
+    if n_spellings > 1:
+        _, firsts = np.unique(spelling, return_index=True)
+        examples = [f"{list(studies)[first]!r} has {listing(sorted(genes[first]), 3)}" for first in firsts]
+        raise ValueError(
+            f"Some studies have hardly a gene of another: {'; '.join(examples)}. "
+            "Give gene_symbols= a column of .var with the same symbols in each, or with the orthologues."
+        )
 
 
 def _shared_types(studies: dict[str, _Study]) -> list[str]:
@@ -184,13 +198,15 @@ def _shared_types(studies: dict[str, _Study]) -> list[str]:
     shared = [group for group, count in n_studies.items() if count > 1]
     if not shared:
         raise ValueError("No label is in two studies. Give each type the same label in all, and rank them again.")
-    if all(group.isdigit() for group in shared):
-        logg.warning("the labels are numbers, and equal labels are taken for one type. Name the clusters first.")
+    if numbered := list(filter(_NUMBERED.fullmatch, shared)):
+        logg.warning(f"the labels {listing(numbered)} are numbers, yet each is taken for one type. Name them first.")
     return shared
 
 
 def _line_up(studies: dict[str, _Study], group: str) -> AcrossStudies:
     tables = {name: study.genes_of(group) for name, study in studies.items() if group in study.stored.groups}
+    if untested := [name for name, table in tables.items() if table.empty]:
+        logg.warning(f"{group!r} could not be tested in {listing(untested)}, so that has no say on its markers.")
     markers = {gene for table in tables.values() for gene in table.index[table["marker_rank"].notna()]}
     genes = pd.Index(sorted(markers), object)
     lined_up = [table.reindex(genes) for table in tables.values()]

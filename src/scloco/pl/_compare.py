@@ -199,10 +199,11 @@ def _draw_lists(ax: Axes, columns: list[_Column], group: str, genes: pd.DataFram
 
 
 def _not_significant(stored: _store.Stored, group: str, genes: pd.DataFrame) -> pd.Series:
-    """Mark the genes that a result tested, and did not find significant."""
+    """Mark the genes that a result with tests did not find significant, or could not test."""
     if group not in stored.groups or "pvals_adj" not in stored.entry:
         return pd.Series(False, genes.index)
-    failed = stored.column("pvals_adj", group) >= SIGNIFICANCE
+    pvalues = stored.column("pvals_adj", group)
+    failed = (pvalues >= SIGNIFICANCE) | (pd.isna(pvalues) & stored.tested)
     gene_ids = genes.get("gene_id", genes["gene"])
     return gene_ids.isin(stored.column("names", group)[failed])
 

@@ -73,7 +73,7 @@ def ranking(
     titles = [stored.title(name) for name in names]
     table = get.markers(adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols)
     table = table.dropna(subset="importance")
-    table["not_significant"] = table["pval_adj"] >= SIGNIFICANCE
+    table["not_significant"] = ~(table["pval_adj"] < SIGNIFICANCE) & stored.tested
     colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
     n_rows = max(table["group"].value_counts().max(), 1)
 

@@ -38,7 +38,7 @@ def shared_markers(
     """Draw the first genes of :func:`scloco.get.shared_markers` in each study.
 
     A dot is a marker, with its fold change as colour and the share of the type's cells that have it as size. A cross
-    is a gene that is no marker there. A blank is a type or a gene that the study lacks.
+    is a gene that is no marker there. A blank is a type or a gene that the study lacks, or could not test.
 
     Parameters
     ----------

@@ -146,11 +146,12 @@ def _clusters(
 
 
 def _agreed_name(earlier: dict[str, Any] | None) -> str | None:
-    """Return the name that most of a cluster's cells had. A number is the label of a cluster that nobody named."""
+    """Return the name that most of a cluster's cells had. Numbers, as in "3,1", are labels that nobody named."""
     if earlier is None or not earlier["values"]:
         return None
     name, share = earlier["values"][0]
-    return name if share >= _AGREEMENT and not name.isdigit() else None
+    is_a_word = any(letter.isalpha() for letter in name)
+    return name if round(share, 2) >= _AGREEMENT and is_a_word else None
 
 
 def _tables(

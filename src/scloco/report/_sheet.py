@@ -102,7 +102,8 @@ def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
             count = _COUNT.fullmatch(n_cells.strip())
             size = int(re.sub(r"\D", "", count[1])) if count else None
             # A name that was typed over a proposal in a spreadsheet was chosen, whatever the status says.
-            is_proposal = name == proposed and status.lower() != "chosen"
+            is_untouched = name == proposed if "proposed" in header else status.lower() == "proposed"
+            is_proposal = is_untouched and status.lower() != "chosen"
             rows.append(_Row(number, _GUARD.sub("", cluster), size, name, cells_id.lower(), is_proposal))
     if not rows:
         raise ValueError(f"{path} has no rows of clusters.")

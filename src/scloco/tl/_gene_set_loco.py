@@ -63,8 +63,8 @@ def gene_set_loco(
     groups
         The clusters to measure.
     reference
-        What each cluster is told from: its ``"nearest"``, which is its `split_from` in :func:`scloco.get.clusters` if a
-        covariate explains one, and else its `closest`; the ``"rest"``; or one cluster or several.
+        What each cluster is told from: its ``"nearest"``, which is its `split_from` if this call's `covariates` or
+        `batch_key` explain a split, and else its `closest`; the ``"rest"``; or one cluster or several.
     gene_symbols
         A column of `.var` whose symbols the sets may use.
     {audit}

@@ -150,5 +150,7 @@ def _markers_of_results(names: pd.Series, genes: pd.Series, columns: dict[str, p
     rows = (effect if rank is None else -rank)[is_marker].sort_values(ascending=False, kind="stable").index
     markers = dict(_by_name(names[rows], genes))
     remarks = [f"left out {(~is_marker).sum():,} rows of genes that are lower or no markers"]
+    if without := [name for name in names.unique() if name and name not in markers]:
+        remarks.append(f"{listing(without)} have no markers, and so no list")
     in_order = [(name, markers[name]) for name in names.unique() if name in markers]
     return Reading("a table of results", in_order, is_ranked=True, remarks=remarks)

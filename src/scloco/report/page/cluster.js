@@ -70,7 +70,10 @@ function sharesOf(label, heading, { column, values, n_present, n_values }) {
   const columns = [{ heading: column, value: (row) => row[0] }, shareColumn("Share of the cluster", (row) => row[1])];
   return [
     make("h3", {}, heading),
-    aside(`It has ${n_present} of the ${n_values}.`, n_present > values.length && " These are the largest."),
+    aside(
+      `Of the ${n_values} values in the data, it has ${n_present}.`,
+      n_present > values.length && " These are the largest.",
+    ),
     n_present > 0 && table(`${label} by ${column}`, columns, values),
   ];
 }

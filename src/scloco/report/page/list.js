@@ -12,6 +12,7 @@ function startList() {
   const rows = positions.map((position) => listRow(position, slices[position]));
   const body = byId("rows", HTMLElement);
   const onlyOpen = byId("only-open", HTMLInputElement);
+  let isClicking = false;
 
   /** Without the tree, twins can stand next to each other. */
   function arrange() {
@@ -24,8 +25,9 @@ function startList() {
   function mark() {
     const together = highlighted();
     for (const [position, row] of rows.entries()) {
-      // The chosen row stays, or it would vanish at the first letter of its name.
-      row.hidden = onlyOpen.checked && entries[position].isDecided && !row.contains(document.activeElement);
+      // A row must not vanish at the first letter of its name, nor move the others in the middle of a click.
+      const isTypedIn = row.querySelector("input") === document.activeElement;
+      if (!isClicking) row.hidden = onlyOpen.checked && entries[position].isDecided && !isTypedIn;
       row.classList.toggle("chosen", position === chosen);
       row.classList.toggle("with-chosen", together.has(position));
       row.ariaCurrent = String(position === chosen);
@@ -54,6 +56,15 @@ function startList() {
   arrange();
   onlyOpen.addEventListener("change", arrange);
   addEventListener("keydown", move);
+  body.addEventListener("pointerdown", () => {
+    isClicking = true;
+  });
+  for (const type of ["click", "pointercancel", "keydown"]) {
+    addEventListener(type, () => {
+      isClicking = false;
+      mark();
+    });
+  }
   on(["chosen", "edited"], mark);
   on(["chosen"], () => rows[chosen].scrollIntoView({ block: "nearest" }));
   startProgress();
@@ -84,10 +95,9 @@ function listRow(position, slice) {
   name.addEventListener("input", () => typeName(position, name.value));
   name.addEventListener("keydown", (event) => event.key === "Enter" && accept([position]));
   const tick = make("button", { type: "button", className: "tick", ariaLabel: `Accept cluster ${cluster.label}` }, "✓");
-  tick.addEventListener("click", () => {
-    tick.blur();
-    toggleDecision(position);
-  });
+  // By the second click of two, another row may have moved under the pointer.
+  tick.addEventListener("click", (event) => event.detail > 1 || accept([position]));
+  name.addEventListener("focus", () => entries[position].isDecided || name.select());
   const printed = make("span", { className: "printed" });
   const note = make("p", { className: "note" });
   const flags = concerns(cluster).join("; ");

@@ -1,16 +1,18 @@
 // Naming the chosen cluster, alone or with those that belong with it.
 
+/** The others that are offered, and whether each is ticked. @type {Map<number, boolean>} */
+let relatives = new Map();
+
 function startNaming() {
   const name = byId("name", HTMLInputElement);
   const note = byId("note", HTMLTextAreaElement);
-  const decision = byId("accept", HTMLElement);
+  const acceptName = () => accept(namedTogether(), nameOf(chosen));
   name.addEventListener("input", () => typeName(chosen, name.value));
-  name.addEventListener("keydown", (event) => event.key === "Enter" && accept([chosen]));
-  note.addEventListener("input", () => edit(new Map([[chosen, { note: note.value }]]), `note ${chosen}`));
-  decision.addEventListener("click", () => toggleDecision(chosen));
+  name.addEventListener("focus", () => entries[chosen].isDecided || name.select());
+  name.addEventListener("keydown", (event) => event.key === "Enter" && acceptName());
+  note.addEventListener("input", () => typeNote(chosen, note.value));
+  byId("accept", HTMLElement).addEventListener("click", acceptName);
 
-  /** The others that are offered, and whether each is ticked. @type {Map<number, boolean>} */
-  let relatives = new Map();
   on(["chosen"], () => {
     relatives = relativesOf(chosen);
   });
@@ -19,16 +21,33 @@ function startNaming() {
     byId("heading", HTMLElement).textContent = `${label} · ${several(cells, "cell")}`;
     show(name, typedName(chosen));
     show(note, entries[chosen].note);
-    const { isDecided } = entries[chosen];
-    name.className = isDecided ? "" : "proposal";
-    decision.textContent = isDecided ? "Reopen" : nameOf(chosen) ? "Accept" : "Keep its label";
+    name.className = entries[chosen].isDecided ? "" : "proposal";
 
     const names = positions.map(nameOf);
     fill(byId("names", HTMLElement), ...[...new Set(names)].map((value) => value && make("option", { value })));
     const joined = positions.filter((other) => other !== chosen && names[chosen] && names[other] === names[chosen]);
-    byId("joined", HTMLElement).textContent = joined.length ? `This name joins it with ${labelsOf(joined)}.` : "";
-    fill(byId("together", HTMLElement), relatives.size > 0 && namingTogether(relatives));
+    fill(
+      byId("joined", HTMLElement),
+      joined.length > 0 && `This name joins it with ${labelsOf(joined)}. `,
+      entries[chosen].name !== null && link("Clear and reopen", () => reopen(chosen)),
+    );
+    fill(byId("together", HTMLElement), relatives.size > 0 && relativesToTick());
+    drawAccept();
   });
+}
+
+/** Without a name, there is nothing to give the others. */
+function namedTogether() {
+  return [chosen, ...[...relatives.keys()].filter((other) => nameOf(chosen) && relatives.get(other))];
+}
+
+function drawAccept() {
+  const button = byId("accept", HTMLButtonElement);
+  const together = namedTogether();
+  button.disabled = together.every((each) => entries[each].isDecided && nameOf(each) === nameOf(chosen));
+  if (button.disabled) button.textContent = "✓ Decided";
+  else if (together.length > 1) button.textContent = `Accept for all ${together.length}`;
+  else button.textContent = nameOf(chosen) ? "Accept" : "Keep its label";
 }
 
 /**
@@ -46,25 +65,15 @@ function relativesOf(position) {
   return new Map(others.map((other) => [other, close.includes(other) && !entries[other].isDecided]));
 }
 
-/** @param {Map<number, boolean>} relatives */
-function namingTogether(relatives) {
-  const name = nameOf(chosen);
-  const ticked = () => [...relatives.keys()].filter((other) => relatives.get(other));
-  const button = make("button", { type: "button", onclick: () => accept([chosen, ...ticked()], name) });
-  function update() {
-    button.disabled = !name || !ticked().length;
-    button.textContent = name ? `Call it and the ticked ones “${name}”` : "Type a name to give the ticked ones too";
-  }
+function relativesToTick() {
   const boxes = [...relatives].map(([other, checked]) => {
     const box = make("input", { type: "checkbox", checked });
     box.addEventListener("change", () => {
       relatives.set(other, box.checked);
-      update();
+      drawAccept();
     });
-    const isTwin = twinsOf[chosen].includes(other);
-    return make("label", { className: "entry" }, box, titleOf(other), isTwin && " (twin)");
+    return make("label", { className: "entry" }, box, titleOf(other), twinsOf[chosen].includes(other) && " (twin)");
   });
-  update();
-  const title = branch.length ? "The others on this branch" : "It may be one type with";
-  return make("fieldset", {}, make("legend", {}, title), make("div", { className: "entries" }, ...boxes), button);
+  const title = branch.length ? "On this branch, give its name to" : "If they are one type, give its name to";
+  return make("fieldset", {}, make("legend", {}, title), make("div", { className: "entries" }, ...boxes));
 }

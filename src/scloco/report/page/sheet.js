@@ -47,9 +47,11 @@ function placeRows(header, rows, first) {
     if (position < 0 || (names.get(position) ?? name) !== name) problems.push(`row ${row + 1} (${cellOf("cluster")})`);
     names.set(position, name);
     const isChosen = status.toLowerCase() === "chosen";
+    const isUntouched = header.includes("proposed") ? name === proposed : !name || status.toLowerCase() === "proposed";
+    const isProposal = isUntouched && !isChosen;
     const note = asText(cellOf("note")) && unguarded(cellOf("note"));
     work.set(position, {
-      ...((isChosen || name !== proposed) && { name, isDecided: isChosen || name !== "" }),
+      ...(!isProposal && { name, isDecided: isChosen || name !== "" }),
       ...(note && { note }),
     });
   }

@@ -9,8 +9,13 @@ let isKeptByBrowser = true;
 
 /** Each step holds the edits that take it back. @type {{ undo: Edits[], redo: Edits[] }} */
 const steps = { undo: [], redo: [] };
-/** What was typed in last. More typing there belongs to the same step. */
+/** What was typed in last. Text that is added to it, until the reader turns away, belongs to the same step. */
 let lastField = "";
+for (const type of ["focusout", "pointerdown"]) addEventListener(type, endStep);
+
+function endStep() {
+  lastField = "";
+}
 
 /** @param {number} position */
 function typedName(position) {
@@ -30,13 +35,19 @@ function titleOf(position) {
 
 /** @param {number} position */
 function isUnsaved(position) {
-  const [now, then] = [entries[position], entriesInSheet[position]];
-  return now.name !== then.name || now.note !== then.note || now.isDecided !== then.isDecided;
+  return !isSame(entries[position], entriesInSheet[position]);
 }
 
 /** @param {number} position @param {string} name */
 function typeName(position, name) {
+  if (!name.startsWith(typedName(position))) endStep();
   edit(new Map([[position, { name, isDecided: name.trim() !== "" }]]), `name ${position}`);
+}
+
+/** @param {number} position @param {string} note */
+function typeNote(position, note) {
+  if (!note.startsWith(entries[position].note)) endStep();
+  edit(new Map([[position, { note }]]), `note ${position}`);
 }
 
 /** Close some clusters, under one name or each under its own. @param {number[]} some @param {string} [name] */
@@ -44,18 +55,25 @@ function accept(some, name) {
   edit(new Map(some.map((position) => [position, { name: name ?? typedName(position), isDecided: true }])));
 }
 
-/** @param {number} position */
-function toggleDecision(position) {
-  if (entries[position].isDecided) edit(new Map([[position, { isDecided: false }]]));
-  else accept([position]);
+/** Go back to the report's proposal. @param {number} position */
+function reopen(position) {
+  edit(new Map([[position, { name: null, isDecided: false }]]));
 }
 
 /** @param {Edits} edits @param {string} field */
 function edit(edits, field = "") {
-  if (!field || field !== lastField) steps.undo.push(present(edits));
+  const before = present(edits);
+  const changing = new Map([...edits].filter(([position, entry]) => !isSame(entry, before.get(position))));
+  if (!changing.size) return;
+  if (!field || field !== lastField) steps.undo.push(present(changing));
   steps.redo = [];
   lastField = field;
-  apply(edits);
+  apply(changing);
+}
+
+/** @param {Partial<Entry>} first @param {Partial<Entry>} second */
+function isSame(first, second = {}) {
+  return first.name === second.name && first.note === second.note && first.isDecided === second.isDecided;
 }
 
 /** Return the clusters that changed. @param {"undo" | "redo"} direction */
@@ -63,14 +81,18 @@ function travel(direction) {
   const edits = steps[direction].pop();
   if (!edits) return [];
   steps[direction === "undo" ? "redo" : "undo"].push(present(edits));
-  lastField = "";
+  endStep();
   apply(edits);
   return [...edits.keys()];
 }
 
-/** @param {Edits} edits @returns {Edits} */
+/** Return what some edits would replace, and no more, since another tab may change the rest. @param {Edits} edits @returns {Edits} */
 function present(edits) {
-  return new Map([...edits.keys()].map((position) => [position, entries[position]]));
+  const replaced = [...edits].map(([position, edited]) => {
+    const parts = Object.entries(entries[position]).filter(([part]) => part in edited);
+    return /** @type {const} */ ([position, Object.fromEntries(parts)]);
+  });
+  return new Map(replaced);
 }
 
 /** @param {Edits} edits */
