@@ -2,7 +2,7 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import pytest
 import scanpy as sc
-from helpers import planted, run, unshared
+from helpers import blood, planted, run, unshared
 from hypothesis import settings
 
 import scloco
@@ -68,3 +68,15 @@ def log(caplog):
     logger.removeHandler(caplog.handler)
     caplog.handler.setLevel(0)  # pytest keeps one handler, whose level scanpy sets along with its verbosity
     sc.settings.verbosity = verbosity
+
+
+@pytest.fixture(scope="session")
+def _tree():
+    adata = blood()
+    scloco.tl.cluster_tree(adata, "cell_type")
+    return adata
+
+
+@pytest.fixture
+def tree(_tree):
+    return unshared(_tree)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import scanpy as sc
-from helpers import blood, from_counts, unshared
+from helpers import blood, from_counts
 from matplotlib.patches import Rectangle
 
 import scloco
@@ -18,16 +18,6 @@ KNOWN = {"T": ["t_0", "t_1", "absent"], "NK": ["nk_0", "nk_1"], "myeloid": ["mye
 def grown(adata):
     scloco.tl.cluster_tree(adata, "cell_type")
     return adata
-
-
-@pytest.fixture(scope="module")
-def _tree():
-    return grown(blood())
-
-
-@pytest.fixture
-def tree(_tree):
-    return unshared(_tree)
 
 
 def names(adata, known, **options):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
-from helpers import FAMILIES, SIZES, blood, from_counts, planted, refused, run, slices, unshared
+from helpers import FAMILIES, SIZES, blood, from_counts, planted, refused, run, slices
 from scipy import sparse
 
 import scloco
@@ -19,16 +19,6 @@ from scloco.pl import _dots
 def grown(adata, groupby="cell_type", **options):
     scloco.tl.cluster_tree(adata, groupby, **options)
     return adata
-
-
-@pytest.fixture(scope="module")
-def _tree():
-    return grown(blood())
-
-
-@pytest.fixture
-def tree(_tree):
-    return unshared(_tree)
 
 
 def node_of(adata, clusters):

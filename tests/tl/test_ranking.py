@@ -158,16 +158,16 @@ def test_a_cluster_that_a_condition_lacks_is_judged_on_the_others(reference, log
     ]
 
 
+@pytest.mark.filterwarnings("ignore:No markers for")
 def test_memory_does_not_grow_with_conditions_times_all_genes():
     adata = planted([200] * 6, 60)
     adata = ad.AnnData(sparse.hstack([adata.X, sparse.csr_matrix((adata.n_obs, 20_000))], "csr"), adata.obs)
     peaks = []
-    for n_conditions in (2, 2, 12):  # the first may compile
+    for n_conditions in (7, 7, 18):  # all with few enough cells for the exact test; the first may compile
         adata.obs["condition"] = np.arange(adata.n_obs) % n_conditions
         tracemalloc.start()
         run(adata, conserved_in="condition", n_patches=200, n_jobs=1, key_added=f"run {len(peaks)}")
         peaks.append(tracemalloc.get_traced_memory()[1])
-        adata.uns.clear()
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
 

@@ -93,9 +93,10 @@ _SHARED = {
     "example_studies": """
         >>> import scanpy as sc, scloco
         >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> adata = adata[adata.obs["bulk_labels"].isin(["CD19+ B", "CD14+ Monocyte", "Dendritic"])]
         >>> studies = {"first": adata[::2].copy(), "second": adata[1::2].copy()}
         >>> for study in studies.values():
-        ...     scloco.tl.cluster_loco(study, "bulk_labels", groups=["CD19+ B", "Dendritic"])""",
+        ...     scloco.tl.cluster_loco(study, "bulk_labels")""",
     "studies": """
         studies
             Each study's AnnData by its name, with a result of :func:`scloco.tl.cluster_loco`. Equal labels mean one
