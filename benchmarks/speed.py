@@ -308,8 +308,9 @@ def plots(folder):
 
     def draw(name, **options):
         options |= {"known_markers": lists} if name == "name_scores" else {}
+        data = {"one": adata, "two": adata} if name == "shared_markers" else adata
         try:
-            figure = getattr(scloco.pl, name)(adata, return_fig=True, **options)
+            figure = getattr(scloco.pl, name)(data, return_fig=True, **options)
         except ValueError as refusal:
             return str(refusal)
         figure.savefig(io.BytesIO())

@@ -121,9 +121,9 @@ def test_scaled_values_are_never_scored_beside_counts_or_logs(counts, layer):
 
 def test_naming_scaled_values_or_leaving_two_layers_to_choose_from_is_refused(counts):
     layers = {"scaled": scaled(counts), "spliced": counts.X, "unspliced": counts.X}
-    ad.AnnData(layers["scaled"], counts.obs, counts.var, layers=layers).write_h5ad("cells.h5ad")
+    ad.AnnData(layers["scaled"], counts.obs, counts.var, layers=dict(layers)).write_h5ad("cells.h5ad")
     assert "'spliced', 'unspliced' could each" in run("cells.h5ad").output
-    counts.layers = layers
+    counts.layers.update(layers)
     counts.write_h5ad("cells.h5ad")
     assert (
         "holds scaled values, which give no fold changes or shares of cells. Use .X"
@@ -163,6 +163,7 @@ def test_zipped_zarr(counts, top):
     assert_same_markers(page(None, path="cells.zarr.zip"), expected)
 
 
+@pytest.mark.filterwarnings("ignore::anndata.OldFormatWarning")
 def test_a_file_from_before_anndata_0_7(counts):
     expected = page(counts)
     with h5py.File("old.h5ad", "w") as file:

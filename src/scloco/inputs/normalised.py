@@ -13,8 +13,10 @@ from scloco.data.matrix import blocks, read
 TARGET_SUM = 1e4
 
 
-class LogNormalised(CSRDataset):
-    """What `normalize_total` and `log1p` would give. Its base class lets an AnnData hold it, however it is laid out."""
+# An AnnData holds only the kinds of matrix that it knows.
+@CSRDataset.register
+class LogNormalised:
+    """What `normalize_total` and `log1p` would give."""
 
     def __init__(self, counts: Matrix) -> None:
         self._counts = counts
