@@ -61,7 +61,8 @@ def test_eight_cells_have_a_marker_that_leaks_into_every_droplet():
     kind = np.repeat(["rare", "b", "c"], [8, 500, 500])
     mean = np.full((len(kind), 2000), 0.2)
     mean[kind == "b", 1:20] = mean[kind == "c", 20:40] = 3
-    mean[:, 0] = np.where(kind == "rare", 400, 3)
+    mean[:, 0] = 3
+    mean[:8, 0] = np.geomspace(40, 2000, 8)
     mean[kind == "rare", 40:60] = 3
     adata = from_counts(np.random.default_rng(0).poisson(mean), cell_type=kind)
     assert "0" in markers(run(adata, groups="rare"), "rare")
