@@ -157,7 +157,7 @@ class Stored(Compared):
     def _broken_down(self, stored: Mapping[str, Any]) -> pd.DataFrame:
         columns = {
             "group": pd.Categorical(np.array(self.ranked, object)[stored["group"]], self.groups),
-            "gene": self.entry["genes"]["name"][stored["gene"]].tolist(),
+            "gene": self.gene_names[stored["gene"]].tolist(),
             "condition": pd.Categorical.from_codes(stored["condition"], list(stored["conditions"])),
         }
         measures = ["n_cells", "judged", "logfoldchange", "pct_group", "pct_reference"]

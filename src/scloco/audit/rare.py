@@ -9,8 +9,9 @@ whatever the cells' depths. By Markov's inequality, one over the winnings is the
 import numpy as np
 from scipy import sparse
 
-from scloco._base.types import Array, Matrix
+from scloco._base.types import Array
 from scloco.audit.statistics import EXACT_BELOW, Hypotheses
+from scloco.data.matrix import dense
 from scloco.data.sample import Sample
 
 
@@ -32,7 +33,7 @@ def rare_tails(sample: Sample, hypotheses: Hypotheses, log_base: float) -> dict[
         own_batches, batch_of = np.unique(batches[inside], return_inverse=True)
         peers = (batches == own_batches[:, None]) & is_compared
         means = peers.astype(np.float32) @ amounts / peers.sum(axis=1, keepdims=True, dtype=np.float32)
-        tails[contrast] = betting_tails(_dense(amounts[inside]), means[batch_of])
+        tails[contrast] = betting_tails(dense(amounts[inside]), means[batch_of])
     return tails
 
 
@@ -41,7 +42,3 @@ def betting_tails(amounts: Array, means: Array) -> Array:
     ratios = np.divide(amounts, means, out=np.zeros_like(means), where=means > 0)
     log_winnings = np.log((1 + ratios) / 2).sum(axis=0, dtype=float)
     return np.exp(-np.maximum(log_winnings, 0))
-
-
-def _dense(rows: Matrix) -> Array:
-    return rows.toarray() if sparse.issparse(rows) else rows

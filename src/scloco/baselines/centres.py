@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from sklearn.cluster import KMeans
 
 from scloco._base.types import Array, Matrix
@@ -28,11 +27,6 @@ class Importances:
         overall = sums.sum(axis=1) / len(labels)
         by_cluster = sums / np.maximum(sizes, 1)
         return cls(overall, by_cluster, labels)
-
-
-def dense(X: Matrix) -> Array:
-    """Make a small piece of a matrix dense."""
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def weighted_means(X: Matrix, weights: Array) -> Array:

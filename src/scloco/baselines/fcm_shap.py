@@ -6,7 +6,8 @@ from sklearn.utils.extmath import row_norms
 
 from scloco._base.compile import kernel
 from scloco._base.types import Array, Matrix
-from scloco.baselines.centres import Importances, centres_and_labels, closeness, dense, weighted_means
+from scloco.baselines.centres import Importances, centres_and_labels, closeness, weighted_means
+from scloco.data.matrix import dense
 
 N_ORDERS = 100
 _CELLS_AT_A_TIME = 64

@@ -11,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from scloco._base.compile import kernel
 from scloco._base.types import Array, Matrix
-from scloco.baselines.centres import Importances, dense, k_means, weighted_means
+from scloco.baselines.centres import Importances, k_means, weighted_means
+from scloco.data.matrix import dense
 
 UNIFORM_PATCHES = 3
 ADAPTIVE_PATCHES = 300

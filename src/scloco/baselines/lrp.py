@@ -5,7 +5,8 @@ from scipy import sparse
 from scipy.special import softmax
 
 from scloco._base.types import Array, Matrix
-from scloco.baselines.centres import Importances, centres_and_labels, closeness, dense
+from scloco.baselines.centres import Importances, centres_and_labels, closeness
+from scloco.data.matrix import dense
 
 # Keeps a cell that lies halfway between two centres from dividing by zero.
 _STABILISER = 1e-9

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from scloco._base.types import Array, Matrix
-from scloco.baselines.centres import Importances, centres_and_labels, closeness, dense
+from scloco.baselines.centres import Importances, centres_and_labels, closeness
+from scloco.data.matrix import dense
 
 N_SHUFFLES = 10
 

@@ -111,3 +111,8 @@ def _standard(block: Matrix) -> Matrix:
     block = sparse.csr_array(block).astype(np.float32, copy=False)
     block.sum_duplicates()
     return block
+
+
+def dense(X: Matrix) -> Array:
+    """Make a small piece of a matrix dense."""
+    return X.toarray() if sparse.issparse(X) else X
