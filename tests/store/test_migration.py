@@ -17,8 +17,8 @@ from scloco._store.results import find
 from scloco._store.slots import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
-OLD_VERSIONS = [1, 2, 3, 4]
-VERSIONS = [*OLD_VERSIONS, 5]
+OLD_VERSIONS = [1, 2, 3, 4, 5]
+VERSIONS = [*OLD_VERSIONS, 6]
 #: What CHANGELOG.md removes or defines anew: the last format whose tables have the old meaning, a getter, and columns.
 REDEFINED = [
     (3, "clusters", ["supported"]),

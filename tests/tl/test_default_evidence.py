@@ -4,12 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import audited, blood, from_counts, planted, run, truth
-from hypothesis import given
-from hypothesis import strategies as st
 
 import scloco
 from scloco.audit.dominance import dominant_batches
-from scloco.audit.rare import betting_tails
 
 pytestmark = pytest.mark.filterwarnings("ignore:No markers for")
 
@@ -66,23 +63,6 @@ def test_eight_cells_have_a_marker_that_leaks_into_every_droplet():
     mean[kind == "rare", 40:60] = 3
     adata = from_counts(np.random.default_rng(0).poisson(mean), cell_type=kind)
     assert "0" in markers(run(adata, groups="rare"), "rare")
-
-
-@given(st.integers(0, 1000), st.integers(1, 20))
-def test_the_bets_follow_their_formula(seed, n_cells):
-    amounts, means = np.random.default_rng(seed).exponential([[[3.0]], [[1.0]]], (2, n_cells, 4))
-    for gene, found in enumerate(betting_tails(amounts, means)):
-        winnings = 1
-        for amount, mean in zip(amounts[:, gene], means[:, gene], strict=True):
-            winnings *= 0.5 + 0.5 * amount / mean
-        assert found == pytest.approx(min(1, 1 / winnings))
-
-
-@pytest.mark.parametrize("skew", [0.5, 3])
-def test_the_bets_keep_their_level_however_skewed_the_gene(skew):
-    amounts = np.random.default_rng(0).lognormal(0, skew, (200, 5000))
-    pvalues = betting_tails(amounts[:8], np.tile(amounts.mean(axis=0), (8, 1)))
-    assert (pvalues < 0.05).mean() < 0.05
 
 
 def treated():

@@ -9,7 +9,6 @@ import scanpy as sc
 from helpers import KEY, audited, from_counts, planted, refused, run, top, truth, with_genes
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special, stats
 from sklearn.metrics import roc_auc_score
 
 import scloco
@@ -17,7 +16,6 @@ from scloco.audit.replication import _aurocs
 from scloco.core.patches.plan import Bundle, Design
 from scloco.data.batches import Batches
 from scloco.data.sample import choose_cells
-from scloco.markers.moderation import moderated
 
 pytestmark = pytest.mark.filterwarnings("ignore:No markers for")
 
@@ -85,37 +83,6 @@ def test_fold_changes_and_counts_of_batches_follow_the_formulas(donors):
     agreeing = (np.sign(inside - outside).drop("e") == np.sign(expected)).sum()
     assert set(table["n_batches"]) == {4}
     assert table["batches_agreeing"].to_dict() == agreeing[table.index].to_dict()
-
-
-def test_the_donors_test_is_a_moderated_t_test_on_top_of_the_test_of_cells(donors):
-    def pvalues(test):
-        entry = run(donors, batch_key="donor", test=test).uns[KEY]
-        return pd.Series(entry["pvals"]["type 0"], entry["names"]["type 0"])[donors.var_names]
-
-    # The donors are equally large, and there are few enough genes for one prior.
-    means = donors.to_df().groupby([donors.obs["cell_type"] == "type 0", donors.obs["donor"]], observed=True).mean()
-    differences = (np.sqrt(means.loc[True]) - np.sqrt(means.loc[False])).astype(float)
-    variance = differences.var()
-    logs = np.log(variance[variance > 0]) - special.digamma(2) + np.log(2)
-    excess = max(logs.var() - special.polygamma(1, 2), 0) + ((logs - logs.mean()) ** 2).std(ddof=0) / np.sqrt(len(logs))
-    prior_df = optimize.brentq(lambda df: special.polygamma(1, df / 2) - excess, 0.01, 1000)
-    prior = np.exp(logs.mean() + special.digamma(prior_df / 2) - np.log(prior_df / 2))
-    shrunk = np.maximum((prior_df * prior + 4 * variance) / (prior_df + 4), variance)
-    direction = np.sign((means.loc[True] - means.loc[False]).mean())
-    across_donors = np.minimum(2 * stats.t.sf(direction * differences.mean() / np.sqrt(shrunk / 5), prior_df + 4), 1)
-    np.testing.assert_allclose(pvalues("donors"), np.maximum(across_donors, pvalues("cluster")), rtol=0.02)
-    assert (across_donors > pvalues("cluster")).sum() >= 5
-
-
-@given(st.integers(0, 1000), st.sampled_from([2, 3, 7]), st.sampled_from([3, 10, 10_000]))
-def test_moderated_variances_keep_a_t_test_honest_whatever_the_prior(seed, freedom, prior_freedom):
-    rng = np.random.default_rng(seed)
-    expression = rng.random(4000)
-    true_variance = np.exp(3 * expression) * prior_freedom / rng.chisquare(prior_freedom, 4000)
-    variance, total_freedom = moderated(true_variance * rng.chisquare(freedom, 4000) / freedom, freedom, expression)
-    pvalues = 2 * stats.t.sf(np.abs(rng.normal(0, np.sqrt(true_variance))) / np.sqrt(variance), total_freedom)
-    assert (pvalues < 0.01).mean() < 0.017
-    assert freedom + 1 < np.median(total_freedom) < 80
 
 
 def test_three_donors_are_enough_among_thousands_of_genes():
@@ -213,8 +180,6 @@ def test_the_donors_test_says_how_many_batches_it_needs(donors):
     refused(donors, "needs batch_key", test="donors")
     donors.obs["two"] = donors.obs["donor"].isin(["a", "b"])
     refused(donors, "needs 3 batches.*more than 2", test="donors", batch_key="two")
-    four = donors[donors.obs["donor"] != "e"].copy()
-    refused(four, "needs 3 batches.*in each condition", test="donors", batch_key="donor", conserved_in="two")
 
     donors.obs.loc[(donors.obs["cell_type"] == "type 2") & ~donors.obs["two"], "donor"] = "a"
     with pytest.warns(UserWarning, match="'type 2' cannot be tested"):

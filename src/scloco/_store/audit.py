@@ -16,7 +16,7 @@ from scloco._store import migration
 from scloco._store.labels import Change, Names, label_slots
 from scloco._store.results import find, readable_keys
 from scloco._store.saving import save
-from scloco._store.slots import FORMAT_VERSION, columns_of, in_order, numbered
+from scloco._store.slots import columns_of, in_order, numbered
 from scloco.inputs.labels import Grouping
 from scloco.inputs.loading import loaded
 
@@ -171,7 +171,7 @@ def load_audit(adata: AnnData, key: str | None, groupby: str | None = None) -> S
 def _all_audits(adata: AnnData) -> tuple[dict[str, dict[str, Any]], str | None]:
     """Return each column's audits by their keys, the preferred first, and the column last given to a tool alone."""
     keys = [key for kind in _KINDS for key in readable_keys(adata, kind)]
-    older_keys = [key for key in keys if adata.uns[key]["format_version"] < FORMAT_VERSION]
+    older_keys = [key for key in keys if migration.lacks_own_audit(adata.uns[key])]
     older, latest = migration.older_audits(adata, older_keys)
     last_sequence = 0
     by_column: dict[str, dict[str, Any]] = {}

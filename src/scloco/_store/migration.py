@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scloco._base.reasons import WhyNot
 from scloco._base.types import Array
 from scloco._store.labels import Change, Names, label_slots
 from scloco._store.slots import FORMAT_VERSION, STAMP, columns_of, count_slots, in_order, kind_of, numbered
@@ -18,7 +19,7 @@ from scloco.inputs.loading import loaded
 from scloco.tree import Tree
 
 Entry = dict[str, Any]
-# What formats 1 and 2 called significant.
+# What the older formats called significant.
 _SIGNIFICANCE = 0.05
 # The entry of `.uns` in which format 4 kept one audit for each column.
 _SHARED_AUDITS = "scloco_audits"
@@ -42,7 +43,14 @@ def up_to_date(adata: AnnData, entry: Entry) -> Entry:
         entry = _from_3(entry)
     if entry["format_version"] == 4:
         entry = _from_4(adata, entry)
+    if entry["format_version"] == 5:
+        entry = _from_5(entry)
     return entry
+
+
+def lacks_own_audit(entry: Mapping[str, Any]) -> bool:
+    """Whether a result is of a format in which one audit stood for a column, as `older_audits` finds it."""
+    return bool(entry["format_version"] < 5)
 
 
 def older_audits(adata: AnnData, keys: list[str]) -> tuple[dict[str, Entry], str | None]:
@@ -191,10 +199,23 @@ def _from_4(adata: AnnData, entry: Entry) -> Entry:
     """In format 4 the results on a column shared one audit. Only that of masked genes could be a result's own."""
     audits = _shared_audits(adata) | _by_column(in_order(entry.get("audits", {})))
     own = [audits[column] for column in columns_of(entry) if column in audits]
-    new = entry | {"format_version": FORMAT_VERSION, "audits": numbered(own)}
+    new = entry | {"format_version": 5, "audits": numbered(own)}
     if kind_of(entry) == "gene_sets":  # it held a share against two of its own standard errors
         new |= {"random_low": entry["expected"] - 2 * entry["se"], "random_high": entry["expected"] + 2 * entry["se"]}
     return new
+
+
+def _from_5(entry: Entry) -> Entry:
+    """Format 5 did not store why a gene is no marker, and its table had the finalists before the other markers."""
+    new = entry | {"format_version": FORMAT_VERSION}
+    if kind_of(entry) != "ranking":
+        return new
+
+    def why_not(name: str) -> Array:
+        rules = [entry["marker"][name], entry["pvals_adj"][name] >= _SIGNIFICANCE]
+        return np.select(rules, [0, WhyNot.NOT_SIGNIFICANT], WhyNot.UNRECORDED).astype(np.int8)
+
+    return new | {"why_not": _by_field(entry["marker"], why_not), "finalists_first": True}
 
 
 def _shared_audits(adata: AnnData) -> dict[str, Entry]:

@@ -29,6 +29,7 @@ RANKED: dict[str, tuple[str, Any]] = {
     "score": ("scores", np.float32),
     "leading": ("leading", np.bool_),
     "marker": ("marker", np.bool_),
+    "why_not": ("why_not", np.int8),
     "highest_in": ("highest_in", np.int16),
 }
 #: Further columns of a result with batches.

@@ -5,7 +5,7 @@ from typing import Any
 
 from anndata import AnnData
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 #: The tool that makes each kind of result.
 TOOLS = {
     "ranking": "cluster_loco",

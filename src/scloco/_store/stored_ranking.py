@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scloco._base.messages import listing
+from scloco._base.reasons import IN_A_FEW_WORDS
 from scloco._base.types import Array
 from scloco._store.labels import Names
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
@@ -113,6 +114,7 @@ class Stored(Compared):
         if "tests" in self.entry:
             table["test"] = self.entry["tests"][self.ranked.index(group)]
         table["marker"] = table.pop("marker")
+        table["why_not"] = table.pop("why_not").map(IN_A_FEW_WORDS).astype(object)
         table["highest_in"] = self.names.at(table.pop("highest_in").to_numpy())
         table["reference"] = self.reference(group)
         return table[table["gene"].notna()]

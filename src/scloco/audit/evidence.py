@@ -1,6 +1,7 @@
 """Running the audit, and keeping what the tests of genes need from it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,10 @@ from scloco._base.types import Array
 from scloco.audit.cells import Cells
 from scloco.audit.clusters import Audit, audit_clusters
 from scloco.audit.comparisons import Comparisons
+from scloco.audit.discriminant import TINY, held_out_decisions
 from scloco.audit.dominance import dominant_batches
-from scloco.audit.gene_tests import Predictor
 from scloco.audit.view import place_cells
-from scloco.data.batches import MIN_BATCH_CELLS, Batches
-from scloco.data.columns import Columns
+from scloco.data.batches import MIN_BATCH_CELLS
 from scloco.data.sample import MAX_CELLS, Choice, Sample, Source, choose_cells, load_columns
 
 
@@ -42,34 +42,29 @@ class Evidence:
 
     choice: Choice
     cells: Cells
-    batches: Batches | None
     annotations: Annotations
     comparisons: Comparisons
     audit: Audit  #: in the input's numbering of the clusters
 
-    def predictor(self, sample: Sample) -> Predictor:
-        """Return what predicts a sample's clusters.
+    @cached_property
+    def _response_to_rescaling(self) -> Array:
+        """How much each gene's log1p moves, on average, when a cell's amounts are all multiplied."""
+        return 1 - np.exp(-self.cells.values).mean(axis=0)
 
-        One condition may hold too few cells to learn a small cluster from. So another sample than the audit's is put
-        on the audit's axes, and the audit's cells are learned from too.
-        """
+    def predict(self, without: Array, *, is_log_normalised: bool) -> Array:
+        """Predict each held-out cell's cluster from the components, with some genes taken out of them."""
         cells = self.cells
-        if sample is self.choice:
-            return Predictor(cells.axes, cells.values, cells.components, cells.labels, n_predicted=len(cells.labels))
-
-        values = Columns(sample.columns.values).dense(cells.axes.features).T
-        if self.batches is not None and cells.effects is not None:
-            values = values - cells.effects.T[self.batches.parts[sample.cells]]
-        labels = pd.Index(sample.clusters).get_indexer(self.choice.clusters)[cells.labels]
-        is_added = (labels >= 0) & ~np.isin(cells.rows, sample.cells)
-        values = np.vstack([values, cells.values[is_added]])
-        return Predictor(
-            axes=cells.axes,
-            values=values,
-            components=cells.axes.scores(values),
-            labels=np.concatenate([sample.labels, labels[is_added]]),
-            n_predicted=len(sample.labels),
-        )
+        axes = cells.axes
+        is_left_out = np.isin(axes.features, without)
+        their_part = (cells.values.compress(is_left_out, axis=1) - axes.centre[is_left_out]) @ axes.loadings[
+            is_left_out
+        ]
+        components = cells.components - their_part
+        if is_log_normalised:
+            # A large gene lowers the share of every other, which would give it away. So that direction goes too.
+            rescaling = self._response_to_rescaling[~is_left_out] @ axes.loadings[~is_left_out]
+            components -= np.outer(components @ rescaling, rescaling) / (rescaling @ rescaling + TINY)
+        return held_out_decisions(components, cells.labels, cells.n_clusters).argmax(axis=1)
 
 
 def run_audit(
@@ -87,7 +82,7 @@ def run_audit(
         mostly_from = np.array([*annotations.batch_names, ""], object)[dominant]
         n_batches = (counts >= MIN_BATCH_CELLS).sum(axis=1)
         audit = replace(audit, n_batches=n_batches, mostly_from=mostly_from, largest_batch_share=share)
-    return Evidence(choice, cells, source.batches, annotations, comparisons, audit.renumbered(choice.clusters))
+    return Evidence(choice, cells, annotations, comparisons, audit.renumbered(choice.clusters))
 
 
 def _annotated(cells: Cells, choice: Choice, labels: Array, annotations: Annotations) -> Cells:

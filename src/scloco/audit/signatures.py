@@ -8,7 +8,7 @@ from scipy import special
 
 from scloco._base.execution import Executor
 from scloco._base.types import Array
-from scloco.audit.statistics import Hypotheses, Tester
+from scloco.audit.statistics import Amounts, Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME, Columns
 from scloco.data.matrix import spans
 
@@ -21,22 +21,23 @@ SIGNATURE_GENES = 15
 _CHANCE = 0.05
 
 
-def find_signatures(columns: Columns, labels: Array, depth: Array, confusion: Array, executor: Executor) -> list[Array]:
+def find_signatures(columns: Columns, labels: Array, confusion: Array, executor: Executor) -> list[Array]:
     """Return, for each missed cluster that has any, the genes that are higher in it than in those it is taken for."""
     if confusion.diagonal().min() >= MISSED:
         return []
     n_genes = columns.values.shape[0]
-    tester = Tester(labels, None, depth, _against_look_alikes(confusion))
-    least_t = -special.stdtrit(np.maximum(tester.n_smaller, 2) - 1, _CHANCE / n_genes)
+    tester = Tester(labels, None, _against_look_alikes(confusion), one_count=np.zeros(len(labels)))
+    least_z = -special.ndtri(_CHANCE / n_genes)
 
     def passing(span: slice) -> tuple[Array, Array, Array]:
-        t = tester.t(columns, np.arange(span.start, span.stop))
-        genes, clusters = np.nonzero(t > least_t)
-        return genes + span.start, clusters, t[genes, clusters]
+        genes = np.arange(span.start, span.stop)
+        z = tester.z(Amounts.of(columns, genes, None), up=np.full((len(genes), len(tester.is_testable)), True))
+        rows, clusters = np.nonzero(z > least_z)
+        return genes[rows], clusters, z[rows, clusters]
 
     parts = executor.map(passing, spans(n_genes, FEATURES_AT_A_TIME))
-    genes, clusters, t = map(np.concatenate, zip(*parts, strict=True))
-    best_first = np.argsort(-t.astype(np.float32), kind="stable")
+    genes, clusters, z = map(np.concatenate, zip(*parts, strict=True))
+    best_first = np.argsort(-z.astype(np.float32), kind="stable")
     genes = genes[best_first]
     clusters = clusters[best_first]
     return [genes[clusters == cluster][:SIGNATURE_GENES] for cluster in np.unique(clusters)]

@@ -30,7 +30,7 @@ def place_cells(choice: Choice, columns: Columns, batches: Batches | None, execu
     components = axes.scores(values)
 
     confusion = confusion_of(choice.labels, decisions_by_row(components, choice.labels, choice.cells))
-    signatures = find_signatures(uncorrected, choice.labels, depth, confusion, executor)
+    signatures = find_signatures(uncorrected, choice.labels, confusion, executor)
     if signatures:
         added_genes = np.setdiff1d(np.concatenate(signatures), axes.features)
         added_values = uncorrected.dense(added_genes).T

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scloco._base.limits import MIN_CLUSTER_SIZE
 from scloco._base.types import Array
 from scloco.data.matrix import cross_counts, rank_within
 
@@ -14,6 +13,10 @@ N_PARTS = 4
 MIN_BATCH_CELLS = 3
 # Batches really differ, so however large one is, it tells no more than this many cells would if they did not.
 _SATURATION_CELLS = 50
+# A comparison within batches would rest on strays if it kept less than this share of its precision...
+_LEAST_KEPT = 0.25
+# ...or less than that of so many cells, of over twice as many.
+_LEAST_KEPT_CELLS = 10
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,16 @@ class SideSizes:
         return np.minimum(self.inside, self.outside) >= MIN_BATCH_CELLS
 
     @property
-    def n_shared(self) -> Array:
-        """Each comparison's cells in batches that hold both sides, on the side that has fewer there."""
-        holds_both = (self.inside > 0) & (self.outside > 0)
-        return np.minimum((self.inside * holds_both).sum(axis=0), (self.outside * holds_both).sum(axis=0))
+    def precision(self) -> Array:
+        """What each batch's difference is worth, in cells set against an exactly known reference."""
+        return _precision(self.inside, self.outside)
 
     @property
     def can_match(self) -> Array:
-        """A mask of the comparisons that can be made within batches."""
-        return self.n_shared >= MIN_CLUSTER_SIZE
+        """A mask of the comparisons that can be made within batches, on more than a few stray cells."""
+        kept = self.precision.sum(axis=0)
+        on_all_cells = _precision(self.inside.sum(axis=0), self.outside.sum(axis=0))
+        return kept >= np.maximum(_LEAST_KEPT * on_all_cells, np.minimum(_LEAST_KEPT_CELLS, on_all_cells / 2))
 
     def mixes(self, matched: Array) -> tuple[Array, Array]:
         """Return each batch's share of the inside's mean, and of the outside's.
@@ -69,15 +73,19 @@ class SideSizes:
         In a `matched` comparison the two are the same, so the difference of the means is an average of differences
         within batches, each weighed by its precision. In any other, every cell weighs the same.
         """
-        with np.errstate(divide="ignore"):
-            precision = 1 / (1 / self.inside + 1 / self.outside + 1 / _SATURATION_CELLS)
-        return _shares(np.where(matched, precision, self.inside)), _shares(np.where(matched, precision, self.outside))
+        weights = _precision(self.precision, _SATURATION_CELLS)
+        return _shares(np.where(matched, weights, self.inside)), _shares(np.where(matched, weights, self.outside))
 
 
 def unmatched_pairs(counts: Array) -> Array:
     """Return pairs x 2 of the clusters that cannot be compared within batches, from batches x clusters of cells."""
-    beside_other = counts.T.astype(float) @ (counts > 0)
-    return np.argwhere(np.triu(np.minimum(beside_other, beside_other.T) < MIN_CLUSTER_SIZE, 1))
+    is_unmatched = [~SideSizes(own[:, None], counts).can_match for own in counts.T]
+    return np.argwhere(np.triu(is_unmatched, 1))
+
+
+def _precision(first: Array, second: Array | int) -> Array:
+    """Return 1 / (1 / first + 1 / second), or 0 where either is."""
+    return first / np.maximum(first + second, np.finfo(float).tiny) * second
 
 
 def _shares(weights: Array) -> Array:

@@ -20,7 +20,6 @@ class Moments(NamedTuple):
 
     sums: Array
     squares: Array
-    products: Array  #: with a covariate
     detections: Array  #: the number of values that are not zero
 
 
@@ -49,34 +48,37 @@ class Columns:
             block -= self.offsets[features][:, self.parts[:n_cells]]
         return block
 
-    def moments(self, features: Array, labels: Array, n_groups: int, covariate: Array | None = None) -> Moments:
+    def moments(self, features: Array, labels: Array, n_groups: int) -> Moments:
         """Sum some features over each group's cells, with batch effects left in."""
-        covariate = np.zeros(len(labels)) if covariate is None else covariate
         groups = labels.astype(np.uint32)
         values = self.values
         table = np.zeros((len(Moments._fields), len(features), n_groups))
         if sparse.issparse(values):
-            _group_sums(values.indptr, values.indices, values.data, features, groups, covariate, table)
+            _group_sums(values.indptr, values.indices, values.data, features, groups, table)
         else:
-            _dense_group_sums(values, features, groups, covariate, table)
+            _dense_group_sums(values, features, groups, table)
         return Moments(*table)
 
-    def unlogged(self, features: Array, log_base: float) -> "Columns":
-        """Return some features as they were before log1p, with batch effects left in."""
-        values = self.values[features]
-        stored = values.data if sparse.issparse(values) else values
-        # numpy's expm1 takes several times as long, for digits that single precision has already lost.
-        stored[:] = np.exp(stored * np.float32(np.log(log_base))) - 1
-        return Columns(values)
+    def one_count(self, log_base: float | None) -> Array:
+        """Return the amount that a single transcript makes in each cell: its least before log1p, or 0 without a base."""
+        values = self.values
+        if log_base is None:
+            return np.zeros(values.shape[1])
+        beyond = np.finfo(np.float32).max  # kernels take no infinity
+        if sparse.issparse(values):
+            least = np.full(values.shape[1], beyond, np.float32)
+            _least(values.indices, values.data, least)
+        else:
+            least = values.min(axis=0, where=values > 0, initial=beyond)
+        return log_base ** np.where(least < beyond, least, 0).astype(float) - 1
 
-    def detected(self, features: Array | None = None) -> Array:
+    def detected(self) -> Array:
         """Count each cell's non-zero features, which follows library size after any normalisation."""
         values = self.values
         if not sparse.issparse(values):
-            return np.count_nonzero(values if features is None else values[features], axis=0)
-        features = np.arange(values.shape[0]) if features is None else features
+            return np.count_nonzero(values, axis=0)
         counts = np.zeros(values.shape[1], np.int64)
-        _count(values.indptr, values.indices, values.data, features, counts)
+        _count(values.indices, values.data, counts)
         return counts
 
 
@@ -90,32 +92,35 @@ def _densify(indptr: Array, indices: Array, data: Array, features: Array, block:
 
 
 @kernel
-def _count(indptr: Array, indices: Array, data: Array, features: Array, counts: Array) -> None:
-    for row in range(len(features)):
-        for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
-            counts[np.uint32(indices[entry])] += data[entry] != 0
+def _count(indices: Array, data: Array, counts: Array) -> None:
+    for entry in range(len(data)):
+        counts[np.uint32(indices[entry])] += data[entry] != 0
 
 
 @kernel
-def _group_sums(
-    indptr: Array, indices: Array, data: Array, features: Array, groups: Array, covariate: Array, sums: Array
-) -> None:
-    for row in range(len(features)):
-        for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
+def _least(indices: Array, data: Array, least: Array) -> None:
+    for entry in range(len(data)):
+        if data[entry] > 0:
             cell = np.uint32(indices[entry])
-            _add(sums, row, groups[cell], np.float64(data[entry]), covariate[cell])
+            least[cell] = min(least[cell], data[entry])
 
 
 @kernel
-def _dense_group_sums(values: Array, features: Array, groups: Array, covariate: Array, sums: Array) -> None:
+def _group_sums(indptr: Array, indices: Array, data: Array, features: Array, groups: Array, sums: Array) -> None:
+    for row in range(len(features)):
+        for entry in range(np.uint64(indptr[features[row]]), np.uint64(indptr[features[row] + 1])):
+            _add(sums, row, groups[np.uint32(indices[entry])], np.float64(data[entry]))
+
+
+@kernel
+def _dense_group_sums(values: Array, features: Array, groups: Array, sums: Array) -> None:
     for row in range(len(features)):
         for cell in range(len(groups)):
-            _add(sums, row, groups[cell], np.float64(values[features[row], cell]), covariate[cell])
+            _add(sums, row, groups[cell], np.float64(values[features[row], cell]))
 
 
 @inlined
-def _add(sums: Array, row: int, group: int, x: np.float64, covariate: float) -> None:
+def _add(sums: Array, row: int, group: int, x: np.float64) -> None:
     sums[0, row, group] += x
     sums[1, row, group] += x * x
-    sums[2, row, group] += x * covariate
-    sums[3, row, group] += x != 0
+    sums[2, row, group] += x != 0

@@ -184,7 +184,7 @@ def _ranking(stored: _store.Stored, group: str) -> pd.DataFrame:
     if group not in stored.groups:
         return _with_ranks([], [])
     if stored.ours:
-        table = ranked_markers(stored, group, "up").dropna(subset="importance")
+        table = ranked_markers(stored, group, "up")
         return _with_ranks(table["gene"], table["importance"])
     genes = stored.column("names", group)
     scores = stored.column("scores", group)

@@ -30,9 +30,9 @@ def markers(
 ) -> pd.DataFrame:
     """Return each cluster's genes, best first, in one long table. The column `marker` says which are markers.
 
-    The genes that have an importance come first, and then the markers that have none. A cluster has no rows if it has
-    no marker and no gene with a positive importance. Filters drop rows before `n_genes` counts them, and the other
-    rows keep their ranks.
+    The markers come first, and then the other genes that have an importance. `.uns` and the plots have the same order.
+    A cluster has no rows if it has no marker and no gene with a positive importance. Filters drop rows before `n_genes`
+    counts them, and the other rows keep their ranks.
 
     Parameters
     ----------
@@ -67,9 +67,10 @@ def markers(
         With `batch_key`: the batches that hold at least three cells of the cluster and three of its reference, and
         those of them in which the gene goes the same way.
     `test`
-        With `batch_key`: ``"donors"`` if the gene had to recur across batches, and else the test within them.
-    `marker`
-        Whether the gene is significant, belongs to this cluster, and differs enough to stain for.
+        With `batch_key`: ``"donors"`` if three batches or more stand behind the p-value, and else the test within them.
+    `marker`, `why_not`
+        Whether the gene is significant, belongs to this cluster, and differs enough to stain for. If not, the first
+        rule that it fails, in a few words.
     `highest_in`, `reference`
         The cluster with the gene's highest mean, among this one and its reference, and that reference.
 
@@ -149,10 +150,13 @@ def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.Data
 
     # The stored order runs from the best higher gene to the best lower one.
     if direction == "both":
-        table = table.sort_values(["leading", "importance"], ascending=False)
+        table = pd.concat([table[table["direction"] > 0], table[table["direction"] < 0].iloc[::-1]])
+        table = table.sort_values(["marker", "leading", "importance"], ascending=False, na_position="first")
     elif direction == "down":
         table = table.iloc[::-1]
-    table = table.drop(columns="leading").sort_values("importance", key=pd.isna, kind="stable")
+    if stored.entry.get("finalists_first"):
+        table = table.sort_values("importance", key=pd.isna, kind="stable")
+    table = table.drop(columns="leading")
     table.insert(1, "rank", np.arange(1, len(table) + 1))
     any_gene_helps = (table["importance"] > 0).any()
     return table if any_gene_helps or table["marker"].any() else table.iloc[:0]
@@ -175,7 +179,8 @@ def conservation(
     {groups}
     {key}
     n_genes
-        The most genes for a cluster; by default all that belong to it and have a positive importance.
+        The most genes for a cluster; by default its best hundred markers, and all that belong to it and have a
+        positive importance.
     {gene_symbols}
 
     Returns

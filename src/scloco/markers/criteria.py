@@ -1,9 +1,11 @@
 """What makes a gene a marker. docs/scores.md describes it for users."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from scloco._base.reasons import WhyNot
 from scloco._base.types import Array
 from scloco.core.scoring.stability import MISPLACED
 
@@ -29,7 +31,7 @@ class Levels:
     pct_group: Array
     pct_reference: Array
 
-    @property
+    @cached_property
     def is_misplaced(self) -> Array:
         """A mask of the higher genes that belong to another cluster.
 
@@ -48,15 +50,26 @@ class Levels:
         """A mask of the genes that are low in the targets, and not only a little lower."""
         return (self.effect < 0) & (self.reference > MISPLACED * self.matched_own)
 
-    def markers(self, has_evidence: Array) -> Array:
-        """Mark the markers and the negative markers, among the genes whose difference is established."""
-        is_high = self.is_high & is_visible(self.logfoldchange, self.pct_group, self.pct_reference)
-        is_low = self.is_low & is_visible(-self.logfoldchange, self.pct_reference, self.pct_group)
-        return has_evidence & (is_high | is_low)
+    def helping(self, importance: Array) -> Array:
+        """Mark the genes with a positive importance that belong to one side."""
+        return (importance > 0) & (self.is_high | self.is_low)
 
+    def why_not(self, of_test: Array) -> Array:
+        """Give the first rule that each gene fails, or 0 for a marker, higher or lower. `of_test` is the test's word.
 
-def is_visible(logfoldchange: Array, on_higher_side: Array, on_lower_side: Array) -> Array:
-    """Mark the differences that one could stain for, given the shares of cells with each gene. NaN counts as passed."""
-    needed = np.where(on_lower_side > _MOST_CELLS, _VISIBLE_OVER_BACKGROUND, _VISIBLE_CHANGE)
-    is_too_faint = (logfoldchange < needed) | (on_higher_side < _ENOUGH_TO_SEE)
-    return ~is_too_faint
+        A fold change or a share of cells that is NaN counts as passed.
+        """
+        is_lower = self.effect < 0
+        on_higher_side = np.where(is_lower, self.pct_reference, self.pct_group)
+        on_lower_side = np.where(is_lower, self.pct_group, self.pct_reference)
+        needed = np.where(on_lower_side > _MOST_CELLS, _VISIBLE_OVER_BACKGROUND, _VISIBLE_CHANGE)
+        is_faint = (np.sign(self.effect) * self.logfoldchange < needed) | ~(self.is_high | self.is_low)
+        # What holds for the whole contrast comes first. Then what can be seen in the table, and last the test's steps.
+        rules = [
+            (np.isin(of_test, [WhyNot.UNTESTED, WhyNot.NOISE]), of_test),
+            (self.is_misplaced, WhyNot.MISPLACED),
+            (on_higher_side < _ENOUGH_TO_SEE, WhyNot.RARE),
+            (is_faint, WhyNot.FAINT),
+        ]
+        fails, reasons = zip(*rules, strict=True)
+        return np.select(fails, reasons, of_test).astype(np.int8)

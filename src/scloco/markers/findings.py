@@ -9,6 +9,7 @@ from scloco._base.types import Array
 from scloco.core.explanation import Explanation, rank_features
 from scloco.core.scoring.scores import OVERALL
 from scloco.markers.batches import WithinBatches
+from scloco.markers.significance import Significance
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,11 @@ class ContrastScores:
     se: Array
     patch_se: Array  #: the part of `se` that comes from the patches
     difference: Array  #: the targets' mean less the reference's; its sign is the gene's direction
-    pvalue: Array | None
     stability: float  #: the share of the top genes that another seed would give again
     course: dict[int, float]  #: the stability from the patches alone, by the patches spent
     within_batches: WithinBatches | None = None
-    test: str | None = None  #: the one that gave `pvalue`, which is NaN where it could not be made
-    confirming_pvalue: Array | float = 0  #: from small conditions; it is not adjusted for the number of genes
+    significance: Significance | None = None  #: None for a baseline, like the next
+    test: str | None = None
 
     @property
     def patch_stability(self) -> float:
@@ -35,7 +35,7 @@ class ContrastScores:
     def unscored(cls, difference: Array, within_batches: WithinBatches | None = None) -> "ContrastScores":
         """Start from the differences alone."""
         unknown = np.broadcast_to(np.float32(np.nan), difference.shape)
-        return cls(unknown, unknown, unknown, difference, None, np.nan, {}, within_batches)
+        return cls(unknown, unknown, unknown, difference, np.nan, {}, within_batches)
 
     def scored_by(self, run: Explanation, target: int) -> "ContrastScores":
         """Copy one class's part out of a run."""

@@ -149,12 +149,8 @@ def _highest(means: Array, is_excused: Array) -> Array:
 
 
 def _best_genes(node: int, ranking: Ranking) -> pd.DataFrame:
-    """List the first of the higher genes, in the order of `get.markers`, and any markers that there is room for."""
-    is_scored = np.isfinite(ranking.importance)
-    listed = np.flatnonzero((ranking.direction > 0) & (is_scored | ranking.marker))
-    listed = listed[np.argsort(~is_scored[listed], kind="stable")]
-    markers_first = np.argsort(~ranking.marker[listed], kind="stable")
-    rows = listed[np.sort(markers_first[:N_GENES])]
+    """List the first of the higher genes, as `get.markers` does."""
+    rows = np.flatnonzero((ranking.direction > 0) & (np.isfinite(ranking.importance) | ranking.marker))[:N_GENES]
     return _table(node, ranking, rows).assign(importance=ranking.importance[rows], se=ranking.se[rows])
 
 

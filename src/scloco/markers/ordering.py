@@ -19,24 +19,18 @@ class Ordering:
 
     order: Array
     scores: Array  #: in that order, falling
-    leading: Array  #: by gene: whether its importance placed it, at either end
 
     @classmethod
-    def of(cls, importance: Array, levels: Levels) -> "Ordering":
-        """Put the genes that help at the two ends, by their importance, and the others between, by their effect."""
-        markers = (importance > 0) & levels.is_high
-        negative_markers = (importance > 0) & levels.is_low
-        leading = markers | negative_markers
-
+    def of(cls, importance: Array, levels: Levels, is_marker: Array) -> "Ordering":
+        """Put the markers at the two ends. Among them, and among the others, the genes that help stand furthest out."""
         with np.errstate(invalid="ignore", divide="ignore"):
             ratio = np.where(levels.is_misplaced, levels.own / levels.highest, 1)
         strength = levels.effect * np.maximum(ratio, _LEAST_RATIO) ** _MISPLACED_DISCOUNT
         by_strength = np.argsort(-strength, kind="stable")
 
-        def by_importance(chosen: Array) -> Array:
-            genes = by_strength[chosen[by_strength]]
-            return genes[np.argsort(-importance[genes], kind="stable")]
-
-        others = by_strength[~leading[by_strength]]
-        order = np.concatenate([by_importance(markers), others, by_importance(negative_markers)[::-1]])
-        return cls(order, strength[by_strength], leading)
+        helps = levels.helping(importance)
+        tiers = [is_marker & helps, is_marker & np.isnan(importance), is_marker, helps]
+        outwards = np.sign(levels.effect) * np.select(tiers, [4, 3, 2, 1])
+        gain = np.sign(levels.effect) * np.where(helps, importance, 0)
+        order = by_strength[np.lexsort([-gain[by_strength], -outwards[by_strength]])]
+        return cls(order, strength[by_strength])

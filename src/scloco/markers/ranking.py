@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from scloco._base.effect import effect_unit
-from scloco._base.limits import SIGNIFICANCE
+from scloco._base.reasons import FOR_A_CLUSTER, WhyNot
 from scloco._base.types import Array
 from scloco.core.scoring.stability import MISPLACED
 from scloco.data.survey import Survey
@@ -15,9 +14,13 @@ from scloco.markers.criteria import Levels
 from scloco.markers.effects import fraction_expressing, log_fold_change
 from scloco.markers.findings import ContrastScores
 from scloco.markers.ordering import Ordering
+from scloco.markers.significance import Significance
 
 # The means of fewer cells are too noisy to take a gene from a larger cluster.
 _CLAIMING_CELLS = 10
+# So many of a cluster's first genes say why it has no markers.
+_TELLING_GENES = 10
+_BEST_MARKERS = 100
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,9 @@ class Ranking:
     pct_reference: Array
     pval: Array
     pval_adj: Array
-    leading: Array  #: whether its importance placed it
+    leading: Array  #: whether it has a positive importance, and belongs to one side
     marker: Array
+    why_not: Array
     is_well_above: Array  #: whether it is well above the reference's mean, within batches if there are any
     highest_in: Array
     n_batches: Array | None  #: None without batches, like the next
@@ -44,27 +48,16 @@ class Ranking:
     test: str | None  #: None for a baseline
 
     def why_no_markers(self) -> str | None:
-        """Give the first rule that every higher gene fails, or None if one is a marker."""
-        is_higher = self.direction > 0
-        if (self.marker & is_higher).any():
-            return None
-        if self.test is not None and np.isnan(self.pval).all():
-            return "nothing could be tested, for want of cells or of donors that have both it and its reference."
-        if not is_higher.any():
+        """Give the rule that most of the best genes fail, or None if a higher gene is a marker."""
+        reasons = self.why_not[self.direction > 0][:_TELLING_GENES]
+        if not len(reasons):
             return "no gene is higher there. scloco.get.markers(adata, direction='down') lists those that are lower."
-        if self.test is None:
-            return "no higher gene has a positive importance, belongs there and differs enough to stain for."
-        if (self.pval[is_higher] == 1).all():
-            return "the split is noise, or the other genes do not tell its cells from the reference's."
-        if (self.pval_adj[is_higher] < SIGNIFICANCE).any():
-            return "the significant genes differ too little to stain for, or are far higher in another cluster."
-        if self.n_batches is not None and not self.n_batches.any():
-            return "no batch holds more than a cell or two of both it and its reference, which is too few to compare."
-        return "no higher gene is significant. The difference is slight, or there are few cells or donors."
+        return FOR_A_CLUSTER[WhyNot(np.bincount(reasons).argmax())] if reasons.all() else None
 
     def leading_markers(self) -> Array:
-        """Return the genes that are higher in the targets and were placed by their importance, best first."""
-        return self.gene[self.leading & (self.direction > 0)]
+        """Return the higher genes that help and the best markers, best first."""
+        is_best_marker = self.marker & (np.arange(len(self.gene)) < _BEST_MARKERS)
+        return self.gene[(self.leading | is_best_marker) & (self.direction > 0)]
 
 
 class Ranker:
@@ -85,16 +78,14 @@ class Ranker:
         rival = self._highest_in_reference(contrast)
         levels = self._levels(contrast, scores, rival)
         importance = overall if overall is not None and np.isnan(scores.importance).all() else scores.importance
-        ordering = Ordering.of(importance, levels)
+        leading = levels.helping(importance)
+        significance = scores.significance
+        if significance is None:
+            untested = np.full(len(leading), np.nan)
+            significance = Significance(untested, untested, np.where(leading, 0, WhyNot.UNIMPORTANT))
+        why_not = levels.why_not(significance.why_not)
+        ordering = Ordering.of(importance, levels, is_marker=why_not == 0)
         order = ordering.order
-
-        if scores.pvalue is None:
-            pvalues = adjusted = np.full(len(order), np.nan)
-            has_evidence = ordering.leading
-        else:
-            pvalues = np.maximum(scores.pvalue, scores.confirming_pvalue)
-            adjusted = np.maximum(_adjusted(scores.pvalue), scores.confirming_pvalue)
-            has_evidence = adjusted < SIGNIFICANCE
         in_batches = scores.within_batches
         return Ranking(
             gene=order,
@@ -106,10 +97,11 @@ class Ranker:
             logfoldchange=levels.logfoldchange[order],
             pct_group=levels.pct_group[order],
             pct_reference=levels.pct_reference[order],
-            pval=pvalues[order],
-            pval_adj=adjusted[order],
-            leading=ordering.leading[order],
-            marker=levels.markers(has_evidence)[order],
+            pval=significance.pvalue[order],
+            pval_adj=significance.adjusted[order],
+            leading=leading[order],
+            marker=why_not[order] == 0,
+            why_not=why_not[order],
             is_well_above=(levels.matched_own > MISPLACED * levels.reference)[order],
             highest_in=np.where(levels.own >= levels.highest, contrast.targets[0], rival)[order],
             n_batches=None if in_batches is None else in_batches.n_batches[order],
@@ -160,9 +152,3 @@ class Ranker:
         means[np.arange(len(first)), first] = -np.inf
         second = means.argmax(axis=1)
         return clusters[np.stack([first, second])]
-
-
-def _adjusted(pvalues: Array) -> Array:
-    """Apply Benjamini and Hochberg's rule. Genes that were not tested count, and stay missing."""
-    is_missing = np.isnan(pvalues)
-    return np.where(is_missing, np.nan, false_discovery_control(np.where(is_missing, 1, pvalues)))

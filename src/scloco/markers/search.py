@@ -9,6 +9,7 @@ import numpy as np
 
 from scloco._base.effect import effect_unit
 from scloco._base.execution import Executor
+from scloco._base.reasons import WhyNot
 from scloco._base.types import Array, GeneTest
 from scloco.audit.evidence import Annotations, Evidence, run_audit
 from scloco.core.estimators.base import BaseLOCO
@@ -20,7 +21,7 @@ from scloco.markers.batches import are_replicated, compare_within_batches, side_
 from scloco.markers.contrasts import Contrast, as_hypotheses
 from scloco.markers.findings import ContrastScores, Findings, OverallScores
 from scloco.markers.shortlist import can_shortlist, explain_shortlist
-from scloco.markers.significance import contrast_pvalues
+from scloco.markers.significance import Significance, significance_of
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,7 @@ class MarkerSearch:
         if sizes is None:
             return [ContrastScores.unscored(difference) for difference in self._differences(contrasts, sample)]
         in_play = contrasts[0].in_play(self.survey.labels)
-        tested = are_replicated(sizes) if self.test == "auto" else np.full(len(contrasts), self.test == "donors")
-        within_batches = compare_within_batches(
-            self.survey.source, in_play, contrasts, sizes, self.executor, tested=tested
-        )
+        within_batches = compare_within_batches(self.survey.source, in_play, contrasts, sizes, self.executor)
         return [ContrastScores.unscored(each.difference, each) for each in within_batches]
 
     def _tested(
@@ -119,18 +117,19 @@ class MarkerSearch:
         hypotheses = as_hypotheses(contrasts, sample.clusters)
         if sizes is not None:
             hypotheses = replace(hypotheses, within_batches=sizes.can_match)
-        pvalues = contrast_pvalues(
-            hypotheses, is_up, sample, self.survey.scale, self.evidence(), self.test, self.executor
-        )
-        return [self._with_donors(each, pvalue) for each, pvalue in zip(scores, pvalues.T, strict=True)]
+        scale = self.survey.scale
+        log_base = scale.log_base if scale.is_log_normalised else None
+        found = significance_of(hypotheses, is_up, sample, log_base, self.evidence(), self.test, self.executor)
 
-    def _with_donors(self, scores: ContrastScores, of_cells: Array) -> ContrastScores:
-        """Ask a difference to recur across donors too: always under "donors", and by default if there are enough."""
-        of_donors = None if scores.within_batches is None else scores.within_batches.pvalue
-        if of_donors is None:
-            return replace(scores, pvalue=of_cells, test="cluster" if self.test == "auto" else self.test)
-        # Clusters that were cut from noise are cut alike in every donor, so the test of cells must pass too.
-        return replace(scores, pvalue=np.maximum(of_cells, of_donors, out=of_cells), test="donors")
+        tests = np.full(len(contrasts), "cluster" if self.test == "auto" else self.test, object)
+        if sizes is not None and self.test == "auto":
+            tests[are_replicated(sizes)] = "donors"
+        if sizes is not None and self.test == "donors":
+            for position in np.flatnonzero(~are_replicated(sizes)):
+                found[position] = Significance.of_none(len(is_up), WhyNot.UNTESTED)
+        return [
+            replace(each, significance=own, test=test) for each, own, test in zip(scores, found, tests, strict=True)
+        ]
 
     def _sharing_a_run(self, contrasts: Sequence[Contrast]) -> list[list[int]]:
         """Group the contrasts' positions by the classes that an estimator would see."""

@@ -69,7 +69,6 @@ def heatmap(
     if groups is None:
         groups = _store.in_tree_order(adata, stored.params["groupby"], stored.groups)
     top = get.markers(adata, groups, key=key, n_genes=n_genes, gene_symbols=gene_symbols)
-    top = top.dropna(subset="importance")
     if top.empty:
         raise ValueError("These clusters have no markers to draw.")
     gene_ids = top.get("gene_id", top["gene"])
@@ -81,7 +80,7 @@ def heatmap(
     if scale:
         largest_in_cluster = np.abs(np.nan_to_num(values)).max(axis=0)
         values = values / np.maximum(largest_in_cluster, _TINY)
-    limit = np.nanmax(np.abs(values))
+    limit = np.nanmax(np.abs(values), initial=_TINY)
 
     with _canvas.style():
         width = _COLUMN_WIDTH * len(names) + _text.width(labels) + _COLOURBAR_WIDTH

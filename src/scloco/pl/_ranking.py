@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from scloco import _store, get
 from scloco._base.docs import shared_docs
-from scloco._base.limits import SIGNIFICANCE
 from scloco._base.types import Direction
 from scloco.get._options import Groups
 from scloco.pl import _canvas, _colours, _text
@@ -23,8 +22,8 @@ _PANEL_TITLE_WIDTH = 1.9
 _PANEL_EXTRA_HEIGHT = 0.6
 _GLOBAL_WIDTH = 2.9
 _GLOBAL_EXTRA_HEIGHT = 1
-# In widths of the axes: the room that is made for "n.s.", and where the right margin's text starts.
-_NOTE_ROOM = 0.2
+# In widths of the axes: the room that is made for a note, and where the right margin's text starts.
+_NOTE_ROOM = 0.45
 _MARGIN_X = 1.02
 
 
@@ -46,7 +45,8 @@ def ranking(
 ) -> list[Axes] | Figure | None:
     """Draw each cluster's top genes with one standard error.
 
-    Genes that are lower in it are hollow and marked ↓. Those that are not significant are pale and marked "n.s.".
+    Genes that are lower in it are hollow and marked ↓. Those that are no markers come last, and are pale. A marker that
+    was no finalist has no bar.
 
     Parameters
     ----------
@@ -72,8 +72,6 @@ def ranking(
     names = _canvas.readable_groups(groups, stored.groups, _canvas.MAX_PANELS)
     titles = [stored.title(name) for name in names]
     table = get.markers(adata, groups, key=key, n_genes=n_genes, direction=direction, gene_symbols=gene_symbols)
-    table = table.dropna(subset="importance")
-    table["not_significant"] = ~(table["pval_adj"] < SIGNIFICANCE) & stored.tested
     colours = _colours.of_clusters(adata, stored.params["groupby"], stored.groups)
     n_rows = max(table["group"].value_counts().max(), 1)
 
@@ -150,11 +148,11 @@ def _draw_cluster(ax: Axes, genes: pd.DataFrame, n_rows: int, colour: str) -> No
         labels.append(f"{gene} {_ARROWS[direction]}")
     _draw_bars(ax, genes, labels, n_rows, color=fills or None, edgecolor=colour)
 
-    pale_rows = np.flatnonzero(genes["not_significant"]).tolist()
-    for row in pale_rows:
+    notes = np.select([~genes["marker"], genes["importance"].isna()], ["no marker", "no finalist"], "")
+    for row in np.flatnonzero(notes != "").tolist():
         ax.patches[row].set_alpha(0.3)
-        ax.text(1, row, "n.s.", ha="right", va="center", color=_colours.GREY, transform=ax.get_yaxis_transform())
-    if pale_rows:
+        ax.text(1, row, notes[row], ha="right", va="center", color=_colours.GREY, transform=ax.get_yaxis_transform())
+    if any(notes):
         left, right = ax.get_xlim()
         ax.set_xlim(right=right + _NOTE_ROOM * abs(right - left))
     if genes.empty:
@@ -166,8 +164,8 @@ def _ranking_caption(table: pd.DataFrame, direction: Direction) -> str:
     directions = list(_ARROWS) if direction == "both" else [direction]
     arrows = ", ".join(f"{_ARROWS[each]} {_WORDS[each]}" for each in directions)
     caption = f"{arrows} in the cluster. Lines: one standard error."
-    if table["not_significant"].any():
-        caption += " n.s.: not significant, or too few cells or donors to test."
+    if table["importance"].isna().any():
+        caption += " Only finalists have an importance."
     return caption
 
 
@@ -181,7 +179,7 @@ def _cluster_note(stored: _store.Stored, group: str, direction: str) -> str:
 
 def _draw_bars(ax: Axes, table: pd.DataFrame, labels: list[str], n_rows: int, **style: Any) -> None:
     rows = range(len(table))
-    ax.barh(rows, table["importance"], height=0.7, **style)
+    ax.barh(rows, table["importance"].fillna(0), height=0.7, **style)
     ax.errorbar(table["importance"], rows, xerr=table["se"].fillna(0), fmt="none", color="black", lw=0.9)
     ax.axvline(0, color="black", linewidth=0.6)
     ax.locator_params(axis="x", nbins=3)

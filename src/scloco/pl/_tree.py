@@ -57,7 +57,7 @@ def tree(
         The node to zoom in on, as named by :func:`scloco.get.tree`; by default the root.
     {key}
     n_genes
-        The genes of each row in the dot plot, beside one for each named branch.
+        The markers of each row in the dot plot, beside a gene for each named branch. A row without markers adds none.
     {gene_symbols}
     {figure}
 
@@ -169,14 +169,12 @@ def _draw_populations(axes: list[Axes], named: NamedTree, rows: list[int]) -> bo
 def _genes_to_show(named: NamedTree, nodes: list[int], rows: list[int], n_genes: int) -> list[str]:
     """List a gene of each named branch, and each row's own: a cluster's markers, or a closed branch's genes."""
     lineage = named.markers("lineage")
-    sibling = named.markers("sibling")
     markers = named.markers("markers")
     genes: list[str] = []
     for node in nodes:
-        candidates = (
-            [*markers[node], *lineage[node], *sibling[node]] if node in rows else named.naming_genes.get(node, [])
-        )
-        new = [gene for gene in dict.fromkeys(candidates) if gene not in genes]
+        own = markers[node] if node < named.stored.tree.n_leaves else lineage[node]
+        candidates = own if node in rows else named.naming_genes.get(node, [])
+        new = [gene for gene in candidates if gene not in genes]
         genes += new[: n_genes if node in rows else 1]
     return genes
 

@@ -217,7 +217,7 @@ def cluster_loco(
         if conditions is not None:
             conservation = Conservation.plan(contrasts, conditions.labels, survey.labels)
             _notices.log_conservation(conservation, selection, conditions)
-        _notices.check_batches(survey, selection, batch_key, conservation, test)
+        _notices.check_batches(survey, selection, batch_key, test)
 
         findings = search.find(contrasts) if conservation is None else conservation.find(search)
         audit = search.evidence().audit

@@ -22,8 +22,6 @@ from scloco.markers import Conservation, Contrast, Findings, contrasts_between
 from scloco.markers.batches import MIN_REPLICATES, side_sizes
 from scloco.markers.conserved import MIN_CONDITION_CELLS
 
-_FEW_CELLS = 10
-
 
 def warn_if_unsettled(findings: Findings, audit: Audit, selection: Selection) -> None:
     """Name the clusters whose top genes need more patches."""
@@ -64,32 +62,17 @@ def log_conservation(conservation: Conservation, selection: Selection, condition
 
 
 def warn_about_confounding(
-    source: Source,
-    labels: Array,
-    grouping: Grouping,
-    batch_key: str | None,
-    contrasts: Sequence[Contrast],
-    sizes: SideSizes | None = None,
+    source: Source, labels: Array, grouping: Grouping, batch_key: str | None, contrasts: Sequence[Contrast]
 ) -> None:
-    """Name the contrasts that cannot be told from batch effects, or hardly. Their `sizes` are by default all cells'."""
+    """Name the contrasts that cannot be told from batch effects."""
     if source.batches is None or not contrasts:
         return
-    sizes = sizes or side_sizes(source.batches, labels, contrasts, len(grouping.names))
-
-    def named(chosen: Array) -> str:
-        return first_few(dict.fromkeys(_in_words(contrast, grouping) for contrast in compress(contrasts, chosen)))
-
-    if not sizes.can_match.all():
+    sizes = side_sizes(source.batches, labels, contrasts, len(grouping.names))
+    unmatched = dict.fromkeys(_in_words(contrast, grouping) for contrast in compress(contrasts, ~sizes.can_match))
+    if unmatched:
         warn(
-            f"Too few cells share a batch of {batch_key!r} to compare {named(~sizes.can_match)} within "
+            f"Too few cells share a batch of {batch_key!r} to compare {first_few(unmatched)} within "
             "batches. What sets them apart is kept, but cannot be told from batch effects."
-        )
-    n_smaller = np.minimum(sizes.inside.sum(axis=0), sizes.outside.sum(axis=0))
-    on_few_cells = sizes.can_match & (sizes.n_shared < _FEW_CELLS) & (2 * sizes.n_shared < n_smaller)
-    if on_few_cells.any():
-        caution(
-            f"comparing {named(on_few_cells)} rests on under {_FEW_CELLS} cells, since few batches hold both. "
-            "Real markers may miss significance."
         )
 
 
@@ -107,22 +90,13 @@ def _in_words(contrast: Contrast, grouping: Grouping) -> str:
     return " with ".join(listing(grouping.named(side), 3) for side in sides)
 
 
-def check_batches(
-    survey: Survey, selection: Selection, batch_key: str | None, conservation: Conservation | None, test: GeneTest
-) -> None:
-    """Say what the batches do not allow, going by the condition in which the fewest hold both sides."""
+def check_batches(survey: Survey, selection: Selection, batch_key: str | None, test: GeneTest) -> None:
+    """Say what the batches do not allow."""
     batches = survey.source.batches
-    if batches is None:
-        return
-    n_clusters = len(selection.clusters.names)
     contrasts = contrasts_between(selection.reported, selection.against)
-    if conservation is None:
-        sizes = side_sizes(batches, survey.labels, contrasts, n_clusters)
-    else:
-        sizes = conservation.scarcest_in_batches(batches, survey.labels, n_clusters)
-    if test == "donors":
-        _check_replicates(selection, sizes, by_condition=conservation is not None)
-    warn_about_confounding(survey.source, survey.labels, selection.clusters, batch_key, contrasts, sizes)
+    if batches is not None and test == "donors":
+        _check_replicates(selection, side_sizes(batches, survey.labels, contrasts, len(selection.clusters.names)))
+    warn_about_confounding(survey.source, survey.labels, selection.clusters, batch_key, contrasts)
 
 
 def name_those_without_donors(names: Sequence[str], tests: Sequence[str | None], batch_key: str | None) -> None:
@@ -135,15 +109,13 @@ def name_those_without_donors(names: Sequence[str], tests: Sequence[str | None],
         )
 
 
-def _check_replicates(selection: Selection, sizes: SideSizes, *, by_condition: bool) -> None:
+def _check_replicates(selection: Selection, sizes: SideSizes) -> None:
     """Refuse a test across batches if no cluster has enough of them, and name the clusters that lack them."""
-    n_replicates = sizes.enough.sum(axis=0)
+    n_replicates = sizes.enough.sum(axis=0) * sizes.can_match
     needs = (
         f"test='donors' needs {MIN_REPLICATES} batches that each hold {MIN_BATCH_CELLS} cells of a cluster and "
         f"{MIN_BATCH_CELLS} of its reference"
     )
-    if by_condition:
-        needs += ", in each condition"
     if n_replicates.max() < MIN_REPLICATES:
         raise ValueError(f"{needs}, and no cluster has more than {n_replicates.max()}. Leave test out.")
     lacking = np.array(selection.names, object)[n_replicates < MIN_REPLICATES]

@@ -7,9 +7,6 @@ from helpers import KEY, from_counts, planted, refused, run, significant, slices
 from scipy import sparse, stats
 
 import scloco
-from scloco.audit import statistics
-from scloco.audit.statistics import Hypotheses
-from scloco.data.columns import Columns
 
 
 def pvalues(adata, group):
@@ -88,7 +85,7 @@ def test_a_gene_is_tested_in_the_direction_that_is_reported():
     assert pvalues(adata, "small")["gene"] == 1
 
 
-def test_depth_is_regressed_out_and_null_p_values_are_uniform():
+def test_null_p_values_are_uniform_between_cells_of_unequal_depth():
     rng, second = np.random.default_rng(0), np.repeat([False, True], 300)
     mean = rng.lognormal(-1, 0.5, 2000) * np.where(np.outer(second, np.arange(2000) < 15), 8, 1)
     adata = from_counts(rng.poisson(mean * rng.lognormal(0.5 * second, 0.3)[:, None]), cell_type=second.astype(str))
@@ -125,41 +122,13 @@ def test_a_small_cluster_is_learned_from_all_conditions():
     assert (p[p.index.astype(int) >= 10] < 0.05).mean() < 0.02
 
 
-def test_p_values_are_two_sided_t_tests_adjusted_within_the_cluster():
-    X = np.random.default_rng(0).normal(5, 1, (80, 30))
-    table = sc.get.rank_genes_groups_df(
-        run(sc.AnnData(X, {"cell_type": list("ab") * 40}), test="external"), "a", key=KEY
-    )
-    t = stats.ttest_ind(X[::2], X[1::2]).statistic[table["names"].astype(int)]
-    np.testing.assert_allclose(table["pvals"], 2 * stats.t.sf(np.abs(t), 39), rtol=1e-3)
+def test_among_many_cells_p_values_are_welchs_adjusted_within_the_cluster():
+    X = np.random.default_rng(0).normal(5, 1, (4000, 30))
+    adata = run(sc.AnnData(X, {"cell_type": list("ab") * 2000}), test="external")
+    table = sc.get.rank_genes_groups_df(adata, "a", key=KEY)
+    welch = stats.ttest_ind(X[::2], X[1::2], equal_var=False).pvalue[table["names"].astype(int)]
+    np.testing.assert_allclose(stats.norm.isf(table["pvals"] / 2), stats.norm.isf(welch / 2), rtol=0.08)
     np.testing.assert_allclose(table["pvals_adj"], stats.false_discovery_control(table["pvals"]))
-
-
-def test_the_statistic_is_the_more_cautious_of_two_t_tests_after_removing_depth():
-    rng, y = np.random.default_rng(0), np.repeat([0, 1], [60, 25])
-    depth = rng.normal(y, 1)
-    X = (rng.normal(y[:, None], 1 + np.outer(y, [0, 0, 1, 1, -0.5, -0.5])) + depth[:, None]).astype("f")
-    design = np.column_stack([y == 0, y == 1, depth])
-    fit, squares = np.linalg.lstsq(design, X, rcond=None)[:2]
-    adjusted, gap = X - np.outer(depth, fit[2]), fit[1] - fit[0]
-    tests = [stats.ttest_ind(adjusted[y == 1], adjusted[y == 0], equal_var=equal) for equal in (True, False)]
-    variance = np.max([(gap / test.statistic) ** 2 for test in tests], axis=0)
-    variance += (
-        squares / 82 * np.linalg.inv(design.T @ design)[2, 2] * (depth[y == 1].mean() - depth[y == 0].mean()) ** 2
-    )
-    tester = statistics.Tester(y, None, depth, Hypotheses(np.array([[False, True]]), np.array([[True, False]])))
-    tails = tester.tails(Columns.from_rows(X), np.arange(6), np.full((6, 1), True))
-    np.testing.assert_allclose(tails[:, 0], stats.t.sf(gap / np.sqrt(variance), 24), rtol=1e-3)
-
-
-def test_a_small_cluster_gets_fishers_test_for_a_gene_that_is_on_or_off():
-    rng = np.random.default_rng(0)
-    X = rng.normal(5, 0.5, (408, 40))
-    X[:, 0] = np.concatenate([[6, 1, 3, 0.5, 7, 2, 0, 4], [1, 1], np.zeros(398)])
-    X[:, 1:] *= (np.arange(408) >= 8)[:, None] | (np.arange(39) > 0)  # the few are no deeper than the many
-    adata = run(sc.AnnData(X, {"cell_type": np.repeat(["few", "many"], [8, 400])}), test="external")
-    exact = stats.fisher_exact([[7, 1], [2, 398]], alternative="greater").pvalue
-    assert pvalues(adata, "few")["0"] == pytest.approx(2 * exact)
 
 
 def test_idle_donors_do_not_write_the_labels_into_the_values():

@@ -1,0 +1,187 @@
+"""What must hold on any study. Each part runs every study or null, and names the worst type."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from common import counts, load, run, show, sized, some
+from designs import SET_ASIDE, STUDIES, designs, study
+from simulations import from_counts, leiden, negative_binomial, shuffled
+
+import scloco
+
+N_DRAWS = sized(20, 1)
+
+
+def mean_and_share(amounts, cells):
+    """Return each gene's mean in some cells, and the share of them that have it."""
+    return cells @ amounts / cells.sum(), cells.astype(float) @ (amounts > 0) / cells.sum()
+
+
+def plain_genes(adata, groupby, batch_key):
+    """Return the genes that nobody would doubt, for each type of 15 cells or more.
+
+    They are highest in the type, in three quarters of its cells, and at eight times the rest's un-logged mean. In each
+    batch with five cells a side, they are in half of its cells and have that ratio too.
+    """
+    adata = adata[adata.obs[groupby].notna()]
+    labels = adata.obs[groupby].astype(str).to_numpy()
+    amounts = adata.X.expm1()
+    types = np.unique(labels)
+    highest = types[np.argmax([mean_and_share(adata.X, labels == kind)[0] for kind in types], axis=0)]
+    batches = (
+        [] if batch_key is None else [(adata.obs[batch_key] == b).to_numpy() for b in adata.obs[batch_key].unique()]
+    )
+
+    def stands_out(inside, outside, least_share):
+        mean, share = mean_and_share(amounts, inside)
+        return (share >= least_share) & (mean >= 8 * mean_and_share(amounts, outside)[0])
+
+    plain = {}
+    for kind in types:
+        inside = labels == kind
+        if inside.sum() < 15:
+            continue
+        is_plain = (highest == kind) & stands_out(inside, ~inside, 0.75)
+        for batch in batches:
+            if min((inside & batch).sum(), (~inside & batch).sum()) >= 5:
+                is_plain &= stands_out(inside & batch, ~inside & batch, 0.5)
+        plain[kind] = set(adata.var_names[is_plain])
+    return plain
+
+
+def markers_by_type(adata):
+    table = scloco.get.markers(adata).query("marker")
+    return table.groupby("group", observed=False)["gene"].agg(set).to_dict()
+
+
+def first_page(design, groupby):
+    """Name the types as the manual does, unless they have their authors' names, and find their markers."""
+    adata = design.adata
+    options = {"batch_key": design.batch_key, "covariates": design.condition}
+    if groupby == "type":
+        scloco.tl.cluster_tree(adata, "leiden", **options)
+        adata.obs["type"] = scloco.get.merged_labels(adata, key="cluster_tree", merge_explained=True)
+    if adata.obs[groupby].nunique() < 2:
+        return {}, {}
+    scloco.tl.cluster_loco(adata, groupby, **options)
+    return plain_genes(adata, groupby, design.batch_key), markers_by_type(adata)
+
+
+def losses(plain, markers):
+    """Count the plain genes that are no markers, and name the type that loses most."""
+    lost = {kind: sorted(genes - markers[kind]) for kind, genes in plain.items()}
+    worst = max(lost, key=lambda kind: len(lost[kind]), default=None)
+    return {
+        "plain": sum(map(len, plain.values())),
+        "lost": sum(map(len, lost.values())),
+        "left without markers": ", ".join(kind for kind, genes in plain.items() if genes and not markers[kind]),
+        "worst type": f"{worst}: {' '.join(lost[worst][:5])}" if lost.get(worst) else "",
+    }
+
+
+def plain_markers(folder):
+    """A plain gene is a marker, under the authors' labels and under those that the first page arrives at."""
+    rows = []
+    for name in some(STUDIES):
+        for design in designs(name, study(folder, name)):
+            for labels, groupby in {"authors'": "cell_type", "first page's": "type"}.items():
+                row = {"study": name, "design": design.name, "labels": labels}
+                rows.append(row | losses(*first_page(design, groupby)))
+    table = pd.DataFrame(rows)
+    show(table, index=False)
+    show(table.groupby([table["study"].isin(SET_ASIDE).rename("set aside"), "design"])[["plain", "lost"]].sum())
+
+
+def tested(adata, groupby, **options):
+    """Markers do not depend on the patches, so a small budget will do."""
+    scloco.tl.cluster_loco(adata, groupby, method="mp", n_patches=100, **options)
+    return markers_by_type(adata)
+
+
+GROWN = [
+    ("pbmc3k", "B cells", None),
+    ("pbmc3k", "NK cells", None),
+    ("baron_human", "delta", "batch"),
+    ("mca_gut", "Paneth cell", "donor"),
+    ("tm_kidney_preqc", "endothelial cell", "donor"),
+    ("airway_pig", "Immune cell", "donor"),
+    ("moncada_pdac", "Cancer_clone_A", None),
+]
+
+
+def one_more_cell(folder):
+    """Grow a type from 10 cells to 60, a cell at a time, and find the largest fall in its mean number of markers."""
+    rows = []
+    sizes = some(range(10, 61), 2)
+    for name, kind, batch_key in some(GROWN):
+        whole = load(folder, name)
+        own = np.flatnonzero(whole.obs["cell_type"] == kind)
+        n_markers = []
+        for seed, size in product(some(range(4)), sizes):
+            dropped = np.random.default_rng(seed).permutation(own)[size:]
+            adata = whole[np.setdiff1d(np.arange(whole.n_obs), dropped)].copy()
+            n_markers.append(len(tested(adata, "cell_type", groups=kind, batch_key=batch_key)[kind]))
+        means = pd.Series(np.reshape(n_markers, (-1, len(sizes))).mean(axis=0), sizes)
+        change = means.pct_change().fillna(0)
+        row = {"study": name, "type": kind, "batch_key": batch_key, "first": means.iloc[0], "last": means.iloc[-1]}
+        rows.append(row | {"largest fall": -change.min(), "at": change.idxmin()})
+    show(rows, 2, index=False)
+
+
+def n_significant(adata):
+    return len(sc.get.rank_genes_groups_df(adata, None, key="cluster_loco", pval_cutoff=0.05))
+
+
+def shuffled_panel(folder, rng):
+    """Each of osmfish's 33 genes is shuffled on its own, and Leiden cuts the result finely."""
+    X = shuffled(counts(folder, "osmfish").X.toarray(), rng)
+    adata = from_counts(X[X.any(axis=1)])
+    leiden(adata, 2, scale=rng.random() < 0.5, n_components=20)
+    return adata, "leiden", {}
+
+
+def unequal_depth(folder, rng, n_reference, depth):
+    """25 cells, and a reference of the same kind that is sequenced to another depth."""
+    real = counts(folder, "hek293t").X[: 25 + n_reference].toarray().astype(float)
+    X = negative_binomial(real[:, real.any(axis=0)], rng)
+    is_few = np.arange(len(X)) < 25
+    kept = np.where(is_few, 1, depth) / max(depth, 1)
+    adata = from_counts(rng.binomial(X, kept[:, None]), cell_type=np.where(is_few, "few", "reference"))
+    return adata, "cell_type", {"test": "external"}
+
+
+def random_handfuls(folder, rng):
+    """Twelve clusters of 3 to 60 cells are drawn at random from one type."""
+    adata = load(folder, "pbmc3k")
+    adata = adata[adata.obs["cell_type"] == "CD4 T cells"].copy()
+    handfuls = np.repeat(np.arange(1, 13), np.geomspace(3, sized(60, 4), 12).astype(int))
+    adata.obs["handful"] = rng.permutation(np.pad(handfuls, (0, adata.n_obs - len(handfuls)))).astype(str)
+    return adata, "handful", {"test": "external"}
+
+
+def nulls(folder):
+    """Nothing differs, so every marker is false. Labels that did not come from the genes are tested as they are."""
+    cases = {
+        "shuffled osmfish, Leiden at 2": shuffled_panel,
+        "25 cells, 500 with a twentieth of their depth": lambda *given: unequal_depth(*given, 500, 1 / 20),
+        "25 cells, 50 with a twentieth": lambda *given: unequal_depth(*given, 50, 1 / 20),
+        "25 cells, 500 with twenty times their depth": lambda *given: unequal_depth(*given, 500, 20),
+        "handfuls of one type": random_handfuls,
+    }
+    rows = []
+    for (null, make), seed in product(cases.items(), range(N_DRAWS)):
+        adata, groupby, options = make(folder, np.random.default_rng(seed))
+        markers = tested(adata, groupby, **options)
+        worst = max(markers, key=lambda kind: len(markers[kind]))
+        row = {"null": null, "markers": sum(map(len, markers.values())), "significant": n_significant(adata)}
+        rows.append(row | {"in the worst cluster": len(markers[worst]), "its cells": sum(adata.obs[groupby] == worst)})
+    by_null = pd.DataFrame(rows).sort_values("in the worst cluster").groupby("null")
+    show(by_null[["markers", "significant"]].mean().join(by_null[["in the worst cluster", "its cells"]].last()), 2)
+
+
+PARTS = [plain_markers, one_more_cell, nulls]
+
+if __name__ == "__main__":
+    run(__doc__, PARTS)
