@@ -41,6 +41,7 @@ class Design:
     adata: sc.AnnData
     batch_key: str | None = None
     condition: str | None = None
+    conserved_in: str | None = None
 
 
 def clustered(adata):
@@ -75,7 +76,10 @@ def designs(name, adata):
         if len(largest) > 3:
             yield Design("three donors", adata[adata.obs[donors].isin(largest[:3])].copy(), donors)
     if condition is not None:
+        is_nested = adata.obs.groupby(donors, observed=True)[condition].nunique().max() == 1
         yield Design("conditions", adata, donors, condition)
+        if is_nested:
+            yield Design("nested, conserved_in", adata, donors, condition, conserved_in=condition)
     if adata.obs["cell_type"].nunique() > 1:
         for share in STRAY_SHARES:
             adata.obs["sample"] = sorted_samples(adata.obs["cell_type"], share, np.random.default_rng(0))

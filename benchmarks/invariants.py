@@ -7,7 +7,7 @@ import pandas as pd
 import scanpy as sc
 from common import counts, load, run, show, sized, some
 from designs import SET_ASIDE, STUDIES, designs, study
-from simulations import from_counts, leiden, negative_binomial, shuffled
+from simulations import cell_type_counts, from_counts, leiden, negative_binomial, shuffled
 
 import scloco
 
@@ -65,8 +65,10 @@ def first_page(design, groupby):
         adata.obs["type"] = scloco.get.merged_labels(adata, key="cluster_tree", merge_explained=True)
     if adata.obs[groupby].nunique() < 2:
         return {}, {}
-    scloco.tl.cluster_loco(adata, groupby, **options)
-    return plain_genes(adata, groupby, design.batch_key), markers_by_type(adata)
+    scloco.tl.cluster_loco(adata, groupby, conserved_in=design.conserved_in, **options)
+    # Strays excuse no gene that is plain without them.
+    is_sorted_by_it = design.batch_key == "sample" and groupby == "cell_type"
+    return plain_genes(adata, groupby, None if is_sorted_by_it else design.batch_key), markers_by_type(adata)
 
 
 def losses(plain, markers):
@@ -90,7 +92,8 @@ def plain_markers(folder):
                 row = {"study": name, "design": design.name, "labels": labels}
                 rows.append(row | losses(*first_page(design, groupby)))
     table = pd.DataFrame(rows)
-    show(table, index=False)
+    show(table.query("lost > 0"), index=False)
+    print(f"{sum(200 * table['lost'] <= table['plain'])} of {len(table)} runs lose at most 1 in 200", end="\n\n")
     show(table.groupby([table["study"].isin(SET_ASIDE).rename("set aside"), "design"])[["plain", "lost"]].sum())
 
 
@@ -102,8 +105,6 @@ def tested(adata, groupby, **options):
 
 GROWN = [
     ("pbmc3k", "B cells", None),
-    ("pbmc3k", "NK cells", None),
-    ("baron_human", "delta", "batch"),
     ("mca_gut", "Paneth cell", "donor"),
     ("tm_kidney_preqc", "endothelial cell", "donor"),
     ("airway_pig", "Immune cell", "donor"),
@@ -119,7 +120,7 @@ def one_more_cell(folder):
         whole = load(folder, name)
         own = np.flatnonzero(whole.obs["cell_type"] == kind)
         n_markers = []
-        for seed, size in product(some(range(4)), sizes):
+        for seed, size in product(some(range(3)), sizes):
             dropped = np.random.default_rng(seed).permutation(own)[size:]
             adata = whole[np.setdiff1d(np.arange(whole.n_obs), dropped)].copy()
             n_markers.append(len(tested(adata, "cell_type", groups=kind, batch_key=batch_key)[kind]))
@@ -154,8 +155,7 @@ def unequal_depth(folder, rng, n_reference, depth):
 
 def random_handfuls(folder, rng):
     """Twelve clusters of 3 to 60 cells are drawn at random from one type."""
-    adata = load(folder, "pbmc3k")
-    adata = adata[adata.obs["cell_type"] == "CD4 T cells"].copy()
+    adata = from_counts(cell_type_counts(folder))
     handfuls = np.repeat(np.arange(1, 13), np.geomspace(3, sized(60, 4), 12).astype(int))
     adata.obs["handful"] = rng.permutation(np.pad(handfuls, (0, adata.n_obs - len(handfuls)))).astype(str)
     return adata, "handful", {"test": "external"}

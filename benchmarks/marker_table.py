@@ -2,7 +2,6 @@
 
 from itertools import product
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,6 @@ from common import RIBOSOMAL, counts, load, normalised, run, show, some
 from scipy import sparse
 
 import scloco
-from scloco.data.scale import Scale
 
 N_ADDED = 300
 
@@ -19,7 +17,7 @@ N_ADDED = 300
 def all_rows(adata):
     """Return every gene of every cluster."""
     stored = adata.uns["cluster_loco"]
-    slots = ("names", "pvals", "pvals_adj", "marker", "direction", "leading")
+    slots = ("names", "pvals", "pvals_adj", "marker", "direction")
     tables = {
         group: pd.DataFrame({slot: stored[slot][group] for slot in slots}).set_index("names")
         for group in stored["names"].dtype.names
@@ -84,27 +82,20 @@ def with_constant_shares(raw, rng):
 
 
 def depth(folder):
-    """Test with and without the look at un-logged values. The last two data sets were set aside."""
-    rows = []
+    """The share of such genes with p < 0.05. The last two data sets were set aside."""
+    rows = {}
     for name in some(["kang_8donors", "baron_human", "pbmc_cite_bremsc", "zheng_sorted"]):
         raw = counts(folder, name)
         depths = pd.Series(np.ravel(raw.X.sum(axis=1))).groupby(raw.obs["cell_type"].to_numpy())
         depths = depths.median()[depths.size() >= 10]
         adata = with_constant_shares(raw, np.random.default_rng(0))
-        for unlogged_too in (False, True):
-            with mock.patch.object(Scale, "is_log_normalised", unlogged_too):
-                scloco.tl.cluster_loco(adata, "cell_type")
-            table = all_rows(adata)
-            is_added = table.index.get_level_values("gene").str.startswith("added")
-            false_rate = (table["pvals"][is_added] < 0.05).groupby("group").mean()
-            if not unlogged_too:
-                real = table[~is_added].query("marker and direction > 0")
-            stays = table["marker"][real.index]
-            row = {"deepest": false_rate[depths.idxmax()], "shallowest": false_rate[depths.idxmin()]}
-            row |= {"worst": false_rate.max(), "markers kept": stays.mean()}
-            row["those with a positive importance"] = stays[real["leading"]].mean()
-            rows.append({"data": name, "un-logged too": unlogged_too, **row})
-    show(rows, index=False)
+        scloco.tl.cluster_loco(adata, "cell_type")
+        table = all_rows(adata)
+        is_added = table.index.get_level_values("gene").str.startswith("added")
+        false_rate = (table["pvals"][is_added] < 0.05).groupby("group").mean()
+        rows[name] = {"deepest": false_rate[depths.idxmax()], "shallowest": false_rate[depths.idxmin()]}
+        rows[name]["worst"] = false_rate.max()
+    show(pd.DataFrame(rows).T)
 
 
 PARTS = [textbook, rare_types, depth]

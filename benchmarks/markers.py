@@ -50,9 +50,11 @@ def mean_difference(adata, seed):
 
 
 def by_effect(adata, seed, **options):
-    """Step 1 of `scores` alone: the same call, as if no gene had a positive importance."""
+    """The markers by their effects alone: the same call, as if no gene had a positive importance."""
     order = Ordering.of
-    with mock.patch.object(Ordering, "of", lambda importance, levels: order(np.zeros(len(importance)), levels)):
+    with mock.patch.object(
+        Ordering, "of", lambda _, levels, is_marker: order(np.zeros(len(is_marker)), levels, is_marker)
+    ):
         ours(n_patches=100, **options)(adata, seed)
 
 

@@ -55,7 +55,8 @@ TYPES = {
     "pancreas_endocrinogenesis": {"Ductal": "ductal", "Alpha": "alpha", "Beta": "beta"},
     **dict.fromkeys(["zeisel", "osmfish"], _BRAIN),
     **dict.fromkeys(["airway_pig", "cellbench_5cl", "cellbench_rnamix", "hek293t"], _BLOOD),
-    **dict.fromkeys(["oligodendroglioma", "paul15_240genes"], _BLOOD),
+    **dict.fromkeys(["oligodendroglioma", "paul15_240genes", "hashing_cell_lines"], _BLOOD),
+    **dict.fromkeys(["mca_gut", "tm_kidney_preqc", "moncada_pdac"], _BLOOD),
 }
 
 
@@ -66,6 +67,7 @@ def simulate(types, rng):
     obs["cell_type_coarse"] = obs["cell_type"].map(types)
     obs["donor"] = np.resize(list("aabbccdd"), len(obs))
     obs["batch"] = np.resize(["CTRL", "STIM"] if "CD14 Mono" in types else ["p", "q", "r"], len(obs))
+    obs["tissue"] = obs["donor"] < "c"
     obs["phase"] = rng.choice(["G1", "S", "G2M"], len(obs))
 
     means = np.tile(np.where(genes.str.fullmatch(r"G\d+"), rng.lognormal(0, 1, len(genes)), 0.1), (len(obs), 1))

@@ -110,6 +110,7 @@ def test_no_merge_hides_a_flag_unless_asked_to(log):
     assert scloco.get.merged_labels(adata, merge_explained=True).nunique() == 5
 
 
+@pytest.mark.filterwarnings("ignore:Too few cells share")
 @pytest.mark.parametrize(("n_in_other_condition", "is_blamed"), [(4, True), (25, False)])
 def test_a_wide_split_shows_within_conditions_unless_mislabelled_cells_could_show_it(n_in_other_condition, is_blamed):
     adata = planted((200, 200), 300, n_markers=25)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import KEY, audited, planted, run, significant
 from scanpy import AnnData
-from scipy import sparse, stats
+from scipy import sparse
 
 import scloco
 from scloco._base.execution import executing
@@ -79,17 +79,16 @@ def test_confidence_uses_signatures_outside_the_working_sample(layout, monkeypat
 
 def signatures_of(X, labels, confusion):
     with executing(1) as executor:
-        return find_signatures(Columns.from_rows(X), labels, np.zeros(len(X)), np.array(confusion), executor)
+        return find_signatures(Columns.from_rows(X), labels, np.array(confusion), executor)
 
 
 def test_a_signature_is_the_best_genes_against_the_clusters_that_it_is_taken_for():
     rng, labels = np.random.default_rng(0), np.repeat(range(3), 50)
     X = rng.normal(size=(150, 1200)).astype(np.float32)
-    X[:50, 990:1020] += np.linspace(1, 3, 30)
+    X[:50, 990:1020] += np.repeat([1.5, 4], SIGNATURE_GENES)
     X[:100, :30] += 9  # shared with its look-alike
     (found,) = signatures_of(X, labels, [[0.4, 0.6, 0], [0.05, 0.95, 0], [0, 0, 1]])
-    t = stats.ttest_ind(X[:50], X[50:100]).statistic
-    assert list(found) == list(np.argsort(-t)[:SIGNATURE_GENES])
+    assert set(found) == set(range(1020 - SIGNATURE_GENES, 1020))
 
 
 @pytest.mark.parametrize(("worst", "n_signatures"), [(0.6, 0), (0.4, 2)])

@@ -14,10 +14,11 @@ def test_markers_export_as_one_table(pbmc, tmp_path):
     table = scloco.get.markers(pbmc, n_genes=4, pval_cutoff=0.01)
     table.to_csv(tmp_path / "markers.csv", index=False)
     loaded = pd.read_csv(tmp_path / "markers.csv")
-    assert loaded.notna().all(axis=None)
+    assert loaded.drop(columns="why_not").notna().all(axis=None)
+    assert loaded["why_not"].isna().equals(loaded["marker"])
     assert loaded["pval_adj"].max() < 0.01
     assert loaded["group"].value_counts().max() == 4
-    assert loaded.groupby("group")["importance"].is_monotonic_decreasing.all()
+    assert loaded.groupby(["group", "marker"])["importance"].is_monotonic_decreasing.all()
 
 
 def test_compare_holds_both_top_lists(pbmc):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import scloco
+from scloco._base.reasons import WhyNot
 from scloco.markers.criteria import Levels
 from scloco.markers.ordering import Ordering
 
@@ -24,18 +25,28 @@ def by_type(adata, *levels, noise=0.3):
 
 
 @given(st.integers(0, 10_000))
-def test_scores_fall_and_have_the_sign_of_their_gene(seed):
+def test_markers_come_first_and_scores_fall_with_the_sign_of_their_gene(seed):
     rng = np.random.default_rng(seed)
     own, reference = rng.exponential(size=(2, 40)) * (rng.random(40) < 0.9)
     importance = np.where(rng.random(40) < 0.7, rng.normal(size=40), np.nan)
     highest = reference * rng.uniform(1, 3, 40)
     unknown = np.full(40, np.nan)
-    found = Ordering.of(importance, Levels(own - reference, own, highest, own, reference, unknown, unknown, unknown))
+    levels = Levels(own - reference, own, highest, own, reference, unknown, unknown, unknown)
+    belongs = (own > reference) & (highest <= 1.5 * own)
+    is_marker = belongs & (rng.random(40) < 0.7)
+    found = Ordering.of(importance, levels, is_marker)
     assert sorted(found.order) == list(range(40))
     assert (np.diff(found.scores) <= 0).all()
     np.testing.assert_array_equal(np.sign(found.scores), np.sign(own - reference)[found.order])
-    markers = np.flatnonzero((importance > 0) & (own > reference) & (highest <= 1.5 * own))
-    assert list(found.order[: len(markers)]) == sorted(markers, key=lambda gene: -importance[gene])
+
+    def best_first(chosen, by):
+        return sorted(np.flatnonzero(chosen), key=lambda gene: -by[gene])
+
+    expected = best_first(is_marker & (importance > 0), importance)
+    expected += best_first(is_marker & np.isnan(importance), own - reference)
+    expected += best_first(is_marker & (importance <= 0), own - reference)
+    expected += best_first(~is_marker & belongs & (importance > 0), importance)
+    assert list(found.order[: len(expected)]) == expected
 
 
 def test_both_ends_hold_real_genes_and_neither_holds_masked_or_constant_ones(adata):
@@ -56,6 +67,7 @@ def test_a_gene_that_a_relative_has_far_more_of_moves_down():
     row = table.loc["type 0", "theirs"]
     assert row["importance"] > table.loc["type 0"]["importance"].iloc[4]
     assert (row["rank"] > 5, row["marker"], row["highest_in"]) == (True, False, "type 1")
+    assert row["why_not"] == "higher in another cluster"
     assert "theirs" not in adata.uns[KEY]["names"]["type 0"][:5]
     assert table.loc[("type 1", "theirs"), ["rank", "marker"]].tolist() == [1, True]
     assert set(table.loc["type 2"].query("marker").index) >= truth(adata)["type 2"]
@@ -86,19 +98,40 @@ def test_a_marker_differs_enough_to_stain_for():
         "in a few cells": in_share_of(adata, [0.07, 0, 0], [2, 0, 0]),
     }
     stored = run(with_genes(adata, **genes)).uns[KEY]
-    table = pd.DataFrame({slot: stored[slot]["type 0"] for slot in ("names", "pvals_adj", "marker")}).set_index("names")
+    table = pd.DataFrame({slot: stored[slot]["type 0"] for slot in ("names", "pvals_adj", "marker", "why_not")})
+    table = table.set_index("names")
     assert table["pvals_adj"][list(genes)].max() < 0.05
     assert table["marker"][list(genes)].tolist() == [False, True, False, False]
+    assert table["why_not"][list(genes)].tolist() == [WhyNot.FAINT, 0, WhyNot.FAINT, WhyNot.RARE]
 
 
-def test_markers_that_are_not_finalists_get_rows_after_them():
-    adata = run(planted((200, 200), 400, n_markers=60), n_top=10)
+def test_the_table_the_stored_names_the_tree_and_the_plots_have_one_order():
+    adata = planted((200, 200), 400, n_markers=60)
+    adata = run(with_genes(adata, shifted=by_type(adata, 5, 3.8, noise=0.1)), n_top=10)
     table = scloco.get.markers(adata, "type 0")
-    is_finalist = table["importance"].notna()
-    assert is_finalist.is_monotonic_decreasing
-    assert table["marker"][~is_finalist].all()
-    assert len(set(table["gene"][~is_finalist]) & truth(adata)["type 0"]) > 10
+    assert table["marker"].is_monotonic_decreasing
     assert list(table["rank"]) == list(range(1, len(table) + 1))
+    by_gene = table.set_index("gene")
+    assert by_gene["importance"]["shifted"] > 0
+    assert by_gene["why_not"]["shifted"] == "too small a difference"
+    assert len(set(table["gene"][table["importance"].isna()]) & truth(adata)["type 0"]) > 10
+
+    first = list(table["gene"][:25])
+    assert table["importance"][:25].isna().any()
+    assert list(adata.uns[KEY]["names"]["type 0"][:25]) == first
+    (bars,) = scloco.pl.ranking(adata, "type 0", n_genes=25, show=False)
+    assert [label.get_text().split()[0] for label in bars.get_yticklabels()] == first
+    heatmap = scloco.pl.heatmap(adata, "type 0", n_genes=25, show=False)
+    assert [label.get_text() for label in heatmap.get_yticklabels()] == first
+    sc.tl.rank_genes_groups(adata, "cell_type")
+    compared = scloco.get.compare(adata, "type 0", n_genes=25)
+    assert list(compared.nsmallest(25, f"rank_{KEY}")["gene"]) == first
+
+    adata.obs["donor"] = np.arange(adata.n_obs) % 3
+    first = list(scloco.get.markers(run(adata, n_top=10, batch_key="donor"), "type 0")["gene"][:25])
+    assert list(scloco.get.conservation(adata, "type 0", n_genes=25)["gene"].unique()) == first
+    scloco.tl.cluster_tree(adata, "cell_type")
+    assert scloco.get.tree_markers(adata, "type 0", kind="markers")["marker"].is_monotonic_decreasing
 
 
 def test_filters_keep_ranks_and_name_the_clusters_that_they_empty(pbmc, log):
@@ -163,7 +196,7 @@ def test_memory_does_not_grow_with_conditions_times_all_genes():
     adata = planted([200] * 6, 60)
     adata = ad.AnnData(sparse.hstack([adata.X, sparse.csr_matrix((adata.n_obs, 20_000))], "csr"), adata.obs)
     peaks = []
-    for n_conditions in (7, 7, 18):  # all with few enough cells for the exact test; the first may compile
+    for n_conditions in (7, 7, 18):  # the first may compile
         adata.obs["condition"] = np.arange(adata.n_obs) % n_conditions
         tracemalloc.start()
         run(adata, conserved_in="condition", n_patches=200, n_jobs=1, key_added=f"run {len(peaks)}")

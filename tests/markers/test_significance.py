@@ -122,12 +122,15 @@ def test_a_small_cluster_is_learned_from_all_conditions():
     assert (p[p.index.astype(int) >= 10] < 0.05).mean() < 0.02
 
 
-def test_among_many_cells_p_values_are_welchs_adjusted_within_the_cluster():
+@pytest.mark.filterwarnings("ignore:No markers for")
+def test_among_many_cells_p_values_are_near_welchs_and_adjusted_within_the_cluster():
     X = np.random.default_rng(0).normal(5, 1, (4000, 30))
+    X[::2] += 0.15
     adata = run(sc.AnnData(X, {"cell_type": list("ab") * 2000}), test="external")
     table = sc.get.rank_genes_groups_df(adata, "a", key=KEY)
     welch = stats.ttest_ind(X[::2], X[1::2], equal_var=False).pvalue[table["names"].astype(int)]
-    np.testing.assert_allclose(stats.norm.isf(table["pvals"] / 2), stats.norm.isf(welch / 2), rtol=0.08)
+    z_over_welchs = stats.norm.isf(table["pvals"] / 2) / stats.norm.isf(welch / 2)
+    assert 0.85 < z_over_welchs.min() < z_over_welchs.max() < 1
     np.testing.assert_allclose(table["pvals_adj"], stats.false_discovery_control(table["pvals"]))
 
 

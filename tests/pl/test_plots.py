@@ -213,7 +213,8 @@ def test_gene_symbols(pbmc, name):
     if name in ("tree", "name_scores"):
         scloco.tl.cluster_tree(pbmc, "louvain")
     if name == "batches":
-        run(pbmc, "louvain", batch_key="phase")
+        pbmc.obs["donor"] = ["a", "b"] * 350
+        run(pbmc, "louvain", batch_key="donor")
     plot_named(name, pbmc)(pbmc, gene_symbols="symbol", show=False)
     shown = {word for text in texts(plt.gcf()) for word in text.split()}
     assert shown & set(pbmc.var["symbol"])
@@ -264,7 +265,8 @@ def test_save_takes_a_path_or_scanpys_ending(clean, save, written, monkeypatch, 
 def test_genes_that_are_not_significant_are_marked(pbmc):
     group = "CD4+/CD45RA+/CD25- Naive T"
     doubtful = scloco.get.markers(pbmc, group, n_genes=10).query("pval_adj >= 0.05")["gene"]
-    assert texts(scloco.pl.ranking(pbmc, group, show=False)[0]).count("n.s.") == len(doubtful) > 0
+    n_others = sum(~scloco.get.markers(pbmc, group, n_genes=10)["marker"])
+    assert texts(scloco.pl.ranking(pbmc, group, show=False)[0]).count("no marker") == n_others >= len(doubtful) > 0
     (ax,) = scloco.pl.compare(pbmc, group, show=False)
     assert {
         text.get_text() for text in ax.texts if text.get_style() == "italic" and text.get_position()[0] == 0

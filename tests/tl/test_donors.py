@@ -171,9 +171,8 @@ def test_a_cluster_without_markers_is_named_with_the_reason(log):
     assert "No markers for 'left', 'right': the split is noise" in said
 
     log.clear()
-    adata = planted((200, 200, 3), n_markers=15)
-    scloco.tl.cluster_tree(adata, "cell_type")
-    assert "No markers for 'type 2': no higher gene is significant" in log.text
+    scloco.tl.cluster_tree(adata[adata.obs["cell_type"] != "other"].copy(), "cell_type", batch_key="donor")
+    assert "No markers for 'left', 'right': the split is noise" in log.text
 
 
 def test_the_donors_test_says_how_many_batches_it_needs(donors):
@@ -261,9 +260,9 @@ def test_each_batchs_auroc_is_scikit_learns(seed):
     np.testing.assert_allclose(_aurocs(position, is_second, batch, pd.crosstab(batch, is_second).to_numpy()), expected)
 
 
-@pytest.mark.filterwarnings("ignore:The top 10 did not settle")
-def test_clusters_that_hardly_share_a_batch_are_not_said_to_differ_slightly(log):
+def test_clusters_that_hardly_share_a_batch_are_compared_on_all_their_cells():
     adata = planted((100, 100))
     adata.obs["donor"] = np.repeat(list("abcabd"), [48, 50, 2, 2, 2, 96])
-    scloco.tl.cluster_loco(adata, "cell_type", batch_key="donor")
-    assert "no batch holds more than a cell or two of both" in log.text
+    with pytest.warns(UserWarning, match="Too few cells share a batch"):
+        run(adata, batch_key="donor")
+    assert set(markers(adata, "type 0").index) == truth(adata)["type 0"]

@@ -187,5 +187,5 @@ def test_compiling_is_announced_once():
         numba.njit(lambda: 1)()
         assert not said
         for signature in ("i4", "i8"):
-            numba.njit(f"void({signature}[:], i4[:], f4[:], i8[:], i8[:])")(columns._count.py_func)
+            numba.njit(f"void({signature}[:], f4[:], i8[:])")(columns._count.py_func)
     assert len(said) == 1

@@ -1,4 +1,4 @@
-"""The test of a gene between two sets of clusters: a likelihood ratio for its mean amounts in them.
+"""The test of a gene between two sets of clusters: a likelihood ratio for having more of it, or having it more often.
 
 Each side is stood in for by cells that either lack the gene or have it at one level. Those are less convincing than the
 real cells, so the test holds for a handful of cells as it does for thousands, among which it comes close to Welch's.
@@ -66,6 +66,7 @@ class Spread(NamedTuple):
     share: Array  #: of the cells that have the gene
     mean_log: Array  #: to which the other cells add nothing
     one_count: Array  #: the amount that a single transcript makes in its average cell
+    depth: Array  #: the mean of one over that amount
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ class Tester:
         shape = (batches.max() + 1, hypotheses.targets.shape[1])
         occupied, self.strata = np.unique(np.ravel_multi_index((batches, labels), shape), return_inverse=True)
         self.batch, cluster = np.unravel_index(occupied, shape)
-        self._one_count = np.bincount(self.strata, one_count)
+        depth = np.divide(1, one_count, out=np.zeros(len(labels)), where=one_count > 0)
+        self._of_cells = (np.bincount(self.strata, one_count), np.bincount(self.strata, depth))
 
         counts = cross_counts(batches, labels, shape).astype(float)
         self.sizes = SideSizes(counts @ hypotheses.targets.T, counts @ hypotheses.references.T)
@@ -106,24 +108,24 @@ class Tester:
         """Return genes x contrasts of normal scores. They are 0 unless a gene goes the way of `up`."""
         genes = np.arange(len(up))
         values, logs = (each.moments(genes, self.strata, len(self.batch)) for each in amounts)
-        sums = (values.sums, values.squares, values.detections, logs.sums, self._one_count)
+        sums = (values.sums, values.squares, values.detections, logs.sums, *self._of_cells)
         inside, outside = (
             Spread(side.n_cells, *(each @ side.shares for each in sums)) for side in (self.inside, self.outside)
         )
-        is_as_reported = np.where(up, inside.mean > outside.mean, inside.mean < outside.mean) & self.is_testable
-        higher = Spread(*(np.where(up, *sides)[is_as_reported] for sides in zip(inside, outside, strict=True)))
-        lower = Spread(*(np.where(up, *sides)[is_as_reported] for sides in zip(outside, inside, strict=True)))
+        is_seen = (np.where(up, inside.mean, outside.mean) > 0) & self.is_testable
+        higher = Spread(*(np.where(up, *sides)[is_seen] for sides in zip(inside, outside, strict=True)))
+        lower = Spread(*(np.where(up, *sides)[is_seen] for sides in zip(outside, inside, strict=True)))
         z = np.zeros(up.shape)
-        z[is_as_reported] = np.sqrt(2 * evidence_for(higher, lower))
+        z[is_seen] = np.sqrt(2 * np.maximum(has_more(higher, lower), has_it_more_often(higher, lower)))
         return z
 
 
-def evidence_for(higher: Spread, lower: Spread) -> Array:
+def has_more(higher: Spread, lower: Spread) -> Array:
     """Return the log likelihood ratio of two means against one.
 
     The higher side's stand-ins keep its mean and variance, or else its share of cells and their geometric mean, which
-    one huge value does not spoil. Both understate it, so the better counts. The lower side's keep its mean and variance,
-    but it may have missed cells like the higher side's, and a shallow cell can only have a whole transcript.
+    one huge value does not spoil. Both understate it, so the better counts. The lower side's keep its mean and
+    variance, but it may have missed cells like the higher side's, and a shallow cell can only have a whole transcript.
     """
     lower_level = np.maximum(lower.mean_square / np.maximum(lower.mean, np.finfo(float).tiny), lower.one_count)
     by_variance = higher.mean_square / higher.mean
@@ -135,7 +137,17 @@ def evidence_for(higher: Spread, lower: Spread) -> Array:
     return np.maximum(*ratios)
 
 
-def _ratio(n_higher: Array, higher: Array, n_lower: Array, lower: Array, by_chance: Array) -> Array:
+def has_it_more_often(higher: Spread, lower: Spread) -> Array:
+    """Return the log likelihood ratio of two shares of cells against one, which no relative with far more drowns out.
+
+    The lower side's cells are pooled until they are as deep as the higher side's.
+    """
+    n_pooled = np.maximum(lower.one_count * higher.depth, 1)
+    pooled_share = 1 - np.maximum(1 - lower.share, 0) ** n_pooled
+    return _ratio(higher.n_cells, higher.share, lower.n_cells / n_pooled, pooled_share, by_chance=1)
+
+
+def _ratio(n_higher: Array, higher: Array, n_lower: Array, lower: Array, by_chance: Array | int) -> Array:
     """Weigh two shares of cells against the null that the lower is `by_chance` times the higher."""
     n_on = n_higher * higher + n_lower * lower
     linear = n_higher + n_lower * lower + by_chance * (n_lower + n_higher * higher)

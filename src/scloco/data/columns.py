@@ -60,7 +60,7 @@ class Columns:
         return Moments(*table)
 
     def one_count(self, log_base: float | None) -> Array:
-        """Return the amount that a single transcript makes in each cell: its least before log1p, or 0 without a base."""
+        """Return the amount of a single transcript in each cell: its least before log1p, or 0 without a base."""
         values = self.values
         if log_base is None:
             return np.zeros(values.shape[1])

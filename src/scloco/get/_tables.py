@@ -149,12 +149,14 @@ def ranked_markers(stored: _store.Stored, group: str, direction: str) -> pd.Data
     table = table[in_direction & (table["importance"].notna() | table["marker"])]
 
     # The stored order runs from the best higher gene to the best lower one.
+    has_older_order = "finalists_first" in stored.entry
     if direction == "both":
         table = pd.concat([table[table["direction"] > 0], table[table["direction"] < 0].iloc[::-1]])
-        table = table.sort_values(["marker", "leading", "importance"], ascending=False, na_position="first")
+        tiers = ["leading", "importance"] if has_older_order else ["marker", "leading", "importance"]
+        table = table.sort_values(tiers, ascending=False, na_position="first")
     elif direction == "down":
         table = table.iloc[::-1]
-    if stored.entry.get("finalists_first"):
+    if has_older_order:
         table = table.sort_values("importance", key=pd.isna, kind="stable")
     table = table.drop(columns="leading")
     table.insert(1, "rank", np.arange(1, len(table) + 1))

@@ -29,4 +29,4 @@ def baseline_findings(
     n_cells = X.shape[0]
     mean = np.ravel(X.sum(axis=0, dtype=np.float64)) / n_cells
     variance = np.maximum(row_squares(X.T) / n_cells - mean**2, 0)
-    return Findings(by_contrast, overall_scores, np.sqrt(variance), settings=[{}])
+    return Findings(by_contrast, overall_scores, np.sqrt(variance), varying, settings=[{}])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from scloco._base.limits import MIN_CLUSTER_SIZE
 from scloco._base.types import Array
 from scloco.data.matrix import cross_counts
 from scloco.markers.contrasts import Contrast
-from scloco.markers.findings import ContrastScores, Findings, OverallScores
+from scloco.markers.findings import ContrastScores, Findings
 from scloco.markers.search import MarkerSearch
 
 #: A contrast is judged in the conditions in which both of its sides have this many cells.
@@ -51,7 +50,7 @@ class Conservation:
         # A condition's tables cover all genes, so only the weakest scores so far are kept.
         weakest: dict[int, ContrastScores] = {}
         highest_pvalue = np.zeros((len(self.contrasts), len(search.sample.spread)))
-        overall = []
+        overall = None
         settings = []
         for cells, positions in self._searches():
             found = as_labelled.find([replace(self.contrasts[position], cells=cells) for position in positions])
@@ -59,8 +58,9 @@ class Conservation:
                 assert scores.significance is not None
                 highest_pvalue[position] = np.fmax(highest_pvalue[position], scores.significance.pvalue)
                 weakest[position] = _weaker(weakest.get(position, scores), scores)
-            overall.append(found.overall)
+            overall = found.overall if overall is None else overall.worst_with(found.overall)
             settings += found.settings
+        assert overall is not None
 
         by_contrast = []
         for position, together in enumerate(search.measure(self.contrasts)):
@@ -68,7 +68,7 @@ class Conservation:
             is_turned = np.sign(weakest[position].difference) != np.sign(together.difference)
             significance = together.significance.confirmed_by(np.maximum(highest_pvalue[position], is_turned))
             by_contrast.append(replace(weakest[position], significance=significance, test=together.test))
-        return Findings(by_contrast, reduce(OverallScores.worst_with, overall), search.sample.spread, settings)
+        return Findings(by_contrast, overall, search.sample.spread, search.sample.is_varying, settings)
 
     def _searches(self) -> list[tuple[Array, Array]]:
         """List each search's cells, and the positions of the contrasts that it judges."""

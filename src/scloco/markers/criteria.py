@@ -64,9 +64,9 @@ class Levels:
         on_lower_side = np.where(is_lower, self.pct_group, self.pct_reference)
         needed = np.where(on_lower_side > _MOST_CELLS, _VISIBLE_OVER_BACKGROUND, _VISIBLE_CHANGE)
         is_faint = (np.sign(self.effect) * self.logfoldchange < needed) | ~(self.is_high | self.is_low)
-        # What holds for the whole contrast comes first. Then what can be seen in the table, and last the test's steps.
+        # What the table shows comes before the test's steps. But where conditions disagree, there is no effect to show.
         rules = [
-            (np.isin(of_test, [WhyNot.UNTESTED, WhyNot.NOISE]), of_test),
+            (np.isin(of_test, [WhyNot.UNTESTED, WhyNot.NOISE, WhyNot.NOT_CONSERVED]), of_test),
             (self.is_misplaced, WhyNot.MISPLACED),
             (on_higher_side < _ENOUGH_TO_SEE, WhyNot.RARE),
             (is_faint, WhyNot.FAINT),

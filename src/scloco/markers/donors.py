@@ -8,6 +8,7 @@ from scipy import ndimage, special
 from scloco._base.types import Array
 from scloco.audit.statistics import Tester
 from scloco.data.columns import Columns
+from scloco.markers.batches import MIN_REPLICATES
 
 #: More donors are dealt into this many pools, so that the cost stays flat and one odd donor among many has no veto.
 MAX_POOLS = 8
@@ -57,7 +58,7 @@ class Donors:
         return np.take_along_axis(steadied, weakest, axis=2)[..., 0], variance, expression
 
     def pvalues(self, contrast: int, weakest: Array, variance: Array, expression: Array) -> Array:
-        """Return the chance that every donor would show the weakest one's difference, either way, if there were none."""
+        """Return the chance that every donor would show as much as the weakest, either way, by their spread alone."""
         weights = self.weights[contrast]
         freedom = np.count_nonzero(weights) - 1
         if freedom < 1:
@@ -67,7 +68,8 @@ class Donors:
         of_its_like = np.empty(len(variance))
         of_its_like[by_expression] = ndimage.uniform_filter1d(variance[by_expression], N_LIKE_GENES)
         spread = np.sqrt(np.maximum(of_its_like, 0) * n_donors / freedom) + np.finfo(np.float32).tiny
-        return np.minimum(2 * special.ndtr(-weakest / spread) ** n_donors, 1)
+        # Two donors could hardly pay for a search of the genome. They prove no recurrence, and get the bar of three.
+        return np.minimum(2 * special.ndtr(-weakest / spread) ** max(n_donors, MIN_REPLICATES), 1)
 
     def _root_means(self, sums: Array, shares: Array) -> Array:
         """Return genes x contrasts x pools. The means of scaled values may be negative."""

@@ -104,6 +104,7 @@ class Findings:
     by_contrast: list[ContrastScores]
     overall: OverallScores
     spread: Array  #: each gene's standard deviation over all cells
+    varying: Array  #: whether it differs between any cells. One condition of several may lack it.
     settings: list[dict[str, Any]]  #: of each run
 
     def importances(self) -> Array:

@@ -52,7 +52,7 @@ class Ranking:
         reasons = self.why_not[self.direction > 0][:_TELLING_GENES]
         if not len(reasons):
             return "no gene is higher there. scloco.get.markers(adata, direction='down') lists those that are lower."
-        return FOR_A_CLUSTER[WhyNot(np.bincount(reasons).argmax())] if reasons.all() else None
+        return FOR_A_CLUSTER[WhyNot(int(np.bincount(reasons).argmax()))] if reasons.all() else None
 
     def leading_markers(self) -> Array:
         """Return the higher genes that help and the best markers, best first."""

@@ -74,7 +74,8 @@ class MarkerSearch:
             settings.append(run.settings)
             del run  # its tables would be held while the next are made
         assert overall is not None
-        return Findings(self._tested(all_contrasts, scores, sample), overall, self.sample.spread, settings)
+        by_contrast = self._tested(all_contrasts, scores, sample)
+        return Findings(by_contrast, overall, self.sample.spread, overall.varying, settings)
 
     def measure(self, contrasts: Sequence[Contrast]) -> list[ContrastScores]:
         """Like `find`, but without importances."""

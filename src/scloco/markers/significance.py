@@ -39,7 +39,7 @@ class Significance:
         """Give each gene the largest p-value of its steps, and apply Benjamini and Hochberg's rule."""
         pvalue = np.max(list(steps.values()), axis=0)
         adjusted = false_discovery_control(pvalue)
-        bar = SIGNIFICANCE * max(np.count_nonzero(adjusted < SIGNIFICANCE), 1) / len(pvalue)
+        bar = SIGNIFICANCE * max(int(np.sum(adjusted < SIGNIFICANCE)), 1) / len(pvalue)
         why_not = np.select([pvalues >= bar for pvalues in steps.values()], list(steps), WhyNot.NOT_SIGNIFICANT)
         return cls(pvalue, adjusted, (why_not * (adjusted >= SIGNIFICANCE)).astype(np.int8))
 

@@ -58,7 +58,8 @@ def batches(
     Examples
     --------
     {example_data}
-    >>> scloco.tl.cluster_loco(adata, "louvain", batch_key="phase")
+    >>> adata.obs["donor"] = ["a", "b", "c", "d"] * 175  # made up, since these cells are one donor's
+    >>> scloco.tl.cluster_loco(adata, "louvain", batch_key="donor")
     >>> scloco.pl.batches(adata)
     """
     check_n_genes(n_genes)

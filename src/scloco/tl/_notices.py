@@ -105,7 +105,7 @@ def name_those_without_donors(names: Sequence[str], tests: Sequence[str | None],
     if batch_key is not None and lacking:
         caution(
             f"too few batches of {batch_key!r} hold enough cells of {listing(lacking)} and of the reference, so "
-            "those markers were tested within batches, and may not recur in another."
+            "those markers may not recur in another."
         )
 
 

@@ -23,7 +23,7 @@ def rank_genes(
 ) -> tuple[RankedTables, list[Array]]:
     """Rank each reported cluster's genes. Also returns each one's leading markers."""
     contrasts = contrasts_between(selection.reported, selection.against)
-    ranker = Ranker(findings.spread, findings.overall.varying, survey)
+    ranker = Ranker(findings.spread, findings.varying, survey)
     tables = RankedTables(selection.names, expression.scored_genes, by_batch=survey.source.batches is not None)
 
     def rank(position: int) -> tuple[Array, str | None]:
