@@ -128,8 +128,8 @@ def test_the_table_the_stored_names_the_tree_and_the_plots_have_one_order():
     assert list(compared.nsmallest(25, f"rank_{KEY}")["gene"]) == first
 
     adata.obs["donor"] = np.arange(adata.n_obs) % 3
-    first = list(scloco.get.markers(run(adata, n_top=10, batch_key="donor"), "type 0")["gene"][:25])
-    assert list(scloco.get.conservation(adata, "type 0", n_genes=25)["gene"].unique()) == first
+    first = list(scloco.get.markers(run(adata, n_top=10, batch_key="donor"), "type 0")["gene"][:10])
+    assert list(scloco.get.conservation(adata, "type 0", n_genes=10)["gene"].unique()) == first
     scloco.tl.cluster_tree(adata, "cell_type")
     assert scloco.get.tree_markers(adata, "type 0", kind="markers")["marker"].is_monotonic_decreasing
 

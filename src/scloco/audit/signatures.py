@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from scloco._base.execution import Executor
+from scloco._base.limits import SIGNIFICANCE
 from scloco._base.types import Array
 from scloco.audit.statistics import Amounts, Hypotheses, Tester
 from scloco.data.columns import FEATURES_AT_A_TIME, Columns
@@ -17,8 +18,6 @@ MISSED = 0.5
 #: Then every cluster under this share may have one, so that the missed ones do not overtake the rest.
 RECOGNISED = 0.9
 SIGNATURE_GENES = 15
-# The labels choose the genes, so the bar is one that chance seldom passes anywhere in the genome.
-_CHANCE = 0.05
 
 
 def find_signatures(columns: Columns, labels: Array, confusion: Array, executor: Executor) -> list[Array]:
@@ -27,7 +26,8 @@ def find_signatures(columns: Columns, labels: Array, confusion: Array, executor:
         return []
     n_genes = columns.values.shape[0]
     tester = Tester(labels, None, _against_look_alikes(confusion), one_count=np.zeros(len(labels)))
-    least_z = -special.ndtri(_CHANCE / n_genes)
+    # The labels choose the genes, so the bar is one that chance seldom passes anywhere in the genome.
+    least_z = -special.ndtri(SIGNIFICANCE / n_genes)
 
     def passing(span: slice) -> tuple[Array, Array, Array]:
         genes = np.arange(span.start, span.stop)

@@ -181,7 +181,7 @@ def conservation(
     {groups}
     {key}
     n_genes
-        The most genes for a cluster; by default its best hundred markers, and all that belong to it and have a
+        The most genes for a cluster; by default its best markers, and all that belong to it and have a
         positive importance.
     {gene_symbols}
 

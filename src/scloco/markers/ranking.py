@@ -7,7 +7,7 @@ import numpy as np
 from scloco._base.effect import effect_unit
 from scloco._base.reasons import FOR_A_CLUSTER, WhyNot
 from scloco._base.types import Array
-from scloco.core.scoring.stability import MISPLACED
+from scloco.core.scoring.stability import MISPLACED, TOP
 from scloco.data.survey import Survey
 from scloco.markers.contrasts import Contrast
 from scloco.markers.criteria import Levels
@@ -18,9 +18,6 @@ from scloco.markers.significance import Significance
 
 # The means of fewer cells are too noisy to take a gene from a larger cluster.
 _CLAIMING_CELLS = 10
-# So many of a cluster's first genes say why it has no markers.
-_TELLING_GENES = 10
-_BEST_MARKERS = 100
 
 
 @dataclass(frozen=True)
@@ -49,15 +46,16 @@ class Ranking:
 
     def why_no_markers(self) -> str | None:
         """Give the rule that most of the best genes fail, or None if a higher gene is a marker."""
-        reasons = self.why_not[self.direction > 0][:_TELLING_GENES]
+        reasons = self.why_not[self.direction > 0][:TOP]
         if not len(reasons):
             return "no gene is higher there. scloco.get.markers(adata, direction='down') lists those that are lower."
         return FOR_A_CLUSTER[WhyNot(int(np.bincount(reasons).argmax()))] if reasons.all() else None
 
     def leading_markers(self) -> Array:
-        """Return the higher genes that help and the best markers, best first."""
-        is_best_marker = self.marker & (np.arange(len(self.gene)) < _BEST_MARKERS)
-        return self.gene[(self.leading | is_best_marker) & (self.direction > 0)]
+        """Return the higher genes that help, and the markers among as many first genes as there are finalists."""
+        is_higher = self.direction > 0
+        is_among_first = np.arange(len(self.gene)) < np.count_nonzero(np.isfinite(self.importance) & is_higher)
+        return self.gene[(self.leading | (self.marker & is_among_first)) & is_higher]
 
 
 class Ranker:

@@ -87,7 +87,7 @@ def cluster_loco(
     {matrix}
     batch_key
         A column of `.obs` with donors or other batches. A difference then counts only as far as it shows within
-        batches. See :func:`scloco.pl.batches`.
+        batches, and a marker must be higher in each. See :func:`scloco.pl.batches`.
     conserved_in
         A column of `.obs` with conditions. Each is scored apart, and a gene gets its weakest showing in any, so
         that markers hold in every condition that has ten cells of both sides. It counts as a covariate too.
@@ -95,9 +95,9 @@ def cluster_loco(
     test
         What the p-values compare: this ``"cluster"`` with its reference, allowing for clusters that were made from
         the same genes; its whole ``"population"`` with the other populations; or, for ``"external"``
-        labels that did not come from this matrix, the labels as they are. ``"donors"`` is ``"cluster"`` with the
-        batches of `batch_key` as the replicates, and needs at least three. ``"auto"`` is ``"donors"`` for each cluster
-        that has them, and else ``"cluster"``.
+        labels that did not come from this matrix, the labels as they are. ``"auto"`` is ``"cluster"`` and, with
+        `batch_key`, also asks a gene to be higher in each batch. ``"donors"`` is the same, but gives no p-values to a
+        cluster that fewer than three batches hold.
     {audit}
     clusterer
         What re-clusters each patch: ``"kmeans"``, ``"ward"``, ``"spectral"``, ``"leiden"`` or a scikit-learn

@@ -49,7 +49,7 @@ def cluster_tree(
     {matrix}
     batch_key
         A column of `.obs` with donors or other batches. Verdicts and genes then rest on differences within batches,
-        and a marker must recur across them wherever three hold both sides.
+        and a marker must be higher in each of them.
     key_added
         The name of the result.
     {n_jobs}

@@ -100,7 +100,7 @@ def check_batches(survey: Survey, selection: Selection, batch_key: str | None, t
 
 
 def name_those_without_donors(names: Sequence[str], tests: Sequence[str | None], batch_key: str | None) -> None:
-    """Name the clusters for which the default test could not ask markers to recur across batches."""
+    """Name the clusters whose markers rest on too few batches to be said to recur."""
     lacking = [name for name, test in zip(names, tests, strict=True) if test == "cluster"]
     if batch_key is not None and lacking:
         caution(
