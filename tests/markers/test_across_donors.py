@@ -86,3 +86,12 @@ def test_a_gene_is_conserved_though_a_tissue_without_its_type_has_none_of_it():
     donor = 2 * in_gut + np.arange(400) % 2
     adata = from_counts(np.random.default_rng(0).poisson(mean), cell_type=kind, tissue=in_gut, donor=donor)
     assert set(why_not(adata, conserved_in="tissue")[:10].items()) == {(str(gene), "marker") for gene in range(10)}
+
+
+def test_the_few_donors_who_have_a_type_never_share_a_pool():
+    n_cells = np.zeros(24, int)
+    n_cells[[0, 8, 16]] = 40
+    adata = in_donors(n_cells, [100] * 16 + [1] * 8)
+    # All donors are equally large, so that every eighth would be dealt into one pool.
+    adata = adata[adata.obs.groupby("donor", observed=True).cumcount() < 100].copy()
+    assert why_not(adata)[["0", "20"]].tolist() == ["marker", "not in every donor"]

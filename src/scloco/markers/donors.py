@@ -25,18 +25,21 @@ class Donors:
     """The donors of each contrast. In one that is not made within batches, none has any weight."""
 
     tester: Tester
-    pool: Array  #: of each stratum
+    pool: Array  #: strata x contrasts; -1 where the batch lacks a side
     weights: Array  #: contrasts x pools, like the next: each one's share of the comparison
     precision: Array  #: the cells that a comparison with an exactly known reference would need to be as precise
 
     @classmethod
     def of(cls, tester: Tester, within_batches: Array) -> "Donors":
-        """Deal the batches into pools, the largest first."""
-        sizes = tester.sizes
-        place = np.argsort(np.argsort(-(sizes.inside + sizes.outside).max(axis=1), kind="stable"))
-        pools = np.eye(min(len(place), MAX_POOLS))[place % MAX_POOLS]
-        mix, _ = sizes.mixes(np.array(True))
-        return cls(tester, place[tester.batch] % MAX_POOLS, (mix * within_batches).T @ pools, sizes.precision.T @ pools)
+        """Deal each contrast's batches into pools, the largest first."""
+        mix, _ = tester.sizes.mixes(np.array(True))
+        has_both = (mix > 0) & within_batches
+        largest_first = np.argsort(-np.bincount(tester.batch[tester.strata]), kind="stable")
+        place = has_both[largest_first].cumsum(axis=0)[np.argsort(largest_first)] - 1
+        pool = np.where(has_both, place % MAX_POOLS, -1)
+        members = pool[..., None] == np.arange(max(pool.max(), 0) + 1)
+        weights, precision = (np.einsum("bc,bcp->cp", each, members) for each in (mix, tester.sizes.precision))
+        return cls(tester, pool[tester.batch], weights, precision)
 
     def measure(self, columns: Columns, genes: Array, up: Array) -> tuple[Array, Array, Array]:
         """Return genes x contrasts of the weakest difference, the differences' variance, and the gene's expression.
@@ -73,6 +76,9 @@ class Donors:
 
     def _root_means(self, sums: Array, shares: Array) -> Array:
         """Return genes x contrasts x pools. The means of scaled values may be negative."""
-        by_pool = [sums[:, self.pool == pool] @ shares[self.pool == pool] for pool in range(self.weights.shape[1])]
+        by_pool = []
+        for pool in range(self.weights.shape[1]):
+            strata = np.flatnonzero((self.pool == pool).any(axis=1))
+            by_pool.append(sums[:, strata] @ (shares[strata] * (self.pool[strata] == pool)))
         means = np.stack(by_pool, axis=2) / np.where(self.weights > 0, self.weights, np.inf)
         return np.sign(means) * np.sqrt(np.abs(means))
