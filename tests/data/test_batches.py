@@ -1,11 +1,11 @@
-"""Batch effects against least squares."""
+"""Batch effects against least squares, and which comparisons the batches allow."""
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from scloco.data.batch_effects import batch_effects
-from scloco.data.batches import N_PARTS, Batches
+from scloco.data.batches import N_PARTS, Batches, SideSizes
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
@@ -43,3 +43,17 @@ def test_batches_that_no_cluster_links_are_not_compared(executor):
     values = rng.normal(scale=0.01, size=(1, 400)) + shifts[batch]
     effects = batch_effects(Batches.of(batch), values, np.arange(400), batch // 2, executor)
     np.testing.assert_allclose(effects[0, ::N_PARTS], [-1, 1, -1, 1], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside", "can_match"),
+    [
+        ([970, 30], [30, 970], False),  # sorted samples, however many strays a large study has
+        ([19, 3], [3, 1800], False),  # a small one, of which six strays are over a quarter
+        ([900, 100], [100, 900], True),  # types that only lean on donors
+        ([200, 0], [100, 5000], True),  # a cluster of one patient
+        ([1] * 6, [50] * 6, True),  # a rare type that every donor has
+    ],
+)
+def test_strays_never_carry_a_comparison_within_batches(inside, outside, can_match):
+    assert SideSizes(np.c_[inside], np.c_[outside]).can_match.item() == can_match

@@ -92,6 +92,7 @@ def test_the_few_donors_who_have_a_type_never_share_a_pool():
     n_cells = np.zeros(24, int)
     n_cells[[0, 8, 16]] = 40
     adata = in_donors(n_cells, [100] * 16 + [1] * 8)
-    # All donors are equally large, so that every eighth would be dealt into one pool.
-    adata = adata[adata.obs.groupby("donor", observed=True).cumcount() < 100].copy()
+    # Each donor is smaller than the last, so every eighth would be dealt into one pool.
+    place_in_donor = adata.obs.groupby("donor", observed=True).cumcount()
+    adata = adata[place_in_donor < 100 - adata.obs["donor"]].copy()
     assert why_not(adata)[["0", "20"]].tolist() == ["marker", "not in every donor"]

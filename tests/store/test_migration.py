@@ -162,3 +162,16 @@ def test_a_subset_of_a_result_that_recorded_no_cells_is_shown_but_not_merged(ver
     assert "made on other cells" in log.text
     with pytest.raises(ValueError, match="did not record which"):
         scloco.get.merged_labels(subset, keep="distinct")
+
+
+@pytest.mark.filterwarnings("ignore:This is the audit")
+def test_each_result_of_format_5_keeps_its_own_audit():
+    adata = saved(5)
+    adata.uns["cluster_audit"]["audits"]["1"]["clusters"]["can_split"][:] = True
+    assert scloco.get.clusters(adata, groupby="cell_type")["can_split"].all()
+
+
+def test_an_old_table_says_which_genes_are_not_significant():
+    table = scloco.get.markers(saved(5), direction="both")
+    assert table["why_not"].isna().equals(table["marker"])
+    assert table["why_not"].eq("not significant").equals(table["pval_adj"] >= 0.05)
