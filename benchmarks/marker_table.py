@@ -51,7 +51,7 @@ def textbook(folder):
 
 
 def rare_types(folder, sets=("baron_human", "pbmc3k", "kang_8donors", "mop_500genes")):
-    """Cut each type to a few cells, and look at its textbook genes that Wilcoxon finds. The last two were set aside."""
+    """Cut each type to a few cells, and look at its textbook genes that Wilcoxon finds."""
     rows = []
     textbook = pd.read_csv(Path(__file__).with_name("textbook_markers.csv")).groupby("dataset")
     for name in some(sets):
@@ -82,7 +82,7 @@ def with_constant_shares(raw, rng):
 
 
 def depth(folder):
-    """The share of such genes with p < 0.05. The last two data sets were set aside."""
+    """The share of such genes with p < 0.05."""
     rows = {}
     for name in some(["kang_8donors", "baron_human", "pbmc_cite_bremsc", "zheng_sorted"]):
         raw = counts(folder, name)
