@@ -81,7 +81,7 @@ def first_calls(folder):
 def with_and_without_audit(adata, seed):
     """Time a call, and another that is handed the first's audit and p-values. They overlap with the patches."""
 
-    steps, results = [(search, "run_audit"), (search, "contrast_pvalues")], {}
+    steps, results = [(search, "run_audit"), (search, "significance_of")], {}
 
     def remembering(name, function):
         def remembered(*args, **kwargs):
