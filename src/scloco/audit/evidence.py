@@ -56,10 +56,8 @@ class Evidence:
         cells = self.cells
         axes = cells.axes
         is_left_out = np.isin(axes.features, without)
-        their_part = (cells.values.compress(is_left_out, axis=1) - axes.centre[is_left_out]) @ axes.loadings[
-            is_left_out
-        ]
-        components = cells.components - their_part
+        centred = cells.values.compress(is_left_out, axis=1) - axes.centre[is_left_out]
+        components = cells.components - centred @ axes.loadings[is_left_out]
         if is_log_normalised:
             # A large gene lowers the share of every other, which would give it away. So that direction goes too.
             rescaling = self._response_to_rescaling[~is_left_out] @ axes.loadings[~is_left_out]
