@@ -150,7 +150,8 @@ def test_every_table_and_plot_of_a_lazily_opened_result(adata, tmp_path):
     def arguments(name, data):
         return [{"first": data, "second": data}] if name == "shared_markers" else [data, *lists.get(name, [])]
 
-    for name in scloco.get.__all__:
+    assert scloco.get.methods(lazy) == scloco.get.methods(adata)
+    for name in sorted(set(scloco.get.__all__) - {"methods"}):
         # anndata may give a lazy index a name of its own.
         tables = (getattr(scloco.get, name)(*arguments(name, each)) for each in (lazy, adata))
         on_disk, in_memory = (table.to_csv(index_label="") for table in tables)

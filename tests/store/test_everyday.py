@@ -122,6 +122,16 @@ def test_a_side_run_does_not_change_what_a_getter_without_a_key_returns(tree):
     assert list(scloco.get.clusters(tree, groupby="phase").index) == ["G1", "S"]
 
 
+@pytest.mark.parametrize("first_key", ["cluster_audit", "mine"])
+def test_no_later_side_run_changes_the_full_audit(adata, first_key):
+    scloco.tl.audit_clusters(adata, "cell_type", key_added=first_key)
+    before = scloco.get.clusters(adata, full=True)
+    adata.obs["phase"] = np.resize(["G1", "S"], adata.n_obs)
+    run(adata, key_added="a side")
+    scloco.tl.audit_clusters(adata, "phase", key_added="another")
+    pd.testing.assert_frame_equal(scloco.get.clusters(adata, full=True), before)
+
+
 @pytest.mark.parametrize("dtype", [np.int32, float, "category"])
 def test_rs_missing_integer_is_missing(adata, dtype):
     codes = np.where(np.arange(adata.n_obs) < 20, -(2**31), adata.obs["cell_type"].cat.codes.astype(int))

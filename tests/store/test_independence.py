@@ -75,13 +75,18 @@ def call(tool, key="main", groupby="leiden", **options):
     return {"tool": tool, "key": key, "groupby": groupby, "options": options}
 
 
+def key_of(key, tool):
+    """Main runs go under the tools' own keys."""
+    return TOOLS[tool][0].__wrapped__.__kwdefaults__["key_added"] if key == "main" else f"{key} {tool}"
+
+
 def make(adata, tool, key, groupby, options):
-    TOOLS[tool][0](adata, groupby, key_added=f"{key} {tool}", **options)
+    TOOLS[tool][0](adata, groupby, key_added=key_of(key, tool), **options)
     return adata
 
 
 def tables(adata, tool, key, **_):
-    return [getattr(scloco.get, name)(adata, key=f"{key} {tool}", **given).to_csv() for name, given in TOOLS[tool][1]]
+    return [getattr(scloco.get, name)(adata, key=key_of(key, tool), **given).to_csv() for name, given in TOOLS[tool][1]]
 
 
 @settings(max_examples=12)
@@ -93,7 +98,7 @@ def test_each_keys_tables_are_those_of_its_call_alone(calls):
     adata = unshared(CELLS)
     last_under_key = {}
     for each in calls:
-        key = f"{each['key']} {each['tool']}"
+        key = key_of(each["key"], each["tool"])
         others = {name: pickle.dumps(entry) for name, entry in adata.uns.items() if name != key}
         make(adata, **each)
         assert {name: pickle.dumps(entry) for name, entry in adata.uns.items() if name != key} == others
@@ -108,7 +113,9 @@ def test_equal_options_give_equal_verdicts_in_every_tool(options):
     audits = []
     for tool in TOOLS:
         make(adata, **call(tool, **options))
-        audits.append(scloco.get.clusters(adata, key=f"main {tool}", full=True).drop(columns="stability").to_csv())
+        audits.append(
+            scloco.get.clusters(adata, key=key_of("main", tool), full=True).drop(columns="stability").to_csv()
+        )
     assert len(set(audits)) == 1
     scloco.get.clusters(adata)  # with no warning
 
@@ -120,10 +127,10 @@ def test_without_a_key_the_audit_comes_before_the_tree_and_that_before_the_ranki
         for each in order:
             make(adata, **each)
         for preferred, differences in (("audit", "covariates, use_rep"), ("tree", "layer, use_rep")):
-            with pytest.warns(UserWarning, match=rf"in 'main {preferred}'.*\({differences}\).*key="):
+            with pytest.warns(UserWarning, match=rf"in 'cluster_{preferred}'.*\({differences}\).*key="):
                 table = scloco.get.clusters(adata)
-            pd.testing.assert_frame_equal(table, scloco.get.clusters(adata, key=f"main {preferred}"))
-            del adata.uns[f"main {preferred}"]
+            pd.testing.assert_frame_equal(table, scloco.get.clusters(adata, key=f"cluster_{preferred}"))
+            del adata.uns[f"cluster_{preferred}"]
 
 
 def test_two_masks_of_one_size_are_other_options():
@@ -149,7 +156,7 @@ def test_an_audit_of_earlier_clusters_gives_way_to_a_ranking_of_todays():
 
 def test_a_corrected_covariate_leaves_no_flag():
     adata = make(unshared(CELLS), **call("tree", covariates="condition", use_rep="X_own"))
-    assert "condition" in "".join(scloco.get.overview(adata, "main tree")["flags"])
+    assert "condition" in "".join(scloco.get.overview(adata, "cluster_tree")["flags"])
     make(adata, **call("tree", covariates="idle", use_rep="X_own"))
     assert scloco.get.clusters(adata)["explained_by"].isna().all()
 

@@ -25,6 +25,8 @@ LARGEST_LOG_VALUE = 30
 MIN_CLUSTER_SIZE = 3
 #: A marker's adjusted p-value is below this.
 SIGNIFICANCE = 0.05
+#: A cluster has a name, or a lineage, if this share of its cells has it.
+MOST_OF_A_CLUSTER = 0.8
 #: The d' between the halves of one Gaussian, cut perfectly: 2.65. A real gap has to beat it.
 SLICE_SEPARATION = 2 * math.sqrt(2 / (math.pi - 2))
 

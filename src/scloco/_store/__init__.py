@@ -5,7 +5,8 @@ from scloco._store.gene_sets import StoredSets, gene_set_keys, gene_set_slots, l
 from scloco._store.labels import cluster_ids
 from scloco._store.panel import StoredPanel, load_panel, write_panel
 from scloco._store.ranking import RankedTables, check_ranking_key, clusters_column, write_ranking
-from scloco._store.slots import check_key
+from scloco._store.results import find
+from scloco._store.slots import check_key, kind_of
 from scloco._store.stored_ranking import Stored, load, stability_of
 from scloco._store.tree import StoredTree, in_tree_order, load_tree, tree_of, write_tree
 
@@ -21,9 +22,11 @@ __all__ = [
     "check_ranking_key",
     "cluster_ids",
     "clusters_column",
+    "find",
     "gene_set_keys",
     "gene_set_slots",
     "in_tree_order",
+    "kind_of",
     "load",
     "load_audit",
     "load_audits",

@@ -175,9 +175,9 @@ def load_audit(adata: AnnData, key: str | None, groupby: str | None = None) -> S
 def _all_audits(adata: AnnData) -> tuple[dict[str, dict[str, Any]], str | None]:
     """Return each column's audits by their keys, the preferred first, and the column last given to a tool alone."""
     keys = [key for kind in _KINDS for key in readable_keys(adata, kind)]
-    # A side run, under a key of its own, counts only where there is nothing else.
-    keys.sort(key=lambda key: key not in _DEFAULT_KEYS)
-    main_keys = [key for key in keys if key in _DEFAULT_KEYS] or keys
+    # A side run, under a key of its own, counts only if it came first and there are none but side runs.
+    keys.sort(key=lambda key: (False, 0) if key in _DEFAULT_KEYS else (True, adata.uns[key].get("sequence", 0)))
+    main_keys = [key for key in keys if key in _DEFAULT_KEYS] or keys[:1]
     older_keys = [key for key in keys if migration.lacks_own_audit(adata.uns[key])]
     older, latest = migration.older_audits(adata, older_keys)
     last_sequence = 0

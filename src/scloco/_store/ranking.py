@@ -133,6 +133,7 @@ def write_ranking(
         entry["convergence"] = _convergence(findings.by_contrast)
     if params.get("batch_key") is not None:
         entry["tests"] = np.array([scores.test for scores in findings.by_contrast], object)
+        entry["shares_batches"] = np.array([scores.shares_batches for scores in findings.by_contrast])
     if per_cell:
         entry["obs_checksums"] = {suffix: checksum(values) for suffix, values in per_cell.items()}
     if with_pts:

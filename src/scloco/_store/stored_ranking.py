@@ -14,8 +14,8 @@ from scloco._base.reasons import IN_A_FEW_WORDS
 from scloco._base.types import Array
 from scloco._store.labels import Names
 from scloco._store.ranking import DEFAULT_KEY, RANKED, RANKED_BY_BATCH, gene_table
-from scloco._store.results import find, keys_on
-from scloco._store.slots import is_ours, kind_of
+from scloco._store.results import find, keys_of, keys_on
+from scloco._store.slots import DEFAULT_KEYS, is_ours, kind_of
 from scloco.inputs.loading import loaded
 
 
@@ -189,9 +189,12 @@ def _find_scanpys(adata: AnnData, key: str) -> Mapping[str, Any]:
 
 
 def stability_of(adata: AnnData, key: str | None, groupby: str) -> pd.Series:
-    """Return the stability of each cluster's top 10: in the result under `key`, or without one in any ranking."""
+    """Return the stability of each cluster's top 10: in the result under `key`, or without one in the main ranking."""
+    results = keys_of(adata, "ranking", "tree", "audit")
+    first = min(results, key=lambda each: adata.uns[each].get("sequence", 0), default=None)
+    main_key = DEFAULT_KEY if set(results) & set(DEFAULT_KEYS) else first
     for each in keys_on(adata, groupby, "ranking"):
-        if key in (None, each):
+        if each == (key or main_key):
             stored = Stored.of(adata, each, find(adata, each, "ranking"))
             if stored.groups and "convergence" in stored.entry:
                 return pd.Series(stored.entry["convergence"]["stability"], stored.ranked)[stored.groups]

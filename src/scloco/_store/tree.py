@@ -32,6 +32,7 @@ GENE_COLUMNS: dict[str, Any] = {
     "pval": np.float64,
     "pval_adj": np.float64,
     "test": object,
+    "shares_batches": np.bool_,
     "marker": np.bool_,
 }
 

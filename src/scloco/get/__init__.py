@@ -4,6 +4,7 @@ from scloco.get._audit import clusters, merged_labels, resolutions
 from scloco.get._compare import compare
 from scloco.get._gene_lists import gene_lists
 from scloco.get._gene_sets import gene_sets
+from scloco.get._methods import methods
 from scloco.get._names import name_scores
 from scloco.get._panel import panel, panel_accuracy
 from scloco.get._studies import shared_markers
@@ -19,6 +20,7 @@ __all__ = [
     "importances",
     "markers",
     "merged_labels",
+    "methods",
     "name_scores",
     "overview",
     "panel",

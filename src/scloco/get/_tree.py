@@ -116,7 +116,7 @@ def tree_markers(
         table = table[table["rank"] <= n_genes]
 
     references = [named.names[other] for other in table["reference"]] if "reference" in table else "rest"
-    table = table.drop(columns="reference", errors="ignore").assign(reference=references)
+    table = table.drop(columns=["reference", "shares_batches"], errors="ignore").assign(reference=references)
     positions = pd.Index(nodes).get_indexer(table["node"])
     table["node"] = pd.Categorical.from_codes(positions, [named.names[number] for number in nodes])
     return with_symbols(adata, table.sort_values(["node", "rank"], ignore_index=True), gene_symbols)

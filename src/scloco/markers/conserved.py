@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,8 @@ class Conservation:
             assert together.significance is not None
             is_turned = np.sign(weakest[position].difference) != np.sign(together.difference)
             significance = together.significance.confirmed_by(np.maximum(highest_pvalue[position], is_turned))
-            by_contrast.append(replace(weakest[position], significance=significance, test=together.test))
+            how_tested: Any = {"test": together.test, "shares_batches": together.shares_batches}
+            by_contrast.append(replace(weakest[position], significance=significance, **how_tested))
         return Findings(by_contrast, overall, search.sample.spread, search.sample.is_varying, settings)
 
     def _searches(self) -> list[tuple[Array, Array]]:

@@ -5,17 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from scloco._base.marker_rule import ENOUGH_TO_SEE, FEW_CELLS, MOST_CELLS, VISIBLE_CHANGE, VISIBLE_OVER_BACKGROUND
 from scloco._base.reasons import WhyNot
 from scloco._base.types import Array
 from scloco.core.scoring.stability import MISPLACED
-
-# Shares of cells in which a gene is detected.
-_MOST_CELLS = 0.5
-_FEW_CELLS = 0.2
-_ENOUGH_TO_SEE = 0.1
-# The log2 fold change that a stain would show, and the one that it needs where both sides have the gene.
-_VISIBLE_CHANGE = 1
-_VISIBLE_OVER_BACKGROUND = 2
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class Levels:
 
         A gene that is on in most of a cluster and in few other cells belongs to it, even if a relative has more.
         """
-        is_switched_on = (self.pct_group >= _MOST_CELLS) & (self.pct_reference <= _FEW_CELLS)
+        is_switched_on = (self.pct_group >= MOST_CELLS) & (self.pct_reference <= FEW_CELLS)
         return (self.effect > 0) & (self.highest > MISPLACED * self.own) & ~is_switched_on
 
     @property
@@ -62,13 +55,13 @@ class Levels:
         is_lower = self.effect < 0
         on_higher_side = np.where(is_lower, self.pct_reference, self.pct_group)
         on_lower_side = np.where(is_lower, self.pct_group, self.pct_reference)
-        needed = np.where(on_lower_side > _MOST_CELLS, _VISIBLE_OVER_BACKGROUND, _VISIBLE_CHANGE)
+        needed = np.where(on_lower_side > MOST_CELLS, VISIBLE_OVER_BACKGROUND, VISIBLE_CHANGE)
         is_faint = (np.sign(self.effect) * self.logfoldchange < needed) | ~(self.is_high | self.is_low)
         # What the table shows comes before the test's steps. But where conditions disagree, there is no effect to show.
         rules = [
             (np.isin(of_test, [WhyNot.UNTESTED, WhyNot.NOISE, WhyNot.NOT_CONSERVED]), of_test),
             (self.is_misplaced, WhyNot.MISPLACED),
-            (on_higher_side < _ENOUGH_TO_SEE, WhyNot.RARE),
+            (on_higher_side < ENOUGH_TO_SEE, WhyNot.RARE),
             (is_faint, WhyNot.FAINT),
         ]
         fails, reasons = zip(*rules, strict=True)

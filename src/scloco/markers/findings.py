@@ -25,6 +25,7 @@ class ContrastScores:
     within_batches: WithinBatches | None = None
     significance: Significance | None = None  #: None for a baseline, like the next
     test: str | None = None
+    shares_batches: bool = False  #: whether the two sides were compared within batches, or else pooled
 
     @property
     def patch_stability(self) -> float:

@@ -158,4 +158,6 @@ def _best_genes(node: int, ranking: Ranking) -> pd.DataFrame:
 def _table(node: int, ranking: Ranking, rows: Array) -> pd.DataFrame:
     columns = {name: getattr(ranking, name)[rows] for name in ("gene", *_MEASURES)}
     table = pd.DataFrame({"node": np.full(len(rows), node)} | columns)
-    return table if ranking.n_batches is None else table.assign(test=ranking.test)
+    return (
+        table if ranking.n_batches is None else table.assign(test=ranking.test, shares_batches=ranking.shares_batches)
+    )

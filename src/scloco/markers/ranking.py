@@ -43,6 +43,7 @@ class Ranking:
     n_batches: Array | None  #: None without batches, like the next
     batches_agreeing: Array | None
     test: str | None  #: None for a baseline
+    shares_batches: bool
 
     def why_no_markers(self) -> str | None:
         """Give the rule that most of the best genes fail, or None if a higher gene is a marker."""
@@ -105,6 +106,7 @@ class Ranker:
             n_batches=None if in_batches is None else in_batches.n_batches[order],
             batches_agreeing=None if in_batches is None else in_batches.n_agreeing[order],
             test=scores.test,
+            shares_batches=scores.shares_batches,
         )
 
     def _levels(self, contrast: Contrast, scores: ContrastScores, rival: Array) -> Levels:

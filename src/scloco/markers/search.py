@@ -128,8 +128,10 @@ class MarkerSearch:
         if sizes is not None and self.test == "donors":
             for position in np.flatnonzero(~are_replicated(sizes)):
                 found[position] = Significance.of_none(len(is_up), WhyNot.UNTESTED)
+        shares_batches = np.zeros(len(contrasts), bool) if sizes is None else sizes.can_match
         return [
-            replace(each, significance=own, test=test) for each, own, test in zip(scores, found, tests, strict=True)
+            replace(each, significance=own, test=test, shares_batches=bool(shares))
+            for each, own, test, shares in zip(scores, found, tests, shares_batches, strict=True)
         ]
 
     def _sharing_a_run(self, contrasts: Sequence[Contrast]) -> list[list[int]]:

@@ -47,6 +47,6 @@ def summarised() -> Iterator[None]:
         return
     message = "\n    ".join(sorted(noted, key=noted.__getitem__))
     if any(concern in _LOUD for concern in noted.values()):
-        warn(message, is_recorded=False)
+        warn(message, for_readers="")
     else:
         logg.warning(message)

@@ -110,6 +110,7 @@ def baseline_importance(
 
     adata = writable(adata, copy=copy)
     params = expression.params | {"method": method, "n_clusters": n_clusters, "rng": source.seed}
+    params["scale"] = survey.scale.kind
     with_pts = needs_fractions(adata, expression, selection)
     _store.write_ranking(
         adata, key, selection, params, findings, tables, found_labels=groupby is None, with_pts=with_pts

@@ -234,6 +234,7 @@ def cluster_loco(
 
     adata = writable(adata, copy=copy)
     params = storable(findings.joined_settings()) | params | expression.params | annotations.params
+    params["scale"] = survey.scale.kind
     _store.write_ranking(
         adata,
         key_added,

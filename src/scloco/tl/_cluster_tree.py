@@ -91,6 +91,7 @@ def cluster_tree(
 
     adata = writable(adata, copy=copy)
     params = expression.params | annotations.params | {"batch_key": batch_key, "rng": source.seed}
+    params["scale"] = survey.scale.kind
     params["log_base"] = survey.scale.log_base if survey.scale.is_logged else 0
     means, fractions = nodes.leaf_expression()
     _store.write_tree(
