@@ -19,8 +19,18 @@ _MIN_AXES_WIDTH = 2.0
 _COLOURBAR_WIDTH = 1.4  # with its labels
 _MIN_ROWS = 7  # for a colour bar's label to fit
 _EXTRA_HEIGHT = 1.4
-# Larger log2 fold changes all mean "on against off".
-_LARGEST_CHANGE = 5
+# The scale reaches at least this log2 fold change, so that weak markers look weak.
+_LEAST_LIMIT = 3
+# White at zero. The upper half runs through several hues, so that strong markers still differ.
+_CHANGE_COLOURS = [
+    (0, "#2D004B"),
+    (0.35, "#998EC3"),
+    (0.5, "white"),
+    (0.56, "#FEE391"),
+    (0.68, "#FE9929"),
+    (0.82, "#CB181D"),
+    (1, "#3F0008"),
+]
 
 
 @shared_docs
@@ -38,9 +48,9 @@ def batches(
 ) -> list[Axes] | Figure | None:
     """Draw which batches each cluster's cells come from, and its top markers in each batch.
 
-    It needs a result with `batch_key`. A marker that holds in every donor makes an unbroken orange row. Grey is a
-    batch with too few cells of the cluster or of its reference. The right margin counts the batches in which the gene
-    is higher, out of those that have the cells.
+    It needs a result with `batch_key`. A marker that holds in every donor makes an unbroken row, from yellow for a
+    weak one to dark red for the strongest. Grey is a batch with too few cells of the cluster or of its reference. The
+    right margin counts the batches in which the gene is higher, out of those that have the cells.
 
     Parameters
     ----------
@@ -80,7 +90,7 @@ def batches(
         figure = _canvas.new_figure(width, sum(heights) + _text.width(batch_names) + _EXTRA_HEIGHT, figsize)
         upper, lower = figure.subplots(2, 1, height_ratios=heights)
         _draw_composition(upper, composition)
-        _draw_changes(lower, changes, labels)
+        _draw_changes(lower, changes, labels, _largest_change(by_batch, changes))
         upper.set_xticks([])
         _text.label_columns(lower, batch_names)
         lower.set_xlabel(f"{stored.params['batch_key']} ({n_batches})")
@@ -102,6 +112,13 @@ def _fold_changes(by_batch: pd.DataFrame, groups: list[str], n_genes: int) -> pd
     return changes.reindex(pd.MultiIndex.from_tuples(rows, names=["group", "gene"]))
 
 
+def _largest_change(by_batch: pd.DataFrame, changes: pd.DataFrame) -> float:
+    """Return the end of the scale. Where one side lacks a gene altogether, its fold change is no measurement."""
+    is_drawn = pd.MultiIndex.from_frame(by_batch[["group", "gene"]]).isin(changes.index) & by_batch["judged"]
+    is_measured = (by_batch["pct_group"] > 0) & (by_batch["pct_reference"] > 0)
+    return float(np.max(by_batch.loc[is_drawn & is_measured, "logfoldchange"].abs().to_numpy(), initial=_LEAST_LIMIT))
+
+
 def _draw_composition(ax: Axes, counts: pd.DataFrame) -> None:
     percentages = 100 * counts.div(counts.sum(axis=1), axis=0)
     image = ax.imshow(percentages, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
@@ -111,9 +128,10 @@ def _draw_composition(ax: Axes, counts: pd.DataFrame) -> None:
     ax.figure.colorbar(image, ax=ax, aspect=10, label="% of the cluster")
 
 
-def _draw_changes(ax: Axes, changes: pd.DataFrame, labels: list[str]) -> None:
-    colours = mpl.colormaps["PuOr_r"].with_extremes(bad=_colours.LIGHT_GREY)
-    limits = mpl.colors.Normalize(-_LARGEST_CHANGE, _LARGEST_CHANGE)
+def _draw_changes(ax: Axes, changes: pd.DataFrame, labels: list[str], limit: float) -> None:
+    ramp = mpl.colors.LinearSegmentedColormap.from_list("changes", _CHANGE_COLOURS)
+    colours = ramp.with_extremes(bad=_colours.LIGHT_GREY)
+    limits = mpl.colors.Normalize(-limit, limit)
     image = ax.imshow(changes.to_numpy(float), cmap=colours, norm=limits, aspect="auto", interpolation="nearest")
     _text.label_rows(ax, labels)
     ax.spines[:].set_visible(False)
