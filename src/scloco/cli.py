@@ -44,6 +44,7 @@ def main() -> None:
 @click.option("--gene-sets", type=_LISTS, help="Sets of genes whose share of each split is measured.")
 @click.option("--composition", metavar="COLUMN", multiple=True, help="Show who is in each cluster. May be repeated.")
 @click.option("--names", metavar="COLUMN", help="Earlier names, to show and to propose where a cluster's cells agree.")
+@click.option("--lineages", metavar="COLUMN", help="Earlier lineages, which a cluster keeps where its cells agree.")
 @click.option("--expression/--no-expression", default=True, help="Whether the page can draw genes on the cells.")
 @click.option("--batch-key", metavar="COLUMN", help="Donors or other batches to compare within. They are shown too.")
 @click.option("--covariates", metavar="COLUMN", multiple=True, help="What might account for a split. May be repeated.")
@@ -161,7 +162,7 @@ def _with_stored_options(
 
 def _check_before_the_wait(chosen: Chosen, columns: list[str], basis: str | None, of_page: dict[str, Any]) -> None:
     """Refuse now what writing the page would. The tree checks its own options before it reads the matrix."""
-    columns_of_labels(chosen.adata, columns, of_page["names"])
+    columns_of_labels(chosen.adata, columns, of_page["names"], of_page["lineages"])
     if basis is not None:
         read_embedding(chosen.adata, basis)
     genes = GeneIndex.of(chosen.adata, None, chosen.gene_symbols)

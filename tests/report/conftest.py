@@ -1,7 +1,12 @@
+import gc
 import shutil
+import warnings
 
+import numpy as np
 import pytest
-from helpers import blood, unshared
+from browsers import Chromium, Firefox
+from helpers import blood, planted, unshared
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import sync_playwright
 
 import scloco
@@ -40,11 +45,11 @@ FLAGS = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if chromium is None:
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
         pytest.skip("the report's tests need Chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @pytest.fixture
@@ -75,3 +80,60 @@ def opened(browser, odd, tmp_path):
     context.close()
     assert set(requests) == {(tmp_path / "report.html").as_uri()}
     assert not trouble
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        pytest.skip("this test needs Firefox on the PATH")
+    downloads = tmp_path_factory.mktemp("downloads")
+    of_downloads = {"folderList": 2, "dir": str(downloads), "alwaysOpenPanel": False}
+    preferences = {f"browser.download.{name}": value for name, value in of_downloads.items()}
+    log = tmp_path_factory.mktemp("firefox") / "log"
+    with warnings.catch_warnings(action="ignore"):  # the driver leaves files open
+        session = Marionette(bin=program, port=0, headless=True, prefs=preferences, gecko_log=str(log))
+        session.start_session()
+        gc.collect()
+    yield Firefox(session, downloads)
+    with warnings.catch_warnings(action="ignore"):
+        session.quit(in_app=False)
+        session.cleanup()
+        gc.collect()
+
+
+@pytest.fixture
+def chromium(browser, tmp_path):
+    with browser.new_context() as context:
+        yield Chromium(context.new_page(), tmp_path)
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def reader(request, tmp_path):
+    """A reader in each browser, at 1280 x 720. `reader.read(adata, **options)` writes a report and opens it."""
+    reader = request.getfixturevalue(request.param)
+
+    def read(adata, name="report.html", **options):
+        scloco.write_report(adata, tmp_path / name, **options)
+        reader.open(tmp_path / name)
+
+    reader.read = read
+    reader.resize(1280, 720)
+    return reader
+
+
+@pytest.fixture(scope="session")
+def _many():
+    adata = planted([12] * 44, 200, n_markers=3)
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(lambda name: f"Sst {name}x")
+    rng = np.random.default_rng(0)
+    centres = np.column_stack(np.divmod(np.arange(44), 6)) + rng.normal(0, 0.1, (44, 2))
+    adata.obsm["X_umap"] = centres[adata.obs["cell_type"].cat.codes] + rng.normal(0, 0.03, (adata.n_obs, 2))
+    scloco.tl.cluster_tree(adata, "cell_type")
+    return adata
+
+
+@pytest.fixture
+def many(_many):
+    """A tree of 44 small clusters, each on an island of its own."""
+    return unshared(_many)

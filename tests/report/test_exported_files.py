@@ -53,7 +53,7 @@ def page(adata, *arguments, path="cells.h5ad"):
 
 
 def markers(report, column="gene"):
-    return [[row[column] for row in cluster["markers"]] for cluster in report["clusters"]]
+    return [[row[column] for row in cluster["markers"]["genes"]] for cluster in report["clusters"]]
 
 
 def assert_same_markers(report, expected):
@@ -74,7 +74,7 @@ def test_cellxgenes_symbols_embedding_and_filtered_genes(counts):
     adata.uns["default_embedding"] = "X_mine"
     without_raw = page(adata)
     assert best not in without_raw["expression"]["genes"]
-    assert "feature_is_filtered" in without_raw["notices"][0]
+    assert "authors had filtered out" in without_raw["notices"][0]
 
     adata.raw = counts
     Path("lists.json").write_text(json.dumps({"mine": [best]}))
@@ -147,7 +147,7 @@ def test_antibodies_do_not_enter_the_genes_totals(counts, to_matrix):
     report = page(ad.AnnData(X, counts.obs, var.set_axis(["a", "b", "c", *counts.var_names])))
     assert_same_markers(report, expected)
     assert report["clusters"][0]["genes_per_cell"] == expected["clusters"][0]["genes_per_cell"]
-    assert "3 features that .var['feature_types'] marks as 'Antibody Capture'" in report["notices"][0]
+    assert "3 features that are not genes: 'Antibody Capture'" in report["notices"][0]
 
 
 @pytest.mark.parametrize("name", ["umap.cca", "X_scVI_umap"])
@@ -229,7 +229,7 @@ def test_scaled_values_alone_give_no_share_of_cells_and_the_page_says_why(counts
     counts.X = scaled(counts)
     report = page(counts)
     assert set(np.concatenate(markers(report, "pct_group"))) == {None}
-    assert "as scaled data has" in report["notices"][0]
+    assert "values were scaled" in report["notices"][0]
     scloco.tl.select_panel(counts, "cell_type", n_genes=2)
     assert np.isnan(counts.uns["panel"]["genes"]["fractions"]).all()
 
@@ -305,6 +305,6 @@ def test_what_can_be_refused_is_refused_before_the_wait(counts, arguments, messa
 def test_the_command_takes_earlier_names_and_can_leave_the_genes_off_the_cells(counts):
     counts.obsm["X_umap"] = np.random.default_rng(0).random((counts.n_obs, 2))
     counts.obs["earlier"] = "all one"
-    assert page(counts)["embedding"]["tiles"]["of_points"]
+    assert page(counts)["embedding"]["genes"]["levels"]
     report = page(counts, "--names", "earlier", "--no-expression")
-    assert (report["embedding"]["tiles"], report["clusters"][0]["earlier_name"]) == (None, "all one")
+    assert (report["embedding"]["genes"], report["clusters"][0]["earlier_name"]) == (None, "all one")

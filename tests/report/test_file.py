@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scloco
-from scloco.report import _points, _tiles
+from scloco.report import _columns, _points, _tiles
 
 
 def written(adata, tmp_path, **options):
@@ -75,10 +75,10 @@ def test_a_point_shows_the_mean_of_its_tile(odd, tmp_path):
     # A report on genes in another order than the tree's.
     embedding = written(odd[:, ::-1].copy(), tmp_path)[1]["embedding"]
     cells = np.argsort(odd.obsm["X_umap"][:, 0])[np.argsort(np.argsort(embedding["x"]))]
-    tiles = np.array(embedding["tiles"]["of_points"])
-    pairs = unpacked(embedding["tiles"]["levels"], np.uint8).reshape(odd.n_vars, -1)
+    tiles = np.array(embedding["tiles"])
+    pairs = unpacked(embedding["genes"]["levels"], np.uint8).reshape(odd.n_vars, -1)
     levels = np.stack([pairs % 16, pairs // 16], axis=2).reshape(odd.n_vars, -1)
-    highest = unpacked(embedding["tiles"]["ranges"], "<f4")[1::2]
+    highest = unpacked(embedding["genes"]["ranges"], "<f4")[1::3]
     for tile in set(tiles):
         own = odd[cells[tiles == tile]]
         assert own.obs["cell_type"].nunique() == 1
@@ -105,8 +105,8 @@ def test_genes_are_not_drawn_from_another_matrix_than_the_trees(odd, tmp_path, c
     else:
         del odd.X
     with pytest.warns(UserWarning, match="no longer the one that the tree"):
-        assert written(odd, tmp_path)[1]["embedding"]["tiles"] is None
-    assert written(odd, tmp_path, expression=False)[1]["embedding"]["tiles"] is None
+        assert written(odd, tmp_path)[1]["embedding"]["genes"] is None
+    assert written(odd, tmp_path, expression=False)[1]["embedding"]["genes"] is None
 
 
 def test_earlier_names_that_differ_from_cell_to_cell_are_refused(odd, tmp_path):
@@ -122,3 +122,43 @@ def test_clusters_that_really_differ_are_no_twins_though_they_run_into_each_othe
     clusters = {cluster["label"]: cluster for cluster in written(adata, tmp_path)[1]["clusters"]}
     assert clusters["2"]["population"] == clusters["6"]["population"]
     assert clusters["2"]["twins"] != clusters["6"]["twins"]
+
+
+def test_a_measurement_goes_in_only_as_means_of_five_cells_or_more(odd, tmp_path):
+    odd.obs["score"] = np.random.default_rng(0).uniform(1, 2, odd.n_obs).round(3)
+    odd.obs.loc[(odd.obs["cell_type"] == "1,2").cumsum() > 4, "score"] = np.nan
+    report = written(odd, tmp_path, composition="score")[1]
+    embedding = report["embedding"]
+    position = [cluster["label"] for cluster in report["clusters"]].index("1,2")
+    of_points = np.array(embedding["measurements"][0], float)[embedding["tiles"]]
+    assert np.isnan(of_points[np.equal(embedding["clusters"], position)]).all()
+    assert np.nanmean(of_points) == pytest.approx(odd.obs["score"].mean(), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_finished"),
+    [
+        (["B", "NK", "L2/3 IT_1"], True),
+        (["B", "NK", "7"], False),
+        (["B", "NK", "Cluster 7"], False),
+        (["B", "T cells,0", "T cells,1"], False),
+        (["c1", "c2", "c10"], False),
+    ],
+)
+def test_a_report_is_finished_if_every_label_is_a_name(labels, is_finished):
+    assert list(_columns.final_names(labels, [], None)) == (labels if is_finished else [None] * 3)
+
+
+def test_earlier_names_finish_a_report_only_if_they_are_these_clusters(odd, tmp_path):
+    odd.obs["same"] = odd.obs["cell_type"].cat.rename_categories(list("ABCDEF"))
+    odd.obs["coarser"] = odd.obs["same"].astype(str).replace("B", "A")
+    for column, expected in [("same", set("ABCDEF")), ("coarser", {None})]:
+        assert {each["final_name"] for each in written(odd, tmp_path, names=column)[1]["clusters"]} == expected
+
+
+def test_a_stored_warning_that_speaks_of_code_is_not_shown(odd, tmp_path):
+    stored = [".raw.X looks like raw counts.", "Pass that with layer=.", "Skipped 'a=b'.", "Known_markers has dates."]
+    odd.uns["cluster_tree"]["notices"] = np.array(stored, object)
+    in_the_log, *others = written(odd, tmp_path)[1]["notices"]
+    assert "The analyst has it in the log" in in_the_log
+    assert others == ["Skipped 'a=b'.", "The file of known markers has dates."]

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
-from helpers import planted
 from page_actions import KNOWN, choose, labels, name_field, records, row, saved
 from playwright.sync_api import expect
 
@@ -111,16 +110,6 @@ def test_the_caption_says_what_the_picture_is_not(opened, odd):
     expect(page.locator("#found tbody tr")).to_have_count(6)
 
 
-@pytest.fixture(scope="module")
-def many():
-    adata = planted([12] * 44, 200, n_markers=3)
-    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(lambda name: f"Somatostatin {name}x")
-    centres = np.random.default_rng(0).normal(0, 5, (44, 2))
-    adata.obsm["X_umap"] = centres[adata.obs["cell_type"].cat.codes]
-    scloco.tl.cluster_tree(adata, "cell_type")
-    return adata
-
-
 def test_44_clusters_have_whole_labels_on_the_map_in_the_list_and_in_print(opened, many):
     page = opened(many)
     page.click("#enlarge")
@@ -156,9 +145,9 @@ def test_every_table_of_a_cluster_and_the_list_can_be_downloaded(opened, odd, tm
     choose(page, "1,2")
     expect(page.locator("#evidence .download")).to_have_count(page.locator("#evidence table").count())
     table = pd.read_csv(saved(page, tmp_path / "markers.csv", "#evidence .download"))
-    expected = scloco.get.tree_markers(odd, "1,2", kind="markers").query("marker").head(12)
+    expected = scloco.get.tree_markers(odd, "1,2", kind="markers").query("marker")
     assert list(table["Gene"]) == list(expected["gene"])
-    np.testing.assert_allclose(table["Cells with it, here"], expected["pct_group"], atol=1e-4)
+    np.testing.assert_allclose(table["Share of cells here"], expected["pct_group"], atol=1e-4)
     assert "'=1+1" in [each["Cluster"] for each in records(saved(page, tmp_path / "all.csv", "#download-list"))]
 
 

@@ -65,7 +65,7 @@ def test_junk_has_no_proposal_and_is_never_accepted_with_others(opened, odd):
     expect(name_field(page, "1,2")).to_have_value("")
     name_field(page, "1,2").fill("myeloid")
     expect(row(page, "1,2")).to_contain_text("low quality")
-    expect(page.locator("#evidence")).to_contain_text("Look at it, and remove it.")
+    expect(page.locator("#evidence")).to_contain_text("Look at it, and discard it.")
     choose(page, "Glía; a/b")
     expect(page.locator("#together")).to_contain_text("=1+1")
     expect(page.locator("#together")).not_to_contain_text("1,2")
@@ -76,24 +76,23 @@ def test_the_pieces_of_one_type_are_named_at_once(opened):
     choose(page, "0")
     expect(row(page, "01")).to_have_class("with-chosen")
     page.fill("#name", "T")
-    page.get_by_role("button", name="Accept for all 2").click()
     expect(name_field(page, "01")).to_have_value("T")
     expect(page.locator("#summary")).to_contain_text("4 left")
 
 
 def test_a_branch_of_the_tree_is_clicked_and_named_but_for_what_has_a_name(opened, odd):
     page = opened()
-    name_field(page, "01").fill("mine")
+    name_field(page, "=1+1").fill("mine")
     tree = scloco.get.tree(odd)
     (branch,) = tree.index[tree["clusters"].map(set) == {"0", "01", "=1+1"}]
-    choose(page, "=1+1")
+    choose(page, "0")
     across = page.locator(f"g[data-node='{branch}'] line.target").evaluate_all(
         "all => all.map(line => line.getBoundingClientRect().toJSON()).sort((a, b) => b.width - a.width)[0]"
     )
     page.mouse.click(across["x"] + across["width"] / 2, across["y"] + across["height"] / 2)
-    page.fill("#name", "T or NK")
-    page.get_by_role("button", name="Accept for all 2").click()
-    assert [name_field(page, label).input_value() for label in ("0", "01", "=1+1")] == ["T or NK", "mine", "T or NK"]
+    page.fill("#name", "T")
+    expect(page.locator("#accept")).to_have_text("✓ Decided")
+    assert [name_field(page, label).input_value() for label in ("0", "01", "=1+1")] == ["T", "T", "mine"]
 
 
 def test_earlier_names_are_shown_and_proposed_where_they_agree(opened, odd):
@@ -150,7 +149,7 @@ def test_a_browser_that_keeps_nothing_asks_before_it_leaves(opened):
     page.evaluate("Storage.prototype.setItem = () => { throw new Error('full'); }; 0")
     choose(page, "0")
     page.fill("#name", "T")
-    expect(page.locator("#status")).to_contain_text("does not keep your work")
+    expect(page.locator("#unkept")).to_be_visible()
     page.answers.append(True)
     page.reload()
     assert not page.answers
@@ -173,7 +172,7 @@ def test_a_sheet_replaces_typed_work_only_if_the_reader_agrees(opened, tmp_path)
     page.fill("#name", "mine")
     page.fill("#note", "my note")
     (tmp_path / "theirs.csv").write_text("cluster,n_cells,name\n01,100,theirs\n")
-    for agrees, status, name in [(False, "were kept", "mine"), (True, "Loaded 1", "theirs")]:
+    for agrees, status, name in [(False, "was kept", "mine"), (True, "Loaded 1", "theirs")]:
         page.answers.append(agrees)
         page.set_input_files("#sheet", tmp_path / "theirs.csv")
         expect(page.locator("#status")).to_contain_text(status)

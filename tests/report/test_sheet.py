@@ -1,12 +1,15 @@
 """The sheet of names. `read_names` and the page are held to one file of cases."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scanpy as sc
 from helpers import planted
-from page_actions import labels, name_field
+from page_actions import labels, name_field, records, saved
+from sklearn.neighbors import kneighbors_graph
 
 import scloco
 
@@ -35,9 +38,17 @@ def test_read_names_on_each_case(numbered, tmp_path, case, log):
         with pytest.raises(ValueError, match=case["refusal"]):
             scloco.read_names(numbered, path, groupby="leiden")
     else:
-        expected = numbered.obs["leiden"].astype(object).replace(case["names"] | case.get("proposals", {}))
+        discarded = {label: np.nan for label, action in case.get("actions", {}).items() if action == "discard"}
+        names = case["names"] | case.get("proposals", {}) | discarded
+        expected = numbered.obs["leiden"].astype(object).map(lambda label: names.get(label, label))
         assert scloco.read_names(numbered, path, groupby="leiden").astype(object).equals(expected)
         assert ("are proposals" in log.text) == ("proposals" in case)
+        assert ("A split is asked for" in log.text) == ("split" in case.get("actions", {}).values())
+        if "lineages" in case:
+            lineages = scloco.read_names(numbered, path, groupby="leiden", column="lineage")
+            assert lineages.astype(object).equals(
+                numbered.obs["leiden"].astype(object).map(case["lineages"]).fillna(expected)
+            )
 
 
 def test_the_page_on_each_case(opened, numbered, tmp_path):
@@ -52,6 +63,10 @@ def test_the_page_on_each_case(opened, numbered, tmp_path):
         assert case.get("refusal", "Loaded") in status, case["case"]
         assert names == case.get("names", {}), case["case"]
         assert ("Western European" in status) == (case.get("encoding") == "cp1252")
+        if "actions" in case:
+            again = records(saved(page, tmp_path / "again.csv"))
+            for column in ("action", "lineage"):
+                assert {each["cluster"]: each[column] for each in again if each[column]} == case.get(f"{column}s", {})
 
 
 @pytest.mark.parametrize(("encoding", "name", "as_read"), [("cp1252", "naïve", "naïve"), ("cp1250", "buňky", "buòky")])
@@ -66,4 +81,29 @@ def test_the_log_names_the_clusters_that_nobody_has_named(numbered, tmp_path, lo
     names = scloco.read_names(numbered, sheet(tmp_path, text), groupby="leiden")
     assert list(names.cat.categories) == ["T", "B", "Late T"]
     assert "no name to 'Late T'" in log.text
-    assert "the names of '0' are proposals" in log.text
+    assert "The names of '0' are proposals" in log.text
+
+
+def test_the_log_has_every_note_and_a_line_that_splits(numbered, tmp_path, log):
+    adata = numbered[numbered.obs["leiden"].notna()].copy()
+    adata.obsp["connectivities"] = kneighbors_graph(adata.X, 10)
+    adata.uns["neighbors"] = {"connectivities_key": "connectivities", "distances_key": "distances", "params": {}}
+    text = (
+        'cluster,n_cells,name,action,note\n0,1089,T,discard,"junk, remove"\n1,70,B,split,\nLate T,50,,split,two kinds\n'
+    )
+    names = scloco.read_names(adata, sheet(tmp_path, text), groupby="leiden")
+    assert names.isna().equals(adata.obs["leiden"] == "0")
+    assert list(names.cat.categories) == ["B", "Late T"]
+    for words in ("their 1,089 cells have no value: '0'", "Note on '0': junk, remove", "Note on 'Late T': two kinds"):
+        assert words in log.text
+
+    exec("\n".join(re.findall(r"sc\.tl\.leiden.*", log.text)), {"sc": sc, "adata": adata})
+    assert set(adata.obs["leiden_split"].str.replace(r",\d+", ",n", regex=True)) == {"0", "1,n", "Late T,n"}
+
+
+def test_any_column_of_the_sheet_can_be_read_and_a_missing_one_is_named(numbered, tmp_path):
+    path = sheet(tmp_path, "cluster,n_cells,name,Ontology\n0,1089,T,CL:0000084\n1,70,B,\n")
+    terms = scloco.read_names(numbered, path, groupby="leiden", column="Ontology")
+    assert terms.value_counts().to_dict() == {"CL:0000084": 1089}
+    with pytest.raises(ValueError, match="no column 'lineage'"):
+        scloco.read_names(numbered, path, groupby="leiden", column="lineage")

@@ -52,7 +52,7 @@ def recording() -> Iterator[None]:
 
 def record(message: str) -> None:
     """Keep a warning, as a sentence."""
-    for messages in _records.get():
+    for messages in _records.get() if message else ():
         messages[message[0].upper() + message[1:].removesuffix(".") + "."] = None
 
 
@@ -61,10 +61,12 @@ def recorded(*, outermost: bool = False) -> list[str]:
     return list(_records.get()[0 if outermost else -1])
 
 
-def warn(message: str, *, is_recorded: bool = True) -> None:
-    """Warn at the user's line, however deep in the package the cause was found."""
-    if is_recorded:
-        record(message)
+def warn(message: str, *, for_readers: str | None = None) -> None:
+    """Warn at the user's line, however deep in the package the cause was found.
+
+    `for_readers` is what a report says in its place, if the message speaks of code. It may be empty.
+    """
+    record(message if for_readers is None else for_readers)
     frame = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):

@@ -36,7 +36,10 @@ def read_annotations(
     if use_rep is None:
         return Annotations(values, batch_names)
     if expression.is_masked:
-        caution(f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.")
+        caution(
+            f"gaps are judged in {use_rep!r}, which still holds the genes that mask_var leaves out.",
+            for_readers="Some genes were left out, but the verdicts rest on an embedding that still holds them.",
+        )
     return Annotations(values, batch_names, use_rep, _embedding(adata, use_rep, labels >= 0))
 
 
@@ -57,6 +60,7 @@ def _embedding(adata: AnnData, use_rep: str, labelled: Array) -> Array:
     if any(layout in use_rep.lower() for layout in _LAYOUTS):
         warn(
             f"use_rep={use_rep!r} looks like a layout for plotting. UMAP and t-SNE make gaps of their own, so clusters "
-            "will seem more distinct than they are. Use the embedding that the neighbours were found in."
+            "will seem more distinct than they are. Use the embedding that the neighbours were found in.",
+            for_readers="The verdicts rest on a layout such as UMAP, so clusters seem more distinct than they are.",
         )
     return embedding

@@ -90,11 +90,14 @@ def read_chosen(file: DataFile, slot: Slot, gene_symbols: str | None, parts: dic
     else:
         say(f"Taking the values of {slot} as they are.")
         if _name(file, slot) == _LOGCOUNTS:
-            caution(f"fold changes assume that {slot} holds logs of base {uns['log1p']['base']:.3g}.")
+            caution(f"fold changes assume that the values are logs of base {uns['log1p']['base']:.3g}.")
 
     filtered = is_filtered(file, slot)
     if filtered.any():
-        caution(f"left out {filtered.sum():,} genes that {_FILTERED} marks, whose values are not in {slot}.")
+        caution(
+            f"left out {filtered.sum():,} genes that {_FILTERED} marks, whose values are not in {slot}.",
+            for_readers=f"Left out {filtered.sum():,} genes that the data's authors had filtered out.",
+        )
     matrices = (
         {"raw": {"X": X, "var": var}} if slot.use_raw else {"layers": {slot.layer: X}} if slot.layer else {"X": X}
     )
@@ -109,7 +112,10 @@ def _are_genes(var: pd.DataFrame) -> Any:
         is_gene = (var[column] == "Gene Expression").to_numpy(bool, na_value=False)
         if is_gene.any() and not is_gene.all():
             others = listing(var[column][~is_gene].unique())
-            caution(f"left out {(~is_gene).sum():,} features that .var[{column!r}] marks as {others}.")
+            caution(
+                f"left out {(~is_gene).sum():,} features that .var[{column!r}] marks as {others}.",
+                for_readers=f"Left out {(~is_gene).sum():,} features that are not genes: {others}.",
+            )
             return is_gene
     return np.ones(len(var), bool)
 

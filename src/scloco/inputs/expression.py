@@ -28,6 +28,13 @@ _PROBLEMS = {
     "unlogged": f"looks normalised but never logged, {_EXPECTED}",
     "logged twice": "looks as if sc.pp.log1p was run on it twice, so fold changes are NaN.",
 }
+_FOR_READERS = {
+    "scaled": "The expression values were scaled, so this page cannot give fold changes or shares of cells.",
+    "counts": "The expression values look like raw counts, so highly expressed genes may drown out the markers.",
+    "unlogged": "The expression values look unlogged, so highly expressed genes may drown out the markers.",
+    "logged twice": "The expression values look as if they were logged twice, so this page has no fold changes.",
+    "log of counts": "The expression values do not look normalised, so markers may follow sequencing depth.",
+}
 
 
 @dataclass(frozen=True)
@@ -87,16 +94,18 @@ class Expression:
                 "Replace those values, or leave the genes out with mask_var."
             )
         if scale.kind in _PROBLEMS:
-            warn(f"{self.name} {_PROBLEMS[scale.kind]} {self._cure(scale)}")
+            warn(f"{self.name} {_PROBLEMS[scale.kind]} {self._cure(scale)}", for_readers=_FOR_READERS[scale.kind])
         elif scale.kind == "log of counts":
             caution(
                 f"{self.name} looks like logged counts that were not normalised: the cells' totals differ, so markers "
-                "may follow depth. Start from the counts, and run sc.pp.normalize_total before sc.pp.log1p."
+                "may follow depth. Start from the counts, and run sc.pp.normalize_total before sc.pp.log1p.",
+                for_readers=_FOR_READERS[scale.kind],
             )
         elif scale.kind == "assumed log":
             caution(
                 f"assuming that {self.name} is log-normalised, which the cells' totals do not confirm, as after "
-                "keeping some genes only. If it was never logged, run sc.pp.log1p on it."
+                "keeping some genes only. If it was never logged, run sc.pp.log1p on it.",
+                for_readers="The expression values were taken to be log-normalised, which could not be confirmed.",
             )
 
     def _cure(self, scale: Scale) -> str:
@@ -160,7 +169,10 @@ def _prefers_raw(adata: AnnData, log_base: float) -> bool:
         return True
     if not scale_of_first_values(adata.X, log_base).is_logged:
         return True
-    caution(f"scoring the {adata.n_vars:,} genes of .X, since .raw holds counts. use_raw=True would score those.")
+    caution(
+        f"scoring the {adata.n_vars:,} genes of .X, since .raw holds counts. use_raw=True would score those.",
+        for_readers="",
+    )
     return False
 
 

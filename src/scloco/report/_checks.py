@@ -28,10 +28,10 @@ def check_destination(path: Path) -> None:
         raise PermissionError(f"The report cannot be written in the folder {path.parent}: {error.strerror}.") from error
 
 
-def columns_of_labels(adata: AnnData, composition: Sequence[str], names: str | None) -> list[str]:
+def columns_of_labels(adata: AnnData, composition: Sequence[str], *of_names: str | None) -> list[str]:
     """Return the columns that are no measurements, and refuse any that would show each cell's own value."""
     columns = [column for column in composition if not holds_measurements(obs_column(adata, column))]
-    columns = list(dict.fromkeys(columns if names is None else [*columns, names]))
+    columns = list(dict.fromkeys([*columns, *filter(None, of_names)]))
     for column in columns:
         if (read_labels(adata, column).value_counts() == 1).mean() > 0.5:
             raise ValueError(

@@ -15,7 +15,7 @@ from scloco.data.summary import Summary, summarise
 from scloco.inputs.antigens import ANTIGENS
 from scloco.inputs.expression import read_expression
 from scloco.inputs.genes import GeneIndex
-from scloco.report._tiles import cut_tiles, to_levels
+from scloco.report._tiles import to_levels
 from scloco.tl._running import running
 
 _MEAN_STEP = 0.01
@@ -44,12 +44,9 @@ def in_clusters(tree: _store.StoredTree, symbols: dict[str, str]) -> dict[str, A
     }
 
 
-def in_tiles(
-    adata: AnnData, tree: _store.StoredTree, coordinates: Array, clusters: Array, drawn: Array
-) -> dict[str, Any] | None:
-    """Pack every gene's level in each tile, and the tile of each `drawn` cell. None if the tree's matrix is gone."""
+def in_tiles(adata: AnnData, tree: _store.StoredTree, tiles: Array, clusters: Array) -> dict[str, str] | None:
+    """Pack every gene's level in each tile. None if there are no tiles, or the tree's matrix is gone."""
     stored = leaf_means(tree)
-    tiles = cut_tiles(coordinates, np.where(np.isfinite(coordinates).all(axis=1), clusters, -1), stored.shape[1])
     n_tiles = tiles.max() + 1
     if not n_tiles:
         return None
@@ -59,16 +56,24 @@ def in_tiles(
     if summary is None or not _gives(summary, groups, clusters, stored.to_numpy()):
         warn(
             f"The matrix is no longer the one that the tree {tree.key!r} was made from, so the page cannot draw genes "
-            "on the cells. Run scloco.tl.cluster_tree again, or pass expression=False."
+            "on the cells. Run scloco.tl.cluster_tree again, or pass expression=False.",
+            for_readers="",  # the embedding's caption says it
         )
         return None
     ranges, levels = to_levels(summary.means[:n_tiles])
-    return {
-        "of_points": tiles[drawn].tolist(),
-        "usual_cells": int(np.median(summary.sizes[:n_tiles])),
-        "ranges": _packed(ranges.round(2).astype("<f4")),
-        "levels": _packed(levels),
-    }
+    ranges = np.column_stack([ranges, _level_where_on(summary, ranges[:, 0])])
+    return {"ranges": _packed(ranges.round(2).astype("<f4")), "levels": _packed(levels)}
+
+
+def _level_where_on(summary: Summary, lowest: Array) -> Array:
+    """Return each gene's mean in the cells that have it, in whole units, so that it gives no one cell away.
+
+    The page's colours reach at least that far, so a tile in which one cell has the gene stays pale.
+    """
+    of_log_values = summary.sums.sum(axis=0) / np.maximum(summary.nonzero.sum(axis=0), 1)
+    # Scaling takes a gene that is off or on to two values whose product is -1. sc.pp.scale usually clips at 10.
+    of_scaled_values = 1 / np.maximum(-lowest, 0.1)
+    return np.round(np.where(lowest < 0, of_scaled_values, of_log_values))
 
 
 def _summarise(adata: AnnData, tree: _store.StoredTree, genes: pd.Index, groups: Array) -> Summary | None:

@@ -16,6 +16,8 @@ from scloco.inputs.labels import Grouping
 from scloco.inputs.text_files import Rows, TextFile, tidied
 
 _NEEDED = ("cluster", "n_cells", "name")
+_OPTIONAL = ("lineage", "action", "note", "cells_id", "status", "proposed")
+_ACTIONS = ("discard", "split")
 # The apostrophe that the page puts before what a spreadsheet would take for a formula, a number or a date.
 _GUARD = re.compile(r"^'(?=[-=+@'\s\d.]|NA$)")
 # What R writes for an empty name.
@@ -29,30 +31,50 @@ class _Row:
     number: int  #: as a spreadsheet counts
     cluster: str
     n_cells: int | None
-    name: str
-    cells_id: str  #: empty if the sheet has none
-    is_proposal: bool  #: whether nobody has chosen the name
+    texts: dict[str, str]  #: by the sheet's columns
+
+    def __getitem__(self, column: str) -> str:
+        return self.texts.get(column, "")
+
+    @property
+    def action(self) -> str:
+        return self["action"].lower()
+
+    @property
+    def is_proposal(self) -> bool:
+        """Whether nobody has chosen the name. One that was typed over a proposal was chosen, whatever the status."""
+        status = self["status"].lower()
+        is_untouched = self["name"] == self["proposed"] if "proposed" in self.texts else status == "proposed"
+        return is_untouched and status != "chosen"
+
+    @property
+    def decision(self) -> tuple[str, str, str]:
+        return self["name"], self["lineage"], self.action
 
     def __str__(self) -> str:
         return f"row {self.number} (cluster {self.cluster!r})"
 
 
 @shared_docs
-def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd.Series:
+def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str, column: str = "name") -> pd.Series:
     """Return each cell's name from the sheet that a report saved, ready for `.obs`.
 
-    Clusters with the same name are joined, and one without a name keeps its label. Proposals that nobody accepted are
-    returned too, and named in the log. The sheet may have been sorted or edited in a spreadsheet. It is refused if its
-    clusters, their sizes or their cells are not those of the column.
+    Clusters with the same name are joined, one without a name keeps its label, and a discarded one gets no value. The
+    log has every note, every request for a split with the line that makes it, and the proposals that nobody accepted,
+    which are returned too. The sheet may have been sorted or edited in a spreadsheet. It is refused if its clusters,
+    their sizes or their cells are not those of `groupby`.
 
     Parameters
     ----------
     adata
         The data that the report was written from.
     path
-        A CSV file with the columns `cluster`, `n_cells` and `name`.
+        A CSV file with the columns `cluster`, `n_cells` and `name`. It may have a `lineage`, a `note`, and an `action`:
+        "discard" or "split".
     groupby
         The column of `.obs` that the report showed.
+    column
+        The column of the sheet to give the cells. With ``"lineage"``, a cluster that has none gets its name.
 
     Returns
     -------
@@ -70,16 +92,63 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str) -> pd
     labelling = Grouping.of(adata, groupby)
     sizes = dict(zip(labelling.names, labelling.sizes.tolist(), strict=True))
     rows = _place(_read_sheet(path), sizes, _store.cluster_ids(adata, labelling), groupby)
-    given = {label: row.name for label, row in rows.items()}
+    columns = next(iter(rows.values())).texts
+    wanted = column.lower()
+    if wanted not in columns:
+        raise ValueError(f"{path} has no column {column!r}. There: {listing(columns)}.")
 
-    if proposals := [label for label, row in rows.items() if row.name and row.is_proposal]:
-        logg.warning(f"the names of {listing(proposals, 30)} are proposals, which nobody has accepted.")
-    unnamed = [label for label in labelling.names if not given.get(label)]
-    if unnamed:
-        logg.warning(f"the sheet gives no name to {listing(unnamed)}, so those clusters keep their labels.")
-    names = [given.get(label) or label for label in labelling.names]
-    values = pd.Categorical([*names, None], list(dict.fromkeys(names)))[labelling.labels]
-    return pd.Series(values, adata.obs_names, name=f"{groupby}_name")
+    kept = [label for label in labelling.names if label not in rows or rows[label].action != "discard"]
+    _log_decisions(rows, kept, groupby, wanted)
+    given = {label: _value(rows.get(label), label, wanted) for label in kept}
+    of_clusters = [given.get(label) for label in labelling.names]
+    values = pd.Categorical([*of_clusters, None], list(filter(None, dict.fromkeys(of_clusters))))[labelling.labels]
+    return pd.Series(values, adata.obs_names, name=f"{groupby}_{wanted}")
+
+
+def _value(row: _Row | None, label: str, column: str) -> str | None:
+    own = "" if row is None else row[column]
+    if own or column not in ("name", "lineage"):
+        return own or None
+    return label if column == "name" else _value(row, label, "name")
+
+
+def _log_decisions(rows: dict[str, _Row], kept: list[str], groupby: str, column: str) -> None:
+    """Say in one message all that the sheet holds beside the values."""
+    lines = []
+    if discarded := [label for label in rows if label not in kept]:
+        n_cells = sum(rows[label].n_cells or 0 for label in discarded)
+        lines.append(f"Discarded, so their {n_cells:,} cells have no value: {listing(discarded, len(rows))}.")
+    # A user who reads both levels gets the rest once.
+    if column == "name":
+        lines += _requests(rows, groupby) + _open_names(rows, kept)
+    elif column == "lineage" and (lone := [label for label in kept if label not in rows or not rows[label][column]]):
+        lines.append(f"No lineage for {listing(lone)}, so each is a lineage of its own.")
+    if lines:
+        logg.warning("\n    ".join(lines))
+
+
+def _requests(rows: dict[str, _Row], groupby: str) -> list[str]:
+    lines = [f"Note on {label!r}: {row['note']}" for label, row in rows.items() if row["note"]]
+    to_split = [label for label, row in rows.items() if row.action == "split"]
+    if to_split:
+        lines.append(f"A split is asked for: {listing(to_split, len(rows))}. Raise the resolution for more parts:")
+    # Each line starts from the one before, so that every cluster is cut on its own.
+    finer = f"{groupby}_split"
+    for number, label in enumerate(to_split):
+        restriction = (finer if number else groupby, [label])
+        options = "resolution=0.3, flavor='igraph', n_iterations=2"
+        lines.append(f"sc.tl.leiden(adata, restrict_to={restriction!r}, key_added={finer!r}, {options})")
+    return lines
+
+
+def _open_names(rows: dict[str, _Row], kept: list[str]) -> list[str]:
+    lines = []
+    named = [label for label in kept if label in rows and rows[label]["name"]]
+    if proposals := [label for label in named if rows[label].is_proposal]:
+        lines.append(f"The names of {listing(proposals, 30)} are proposals, which nobody has accepted.")
+    if unnamed := [label for label in kept if label not in named]:
+        lines.append(f"The sheet gives no name to {listing(unnamed)}, so those clusters keep their labels.")
+    return lines
 
 
 def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
@@ -90,24 +159,23 @@ def _read_sheet(path: str | PathLike[str]) -> list[_Row]:
     header = [] if start is None else _as_header(table[start])
     if start is None or any(header.count(column) > 1 for column in _NEEDED):
         raise ValueError(f"{path} is no sheet of names: it needs one column each of {listing(_NEEDED)}.")
+    if repeated := [column for column in _OPTIONAL if header.count(column) > 1]:
+        raise ValueError(f"{path} has the column {repeated[0]!r} twice. Delete one.")
 
     rows = []
     for number, cells in enumerate(table[start + 1 :], start + 2):
         by_column = dict(zip(header, cells, strict=False))
         cluster, n_cells = by_column.get("cluster", ""), by_column.get("n_cells", "")
-        name, proposed, status, cells_id = (
-            _as_text(by_column.get(column, "")) for column in ("name", "proposed", "status", "cells_id")
-        )
-        if cluster.strip() or name:
+        texts = {column: _as_text(by_column.get(column, "")) for column in filter(None, header)}
+        if cluster.strip() or any(texts.get(column) for column in ("name", "lineage", "action")):
             count = _COUNT.fullmatch(n_cells.strip())
             size = int(re.sub(r"\D", "", count[1])) if count else None
-            # A name that was typed over a proposal in a spreadsheet was chosen, whatever the status says.
-            is_untouched = name == proposed if "proposed" in header else status.lower() == "proposed"
-            is_proposal = is_untouched and status.lower() != "chosen"
-            rows.append(_Row(number, _GUARD.sub("", cluster), size, name, cells_id.lower(), is_proposal))
+            rows.append(_Row(number, _GUARD.sub("", cluster), size, texts))
     if not rows:
         raise ValueError(f"{path} has no rows of clusters.")
-    file.check_spelling(row.name for row in rows)
+    if unknown := [f"{row} has {row['action']!r}" for row in rows if row.action not in ("", *_ACTIONS)]:
+        raise ValueError(f"An action is 'discard', 'split' or empty, but {first_few(unknown)}. Put remarks in 'note'.")
+    file.check_spelling(row[column] for row in rows for column in ("name", "lineage"))
     return rows
 
 
@@ -138,10 +206,10 @@ def _place(rows: list[_Row], sizes: dict[str, int], ids: dict[str, str], groupby
             problems.append(f"{row} has {row.n_cells or 'no number of'} cells, and not {sizes[alike[0]]}")
         elif len(fitting) > 1:
             problems.append(f"{row} could be any of {listing(fitting)}")
-        elif row.cells_id not in ("", ids[fitting[0]]):
+        elif row["cells_id"].lower() not in ("", ids[fitting[0]]):
             problems.append(f"{row} is of other cells")
-        elif placed.setdefault(fitting[0], row).name != row.name:
-            problems.append(f"{row} names a cluster that is {placed[fitting[0]].name!r} already")
+        elif placed.setdefault(fitting[0], row).decision != row.decision:
+            problems.append(f"{row} differs from row {placed[fitting[0]].number}, of the same cluster")
     if problems:
         raise ValueError(
             f"The sheet does not fit .obs[{groupby!r}]: {first_few(problems, 12)}. If it is of another clustering, "

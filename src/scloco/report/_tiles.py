@@ -44,6 +44,14 @@ def _tiles_of(points: Array, n_tiles: int) -> Array:
     return KDTree(centres[sizes >= LEAST_CELLS]).query(points)[1]
 
 
+def tile_means(values: Array, tiles: Array) -> Array:
+    """Return each tile's mean of a measurement, or NaN where too few of its cells have one to hide in."""
+    is_known = np.isfinite(values) & (tiles >= 0)
+    sizes = np.bincount(tiles[is_known], minlength=tiles.max() + 1)
+    sums = np.bincount(tiles[is_known], values[is_known], minlength=len(sizes))
+    return sums / np.where(sizes >= LEAST_CELLS, sizes, np.nan)
+
+
 def to_levels(means: Array) -> tuple[Array, Array]:
     """From tiles x genes, return genes x 2 of each gene's range, and genes x pairs of tiles of its levels in that."""
     lowest = np.minimum(means.min(axis=0), 0)

@@ -17,11 +17,13 @@ from scloco._base.messages import recorded, recording
 from scloco.inputs.lists import GeneLists
 from scloco.report._checks import check_destination
 from scloco.report._content import content
+from scloco.report._notices import in_plain_words
 
 # In the order that they run. They share one scope.
 _SCRIPTS = (
-    *("dom", "csv", "data", "expression", "work", "selection", "sheet", "saving", "tables"),
-    *("colouring", "labels", "map", "tree", "list", "naming", "cluster", "query", "genes", "compare", "main"),
+    *("dom", "csv", "data", "expression", "work", "keeping", "selection", "sheet", "saving", "tables", "downloads"),
+    *("colouring", "labels", "drawing", "map", "figure", "tree", "list", "progress", "naming", "cluster"),
+    *("spelling", "query", "genes", "compare", "main"),
 )
 
 
@@ -35,6 +37,7 @@ def write_report(
     gene_sets: GeneLists | None = None,
     composition: str | Sequence[str] | None = None,
     names: str | None = None,
+    lineages: str | None = None,
     basis: str | None = None,
     expression: bool = True,
     gene_symbols: str | None = None,
@@ -43,7 +46,7 @@ def write_report(
     """Write one HTML file in which a colleague reads the clusters, looks up genes, and names them.
 
     It opens with no server and no network. The names come back as a sheet, for :func:`read_names`. :doc:`/report` says
-    what the file holds. `adata` is left as it is.
+    what the file holds. If the clusters have names already, it opens as finished. `adata` is left as it is.
 
     Parameters
     ----------
@@ -58,10 +61,13 @@ def write_report(
         clusters, if there is one.
     composition
         Columns of `.obs`, such as the donor and the condition, whose shares of each cluster are shown. They can
-        colour the cells too. Of a measurement, such as `n_genes`, each cluster's median is shown.
+        colour the cells too. Of a measurement, such as `n_genes`, each cluster's median is shown, and the cells are
+        coloured by the means of small groups of neighbours.
     names
         A column of `.obs` with earlier names, which need not follow today's clusters. Each cluster shows what its cells
         were called, and that name is proposed if 80% of them had it.
+    lineages
+        A column of `.obs` with earlier lineages. A cluster starts with the one that 80% of its cells had.
     basis
         The embedding to draw, in `.obsm`. By default UMAP, or else the first that is usual for plots.
     expression
@@ -88,12 +94,13 @@ def write_report(
             gene_sets=gene_sets,
             composition=composition,
             names=names,
+            lineages=lineages,
             basis=basis,
             expression=expression,
             gene_symbols=gene_symbols,
         )
         # The command's own warnings are in the outermost.
-        report["notices"] = list(dict.fromkeys([*report["notices"], *recorded(outermost=True)]))
+        report["notices"] = in_plain_words([*report["notices"], *recorded(outermost=True)])
     report["title"] = title or f"Clusters of {report['groupby']}"
 
     template = jinja2.Template(_source("page.html"), autoescape=True)

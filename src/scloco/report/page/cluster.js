@@ -10,29 +10,50 @@ function evidence(cluster) {
   const earlierNames = earlier ? sharesOf(label, "What its cells were called", earlier) : [];
   const members = [
     ...composition.flatMap((each) => sharesOf(label, `Its cells by ${each.column}`, each)),
-    ...cluster.medians.map(([column, median]) => aside(`Its median ${column} is ${Number(median.toPrecision(4))}.`)),
+    ...measuresOf(cluster),
   ];
   if (!closest) return [notice("It has too few cells to judge or to have markers."), ...earlierNames, ...members];
   const pair = [chosen, positionOf.get(closest) ?? 0];
+  const againstClosest = cluster.pairs.find(({ reference }) => reference === closest);
   return [
     ...earlierNames,
     make("h3", {}, "Is it real?"),
     verdictInWords(cluster),
     ...flagsInWords(cluster),
+    qualityInWords(cluster),
     make("h3", {}, "Its markers"),
-    !!cluster.lineage && aside(`It shares the genes of its branch: ${cluster.lineage.replaceAll(" > ", " › ")}.`),
-    cluster.markers.length
-      ? markerTable(`markers of ${label}`, cluster.markers, "In all others")
+    !!cluster.branch_genes &&
+      aside(`It shares the genes of its branch: ${cluster.branch_genes.replaceAll(" > ", " › ")}.`),
+    cluster.markers.genes.length
+      ? markerTable(`markers of ${label}`, cluster.markers, "all other cells", "In all others")
       : aside("No gene passed the test against all other cells."),
     make("h3", {}, "What tells it from its neighbour, ", clusterLink(closest)),
-    cluster.against_closest.length
-      ? markerTable(`${label} against ${closest}`, cluster.against_closest, "In the neighbour")
-      : aside(cluster.is_compared ? "No gene passed the test against it." : "The genes of these two were not tested."),
+    againstClosest?.genes.length
+      ? markerTable(`${label} against ${closest}`, againstClosest, closest, "In the neighbour")
+      : aside(againstClosest ? "No gene passed the test against it." : "The genes of these two were not tested."),
     aside(link("Put the two side by side", () => compare(pair[0], pair[1]))),
     ...members,
     ...nameEvidence(cluster),
     ...setEvidence(cluster),
   ];
+}
+
+/** @param {Cluster} cluster */
+function qualityInWords({ genes_per_cell, mito_share }) {
+  if (genes_per_cell === null) return null;
+  const usual = (/** @type {"genes_per_cell" | "mito_share"} */ measure) =>
+    median(clusters.flatMap((each) => each[measure] ?? []));
+  const mito =
+    mito_share !== null && `, and ${finePercent(mito_share)} mitochondrial RNA (${finePercent(usual("mito_share"))})`;
+  const genes = `${counted(Math.round(genes_per_cell))} genes (a usual cluster's has ${counted(Math.round(usual("genes_per_cell")))})`;
+  return make("p", {}, `Its typical cell has ${genes}`, mito, ".");
+}
+
+/** @param {Cluster} cluster */
+function measuresOf({ medians }) {
+  return medians.map(
+    (value, number) => value !== null && aside(`Its median ${report.measurements[number]} is ${figures(value)}.`),
+  );
 }
 
 /** @param {Cluster} cluster */
@@ -53,12 +74,9 @@ function verdictInWords({ verdict, closest, borderline, replication }) {
 function flagsInWords(cluster) {
   const merged = piecesOf(cluster);
   const batch = `one ${report.batch_key}${cluster.mostly_from ? `, ${cluster.mostly_from}` : ""}`;
-  const mito = cluster.mito_share === null ? "" : `, and ${Math.round(100 * cluster.mito_share)}% mitochondrial RNA`;
   return [
     cluster.low_quality &&
-      notice(
-        `It looks like damaged cells or empty droplets: its typical cell has ${counted(Math.round(cluster.genes_per_cell ?? 0))} genes${mito}, and it has no genes of its own. Look at it, and remove it.`,
-      ),
+      notice("It looks like damaged cells or empty droplets, with no genes of its own. Look at it, and discard it."),
     cluster.mixture_of && notice(`It looks like doublets: two cells in a droplet, of ${cluster.mixture_of}.`),
     merged.length > 0 && notice(`Only noise divides it from ${labelsOf(merged)}. Give them one name.`),
     cluster.split_from &&
@@ -73,7 +91,7 @@ function flagsInWords(cluster) {
         `Its split from a neighbour cannot be told from “${cluster.explained_by}”. That is no reason to merge it.`,
       ),
     cluster.is_of_one_batch && notice(`Most of its cells come from ${batch}. That alone is no reason to merge it.`),
-    cluster.can_split && notice("A gap runs through it, so it may hold two kinds of cell."),
+    cluster.can_split && notice("A gap runs through it, so it may hold two kinds of cell. You can ask for a split."),
   ];
 }
 

@@ -18,14 +18,13 @@ function tidied(name) {
   return visible.trim().replace(/\s+/g, " ");
 }
 
-/** @param {string} name @param {Value[][]} rows */
-function download(name, rows) {
+/** @param {Value[][]} rows */
+function asCsv(rows) {
   const quoted = (/** @type {Value} */ cell) =>
     typeof cell === "string" ? `"${guarded(cell).replaceAll('"', '""')}"` : (cell ?? "");
   const lines = rows.map((cells) => `${cells.map(quoted).join(",")}\r\n`);
   // The first character tells Excel the encoding.
-  const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
-  make("a", { href, download: name }).click();
+  return new Blob(["\ufeff", ...lines], { type: "text/csv" });
 }
 
 /** What is not Unicode is read as Western European. @param {Uint8Array} bytes */

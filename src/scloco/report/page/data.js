@@ -7,11 +7,13 @@ const positions = [...clusters.keys()];
 const positionOf = new Map(clusters.map((cluster, position) => [cluster.label, position]));
 /** The clusters that are in the tree, and have expression, come first. */
 const leafCount = report.nodes.filter((node) => node.is_leaf).length;
+/** @type {("discard" | "split")[]} */
+const ACTIONS = ["discard", "split"];
 
 /** An earlier name was a person's, so it goes before the lists'. Junk gets neither. @param {number} position */
 function proposalFor(position) {
-  const { earlier_name, known_as, low_quality } = clusters[position];
-  return low_quality ? "" : (earlier_name ?? known_as ?? "");
+  const { final_name, earlier_name, known_as, low_quality } = clusters[position];
+  return final_name ?? (low_quality ? "" : (earlier_name ?? known_as ?? ""));
 }
 
 /** The others that only noise or a covariate divides it from. */

@@ -49,6 +49,19 @@ function percent(share) {
   return `${Math.round(100 * share)}%`;
 }
 
+/** @param {number} share */
+function finePercent(share) {
+  return `${(100 * share).toFixed(1)}%`;
+}
+
+/** Write a measurement in three or four figures. @param {number} value */
+function figures(value) {
+  return value.toLocaleString(
+    "en",
+    Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
+  );
+}
+
 /** @param {string} message */
 function announce(message) {
   byId("status", HTMLElement).textContent = message;

@@ -34,7 +34,7 @@ async function loadExpression() {
   }
   means = new Int16Array(await unpack(report.expression.means));
   percentages = new Int8Array(await unpack(report.expression.percentages));
-  const tiles = report.embedding?.tiles;
+  const tiles = report.embedding?.genes;
   if (!tiles) return;
   ranges = new Float32Array(await unpack(tiles.ranges));
   levels = new Uint8Array(await unpack(tiles.levels));
@@ -77,7 +77,13 @@ function tileLevels(gene) {
   return [...pairs].flatMap((pair) => [(pair & 15) / HIGHEST_LEVEL, (pair >> 4) / HIGHEST_LEVEL]);
 }
 
-/** @param {number} gene */
+/** The range of its tiles, and the `top` of its colours, which is at least what one cell with the gene has. @param {number} gene */
 function rangeOf(gene) {
-  return { lowest: ranges[2 * gene], highest: ranges[2 * gene + 1] };
+  const [lowest, highest, whereOn] = ranges.subarray(3 * gene, 3 * gene + 3);
+  return { lowest, highest, top: Math.max(highest, whereOn) };
+}
+
+/** Scaled values have none. */
+function hasShares() {
+  return percentages[0] >= 0;
 }

@@ -8,9 +8,10 @@ function startGenes() {
 function drawGenes() {
   if (view !== "genes") return;
   const genes = genesInView();
-  const explanation = genes.length
+  const meaning = hasShares()
     ? "Each cluster's share of cells with the gene, and below that its mean. A larger dot means more cells, and a darker one a higher mean."
-    : "Type a gene in the search box, or paste a list there.";
+    : "Each cluster's mean of the scaled values. A darker square is a higher mean.";
+  const explanation = genes.length ? meaning : "Type a gene in the search box, or paste a list there.";
   fill(
     byId("found", HTMLElement),
     aside(explanation),
@@ -51,9 +52,9 @@ function geneValues(genes) {
 
 /** @param {{ mean: number, share: number | null }} expression @param {number} highest */
 function expressionCell({ mean, share }, highest) {
-  const dot = make("span");
+  const dot = make("span", { className: share === null ? "square" : "" });
   dot.style.width = dot.style.height = `${18 * Math.sqrt(share ?? 1)}px`;
   dot.style.background = SHADES[Math.round((SHADE_COUNT - 1) * (highest > 0 ? Math.max(mean, 0) / highest : 0))];
-  const figures = share === null ? mean.toFixed(2) : `${percent(share)}\n${mean.toFixed(2)}`;
-  return make("span", {}, make("span", { className: "dot" }, dot), make("small", {}, figures));
+  const written = share === null ? mean.toFixed(2) : `${percent(share)}\n${mean.toFixed(2)}`;
+  return make("span", {}, make("span", { className: "dot" }, dot), make("small", {}, written));
 }

@@ -12,22 +12,18 @@ function startList() {
   const rows = positions.map((position) => listRow(position, slices[position]));
   const body = byId("rows", HTMLElement);
   const onlyOpen = byId("only-open", HTMLInputElement);
+  /** Between a press and its click no row may move, or the click would be lost. */
   let isClicking = false;
-
-  /** Without the tree, twins can stand next to each other. */
-  function arrange() {
-    const order = onlyOpen.checked ? new Set(positions.flatMap((each) => [each, ...twinsOf[each]])) : positions;
-    fill(body, ...[...order].map((position) => rows[position]));
-    body.parentElement?.classList.toggle("treeless", onlyOpen.checked);
-    mark();
-  }
+  const isShown = (/** @type {Element} */ row) => !row.classList.contains("filtered");
 
   function mark() {
     const together = highlighted();
+    body.parentElement?.classList.toggle("treeless", onlyOpen.checked);
     for (const [position, row] of rows.entries()) {
-      // A row must not vanish at the first letter of its name, nor move the others in the middle of a click.
+      // A row must not vanish at the first letter of its name.
       const isTypedIn = row.querySelector("input") === document.activeElement;
-      if (!isClicking) row.hidden = onlyOpen.checked && entries[position].isDecided && !isTypedIn;
+      const isSettled = isClosed(position) && !partedTwins(position).length;
+      if (!isClicking) row.classList.toggle("filtered", onlyOpen.checked && isSettled && !isTypedIn);
       row.classList.toggle("chosen", position === chosen);
       row.classList.toggle("with-chosen", together.has(position));
       row.ariaCurrent = String(position === chosen);
@@ -35,7 +31,7 @@ function startList() {
     // Tab leads through the chosen row to its details, and the arrows to the other rows.
     for (const [position, row] of rows.entries()) {
       for (const control of row.querySelectorAll("button, input")) {
-        control.setAttribute("tabindex", position === chosen || rows[chosen].hidden ? "0" : "-1");
+        control.setAttribute("tabindex", position === chosen || !isShown(rows[chosen]) ? "0" : "-1");
       }
     }
   }
@@ -44,17 +40,17 @@ function startList() {
   function move(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const target = event.target instanceof Element ? event.target : document.body;
-    if (!step || target.matches("textarea, select, #name")) return;
+    if (!step || target.matches("textarea, select, #name, #lineage")) return;
     event.preventDefault();
-    const shown = [...body.children].filter((row) => row === rows[chosen] || !row.hasAttribute("hidden"));
+    const shown = rows.filter((row) => row === rows[chosen] || isShown(row));
     const next = shown[shown.indexOf(rows[chosen]) + step];
-    if (!(next instanceof HTMLTableRowElement)) return;
+    if (!next) return;
     choose(rows.indexOf(next));
     next.querySelector(target.matches("#rows input") ? "input" : "button")?.focus();
   }
 
-  arrange();
-  onlyOpen.addEventListener("change", arrange);
+  fill(body, ...rows);
+  onlyOpen.addEventListener("change", mark);
   addEventListener("keydown", move);
   body.addEventListener("pointerdown", () => {
     isClicking = true;
@@ -66,41 +62,32 @@ function startList() {
     });
   }
   on(["chosen", "edited"], mark);
-  on(["chosen"], () => rows[chosen].scrollIntoView({ block: "nearest" }));
-  startProgress();
-  byId("download-list", HTMLElement).addEventListener("click", () => download("clusters.csv", listValues()));
+  on(["chosen"], () => isClicking || !isShown(rows[chosen]) || reveal(rows[chosen]));
 }
 
-function startProgress() {
-  const acceptAll = byId("accept-all", HTMLElement);
-  const open = () => positions.filter((position) => !entries[position].isDecided);
-  const plain = () => open().filter((position) => nameOf(position) && !concerns(clusters[position]).length);
-  acceptAll.addEventListener("click", () => accept(plain()));
-  on(["edited"], () => {
-    const cells = clusters.reduce((sum, cluster) => sum + cluster.cells, 0);
-    const left = open().length
-      ? `${open().length} left to name or accept. Then save the names and send them back.`
-      : "All are decided. Save the names and send them back.";
-    byId("summary", HTMLElement).textContent = `${counted(cells)} cells in ${clusters.length} clusters. ${left}`;
-    byId("open-count", HTMLElement).textContent = `Only the ${open().length} left`;
-    acceptAll.textContent = `Accept ${several(plain().length, "unflagged proposal")}`;
-    acceptAll.hidden = !plain().length;
-  });
+/** Scroll the list to a row. `scrollIntoView` would move the whole page too. @param {Element} row */
+function reveal(row) {
+  const list = byId("list", HTMLElement);
+  const [frame, own] = [list.getBoundingClientRect(), row.getBoundingClientRect()];
+  const belowHeadings = frame.top + (list.querySelector("th")?.offsetHeight ?? 0);
+  list.scrollTop += Math.min(own.top - belowHeadings, Math.max(own.bottom - frame.bottom, 0));
 }
 
 /** @param {number} position @param {SVGElement | undefined} slice */
 function listRow(position, slice) {
   const cluster = clusters[position];
+  const acceptName = () => accept(position, followersOf(position));
   const name = make("input", { ariaLabel: `Name of cluster ${cluster.label}`, autocomplete: "off" });
-  name.addEventListener("input", () => typeName(position, name.value));
-  name.addEventListener("keydown", (event) => event.key === "Enter" && accept([position]));
+  name.addEventListener("input", () => typeName(position, followersOf(position), name.value));
+  name.addEventListener("keydown", (event) => event.key === "Enter" && !name.readOnly && acceptName());
+  name.addEventListener("focus", () => entries[position].isDecided || name.select());
   const tick = make("button", { type: "button", className: "tick", ariaLabel: `Accept cluster ${cluster.label}` }, "✓");
   // By the second click of two, another row may have moved under the pointer.
-  tick.addEventListener("click", (event) => event.detail > 1 || accept([position]));
-  name.addEventListener("focus", () => entries[position].isDecided || name.select());
-  const printed = make("span", { className: "printed" });
-  const note = make("p", { className: "note" });
-  const flags = concerns(cluster).join("; ");
+  tick.addEventListener("click", (event) => event.detail > 1 || isDiscarded(position) || acceptName());
+  const printed = make("span", { className: "printed name" });
+  const [lineage, flags, parted, note] = ["lineage", "flags", "parted", "note"].map((className) =>
+    make("p", { className }),
+  );
   const label = Object.assign(
     link(cluster.label, () => choose(position)),
     { className: "link label" },
@@ -116,34 +103,41 @@ function listRow(position, slice) {
       "td",
       {},
       make("div", { className: "line" }, name, printed, tick),
-      flags && make("p", { className: "flags" }, `⚑ ${flags}`),
+      lineage,
+      flags,
+      parted,
       note,
-      make("p", { className: "printed" }, cluster.markers.map((marker) => marker.gene).join(", ")),
+      make(
+        "p",
+        { className: "printed" },
+        cluster.markers.genes
+          .slice(0, 8)
+          .map((marker) => marker.gene)
+          .join(", "),
+      ),
     ),
   );
   for (const type of ["click", "focusin"]) row.addEventListener(type, () => position === chosen || choose(position));
+  fill(flags, concerns(cluster).length > 0 && `⚑ ${concerns(cluster).join("; ")}`);
   on(["edited", "saved"], () => {
-    const entry = entries[position];
-    show(name, typedName(position));
-    name.title = printed.textContent = nameOf(position);
-    note.textContent = entry.note;
-    tick.ariaPressed = String(entry.isDecided);
-    row.classList.toggle("decided", entry.isDecided);
+    const twins = partedTwins(position);
+    const isToSplit = entries[position].action === "split";
+    show(name, isDiscarded(position) ? "" : typedName(position));
+    name.disabled = isDiscarded(position);
+    name.placeholder = isDiscarded(position) ? "Discarded" : "";
+    name.title = printed.textContent = nameOf(position) || name.placeholder;
+    printed.classList.toggle("repeated", nameOf(position) === cluster.label);
+    fill(
+      lineage,
+      [lineageOf(position) && `in ${lineageOf(position)}`, isToSplit && "✂ to be split"].filter(Boolean).join(" · "),
+    );
+    fill(parted, twins.length > 0 && `⚑ not named like ${labelsOf(twins)}`);
+    note.textContent = entries[position].note;
+    tick.ariaPressed = String(isClosed(position));
+    row.classList.toggle("decided", isClosed(position));
     row.classList.toggle("unsaved", isUnsaved(position));
+    name.className = entries[position].isDecided ? "" : "proposal";
+    printed.classList.toggle("proposal", !entries[position].isDecided);
   });
   return row;
-}
-
-/** @returns {Value[][]} */
-function listValues() {
-  const rows = clusters.map((cluster, position) => [
-    cluster.label,
-    cluster.cells,
-    cluster.verdict,
-    cluster.closest,
-    concerns(cluster).join(", "),
-    cluster.markers.map((marker) => marker.gene).join(", "),
-    nameOf(position),
-  ]);
-  return [["Cluster", "Cells", "Verdict", "Closest", "Flags", "Markers", "Name"], ...rows];
 }

@@ -11,6 +11,9 @@ function startViews() {
     }
     byId("side", HTMLElement).scrollTop = 0;
   });
+  on(["chosen"], () => {
+    if (view === "cluster") byId("side", HTMLElement).scrollTop = 0;
+  });
 }
 
 async function start() {
@@ -18,14 +21,14 @@ async function start() {
   if (report.embedding) {
     startColouring(report.embedding);
     startMap(report.embedding);
+    startFigure(report.embedding);
   } else {
     document.body.classList.add("no-map");
     byId("cluster", HTMLElement).before(byId("search", HTMLElement));
   }
-  for (const startPart of [startViews, startList, startNaming, startCluster, startQuery, startGenes, startCompare]) {
-    startPart();
-  }
-  startSaving();
+  const parts = [startViews, startList, startProgress, startNaming, startCluster, startQuery, startGenes, startCompare];
+  for (const startPart of [...parts, startSaving, startDownloads]) startPart();
+  addEventListener("beforeprint", () => document.getElementById("notices")?.setAttribute("open", ""));
   restoreWork();
   choose(0);
   showView("cluster");

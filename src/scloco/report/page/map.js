@@ -1,71 +1,52 @@
-// The embedding: drawing it, moving over it, and pointing at it.
+// The embedding on the screen: moving over it, and pointing at it.
 
-const MAP_MARGIN = 16;
 const MOST_ZOOM = 30;
 /** In pixels, how near a cell the pointer must be. */
 const REACH = 20;
+const LONGEST_LABEL = 28;
 
 /** @param {Embedding} embedding */
 function startMap(embedding) {
   const canvas = byId("map", HTMLCanvasElement);
   const labelled = byId("labelled", HTMLInputElement);
-  const points = [...embedding.x.keys()];
-  const extent = { x: Math.max(1, ...embedding.x), y: Math.max(1, ...embedding.y) };
-  const centres = centralPoints(embedding);
-  /** The place of the embedding in the middle of the canvas. */
-  const camera = { x: extent.x / 2, y: extent.y / 2, zoom: 1 };
-  let paint = paintOf(embedding);
-  let inOrder = points;
-
-  /** Pixels for a unit of the embedding. As in scanpy it is stretched to the frame, though only so far. */
-  function scale() {
-    const x = Math.max(canvas.clientWidth - 2 * MAP_MARGIN, 1) / extent.x;
-    const y = Math.max(canvas.clientHeight - 2 * MAP_MARGIN, 1) / extent.y;
-    return { x: camera.zoom * Math.min(x, 1.3 * y), y: camera.zoom * Math.min(y, 1.3 * x) };
-  }
-
-  /** @returns {(point: number) => Place} */
-  function placing() {
-    const { x, y } = scale();
-    const middle = { x: canvas.clientWidth / 2, y: canvas.clientHeight / 2 };
-    return (point) => ({
-      x: middle.x + (embedding.x[point] - camera.x) * x,
-      y: middle.y - (embedding.y[point] - camera.y) * y,
-    });
-  }
+  const extent = extentOf(embedding);
+  const camera = wholeView(extent);
+  const size = () => ({ width: canvas.clientWidth, height: canvas.clientHeight });
+  let paint = paintOf(embedding, highlighted());
+  /** What is drawn now. It is worked out again only if the view or the names have changed. */
+  let layout = { of: "", places: /** @type {Place[]} */ ([]), placed: /** @type {Label[]} */ ([]), unplaced: 0 };
 
   function draw() {
     const pen = canvas.getContext("2d");
-    if (!pen) return;
+    if (!pen || !canvas.clientWidth) return;
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
-    const place = placing();
-    const radius = clamp(140 / Math.sqrt(points.length), 1.5, 4) * camera.zoom ** 0.4;
-    for (const point of inOrder) {
-      const { x, y } = place(point);
-      pen.fillStyle = paint.colour(point);
-      pen.beginPath();
-      pen.arc(x, y, radius, 0, 2 * Math.PI);
-      pen.fill();
+    const texts = positions.map(labelOnMap);
+    const of = JSON.stringify([size(), camera, labelled.checked && texts]);
+    if (of !== layout.of) {
+      const places = placesOf(embedding, size(), camera);
+      const ofPoints = embedding.clusters.map((position) => texts[position]);
+      const labels = labelled.checked ? placeLabels(pen, size(), places, ofPoints) : { placed: [], unplaced: 0 };
+      layout = { of, places, ...labels };
     }
-    const placed = new Map([...centres].map(([position, point]) => [position, place(point)]));
-    const unlabelled = labelled.checked ? drawLabels(pen, placed) : 0;
-    byId("map-caption", HTMLElement).textContent = captionOf(embedding, unlabelled);
+    drawPoints(pen, layout.places, paint, camera.zoom ** 0.4);
+    drawLabels(pen, layout.placed, paint, texts[chosen]);
+    canvas.classList.toggle("zoomed", camera.zoom > 1);
+    byId("map-caption", HTMLElement).textContent = captionOf(embedding, layout.unplaced);
   }
 
   function repaint() {
-    paint = paintOf(embedding);
-    const layers = points.map(paint.layer);
-    inOrder = points.toSorted((first, second) => layers[first] - layers[second]);
-    fill(byId("legend", HTMLElement), ...paint.legend);
+    paint = paintOf(embedding, highlighted());
+    fill(byId("legend", HTMLElement), ...legendOf(paint.key));
     draw();
   }
 
   /** @param {Place} by in pixels */
   function pan(by) {
-    camera.x = clamp(camera.x - by.x / scale().x, 0, extent.x);
-    camera.y = clamp(camera.y + by.y / scale().y, 0, extent.y);
+    const scale = scaleOf(extent, size(), camera);
+    camera.x = clamp(camera.x - by.x / scale.x, 0, extent.x);
+    camera.y = clamp(camera.y + by.y / scale.y, 0, extent.y);
   }
 
   /** Zoom, keeping a place still that is so many pixels from the middle. @param {number} factor @param {Place} still */
@@ -73,13 +54,15 @@ function startMap(embedding) {
     pan({ x: -still.x, y: -still.y });
     camera.zoom = clamp(camera.zoom * factor, 1, MOST_ZOOM);
     pan(still);
-    if (camera.zoom === 1) Object.assign(camera, { x: extent.x / 2, y: extent.y / 2 });
+    if (camera.zoom === 1) Object.assign(camera, wholeView(extent));
     draw();
   }
 
-  /** @param {MouseEvent} event */
+  /** A label stands for its own cells, whatever lies beneath it. @param {MouseEvent} event */
   function pointAt({ offsetX, offsetY }) {
-    const distances = points.map(placing()).map(({ x, y }) => Math.hypot(x - offsetX, y - offsetY));
+    const label = layout.placed.find((each) => isOn(each, { x: offsetX, y: offsetY }));
+    if (label) return label.point;
+    const distances = layout.places.map(({ x, y }) => Math.hypot(x - offsetX, y - offsetY));
     const least = Math.min(...distances);
     return least <= REACH ? distances.indexOf(least) : null;
   }
@@ -112,6 +95,7 @@ function startMap(embedding) {
     const by = { x: event.clientX - last.x, y: event.clientY - last.y };
     last = { x: event.clientX, y: event.clientY };
     dragged += Math.hypot(by.x, by.y);
+    if (camera.zoom === 1) return;
     pan(by);
     draw();
   });
@@ -121,6 +105,8 @@ function startMap(embedding) {
     if (point !== null) choose(embedding.clusters[point]);
   });
   canvas.addEventListener("wheel", (event) => {
+    // Where the page itself scrolls, the wheel is the page's.
+    if (document.documentElement.scrollHeight > innerHeight + 1 && !event.ctrlKey) return;
     event.preventDefault();
     const still = { x: event.offsetX - canvas.clientWidth / 2, y: event.offsetY - canvas.clientHeight / 2 };
     zoom(Math.exp(-clamp(event.deltaY, -100, 100) / 300), still);
@@ -137,32 +123,32 @@ function startMap(embedding) {
   new ResizeObserver(draw).observe(canvas);
 }
 
-/** Each cluster's point nearest its median, which may itself lie between two islands. @param {Embedding} embedding */
-function centralPoints({ x, y, clusters: ofPoints }) {
-  /** @type {Map<number, number[]>} */
-  const members = new Map();
-  for (const [point, position] of ofPoints.entries()) {
-    if (!members.get(position)?.push(point)) members.set(position, [point]);
-  }
-  const central = (/** @type {number[]} */ own) => {
-    const middle = { x: median(own.map((point) => x[point])), y: median(own.map((point) => y[point])) };
-    const distances = own.map((point) => Math.hypot(x[point] - middle.x, y[point] - middle.y));
-    return own[distances.indexOf(Math.min(...distances))];
-  };
-  return new Map([...members].map(([position, own]) => [position, central(own)]));
+/** @param {number} position */
+function labelOnMap(position) {
+  const textOf = ["names", "lineages"].includes(colouring) ? groupOf : titleOf;
+  const whole = textOf(position);
+  const shortened = (/** @type {string} */ text) => `${text.slice(0, 14)}…${text.slice(-13)}`;
+  // Two that would look alike when shortened would share a label.
+  const isAmbiguous = () =>
+    positions.map(textOf).some((other) => other !== whole && shortened(other) === shortened(whole));
+  return whole.length > LONGEST_LABEL && !isAmbiguous() ? shortened(whole) : whole;
 }
 
-/** @param {number[]} values */
-function median(values) {
-  return values.toSorted((first, second) => first - second)[values.length >> 1];
+/** @param {Key | null} key @returns {Child[]} */
+function legendOf(key) {
+  if (!key?.scale)
+    return (key?.swatches ?? []).map(({ text, colour }) => make("span", { className: "entry" }, swatch(colour), text));
+  const bar = make("span", { className: "scale" });
+  bar.style.background = `linear-gradient(to right, ${SHADES.join(", ")})`;
+  return [make("b", {}, key.title), ` ${key.scale.lowest}`, bar, key.scale.highest, aside(key.scale.meaning)];
 }
 
 /** @param {Embedding} embedding @param {number} unlabelled */
-function captionOf({ name, x, tiles }, unlabelled) {
+function captionOf({ name, x, genes }, unlabelled) {
   const sentences = [
-    `${counted(x.length)} cells in ${name}. Scroll to zoom, and drag to move.`,
+    `${counted(x.length)} cells in ${name}. Zoom in, and drag to move.`,
     /pca/i.test(name) && "This is only a PCA, in which different clusters can lie on top of each other.",
-    !tiles && "This report cannot draw genes on the cells.",
+    !genes && "This report cannot draw genes on the cells.",
     unlabelled > 0 && `Zoom in for ${several(unlabelled, "more label")}.`,
   ];
   return sentences.filter(Boolean).join(" ");

@@ -1,6 +1,8 @@
 // The search box.
 
 const MOST_GENES = 200;
+/** So many missing names get suggestions at a time. */
+const MOST_CORRECTED = 3;
 
 function startQuery() {
   byId("query", HTMLTextAreaElement).addEventListener("input", readQuery);
@@ -18,7 +20,14 @@ function readQuery() {
   fill(
     byId("missing", HTMLElement),
     taken.length > 0 && aside(taken.join(" ")),
-    missing.length > 0 && notice(absent, ...suggestions(typed.findLast(({ name }) => missing.includes(name)))),
+    missing.length > 0 &&
+      notice(
+        absent,
+        ...typed
+          .filter(({ name }) => missing.includes(name))
+          .slice(-MOST_CORRECTED)
+          .flatMap(suggestions),
+      ),
     genes.length > MOST_GENES && notice(`Only the first ${MOST_GENES} of ${genes.length} genes are shown.`),
   );
 
@@ -26,7 +35,7 @@ function readQuery() {
   const isOneName = typed.filter(({ name }) => !missing.includes(name)).length === 1;
   if (genes.length) colourBy(isOneName || genes.length === 1 ? `gene ${genes[0]}` : "list");
   else colourBy(colouring);
-  if (genes.length && view === "cluster" && !(report.embedding?.tiles && isOneName)) showView("genes");
+  if (genes.length && view === "cluster" && !(report.embedding?.genes && isOneName)) showView("genes");
 }
 
 /** Each name and where it starts. A name may have spaces, as antibodies' do. @param {string} text */
@@ -37,15 +46,13 @@ function namesIn(text) {
   });
 }
 
-/** Offer the genes that begin like a name. @param {{ name: string, start: number } | undefined} typed */
+/** @param {{ name: string, start: number }} typed */
 function suggestions(typed) {
-  if (!typed) return [];
   const query = byId("query", HTMLTextAreaElement);
-  const alike = new Set(geneNames.filter((gene) => gene.toUpperCase().startsWith(typed.name.toUpperCase())));
   const replace = (/** @type {string} */ gene) => {
     query.setRangeText(gene, typed.start, typed.start + typed.name.length);
     readQuery();
   };
-  const links = [...alike].slice(0, 8).flatMap((gene) => [link(gene, () => replace(gene)), " "]);
-  return links.length ? ["Did you mean: ", ...links] : [];
+  const links = genesSpeltLike(typed.name).flatMap((gene) => [link(gene, () => replace(gene)), " "]);
+  return links.length ? [make("br"), `For ${typed.name}, did you mean: `, ...links] : [];
 }

@@ -13,9 +13,12 @@ function startSaving() {
   addEventListener("beforeunload", (event) => {
     if (!isKeptByBrowser && positions.some(isUnsaved)) event.preventDefault();
   });
+  // What was said of a file is out of date after the next change.
+  on(["edited"], () => announce(""));
+  byId("status", HTMLElement).addEventListener("click", () => announce(""));
   on(["edited", "saved"], () => {
     const count = positions.filter(isUnsaved).length;
-    byId("unsaved", HTMLElement).textContent = count ? `● ${several(count, "cluster")} not saved to a sheet` : "";
+    byId("unsaved", HTMLElement).textContent = count ? `● ${several(count, "cluster")} not saved` : "";
     byId("undo", HTMLButtonElement).disabled = !steps.undo.length;
   });
   startUndo();
@@ -48,16 +51,20 @@ function takeBack(direction) {
 }
 
 function saveSheet() {
-  download("names.csv", sheetRows());
+  const name = downloadTable("names", sheetRows());
   markSaved(positions);
-  announce("Saved names.csv among your downloads. Send that file back to the analyst.");
+  announce(`Saved ${name} among your downloads. Send that file back to the analyst.`);
 }
 
 /** @param {number} position @param {Partial<Entry>} loaded */
 function replacesWork(position, loaded) {
-  const { note, isDecided } = entries[position];
-  const replacesName = isDecided && (loaded.name ?? nameOf(position)) !== nameOf(position);
-  return replacesName || (note.trim() !== "" && (loaded.note ?? note).trim() !== note.trim());
+  const { name, lineage, action, note, isDecided } = entries[position];
+  const replaces = (/** @type {string | null} */ own, /** @type {string | null | undefined} */ theirs) =>
+    Boolean(own?.trim()) && tidied(theirs ?? own ?? "") !== tidied(own ?? "");
+  const replacesName = isDecided && name !== null && (loaded.name ?? tidied(name)) !== tidied(name);
+  return (
+    replacesName || replaces(lineage, loaded.lineage) || replaces(action, loaded.action) || replaces(note, loaded.note)
+  );
 }
 
 /** @param {File} file */
@@ -66,8 +73,8 @@ async function loadSheet(file) {
     const { text, isUnicode } = decoded(new Uint8Array(await file.arrayBuffer()));
     const loaded = readSheet(text);
     const lost = [...loaded].filter(([position, entry]) => replacesWork(position, entry)).map(([position]) => position);
-    if (lost.length && !confirm(`Replace your names or notes for ${labelsOf(lost)} by those of ${file.name}?`)) {
-      throw new Error("your own names and notes were kept");
+    if (lost.length && !confirm(`Replace your work on ${labelsOf(lost)} by that of ${file.name}?`)) {
+      throw new Error("your own work was kept");
     }
     edit(loaded);
     // What the sheet has no word on is still the reader's own, and as saved or unsaved as it was.

@@ -38,7 +38,7 @@ function listGenes(genes) {
 function pickGene(gene) {
   pickedGene = gene;
   tell("genes");
-  if (report.embedding?.tiles) colourBy(`gene ${gene}`);
+  if (report.embedding?.genes) colourBy(`gene ${gene}`);
   else showView("genes");
 }
 

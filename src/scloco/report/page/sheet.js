@@ -1,18 +1,19 @@
 // The sheet of names. _sheet.py reads it by the same rules, and one file of cases tests both.
 
 const NEEDED = ["cluster", "n_cells", "name"];
+const OPTIONAL = ["lineage", "action", "note", "cells_id", "status", "proposed"];
 
 /** @returns {Value[][]} */
 function sheetRows() {
   const rows = clusters.map(({ label, cells, cells_id }, position) => {
-    const { note, isDecided } = entries[position];
+    const { action, note, isDecided } = entries[position];
     const name = nameOf(position);
-    const status = isDecided ? "chosen" : name && "proposed";
+    const status = isDecided && !isDiscarded(position) ? "chosen" : name && "proposed";
     // With the proposal beside it, a name that is typed over it in a spreadsheet is known to be chosen.
     const proposed = isDecided ? "" : name;
-    return [label, cells, name, note, cells_id, status, proposed];
+    return [label, cells, name, lineageOf(position), action, note, cells_id, status, proposed];
   });
-  return [[...NEEDED, "note", "cells_id", "status", "proposed"], ...rows];
+  return [[...NEEDED, ...OPTIONAL], ...rows];
 }
 
 /** Return the people's work in a sheet, for each cluster that has a row, or throw what is wrong. @param {string} text */
@@ -25,9 +26,9 @@ function readSheet(text) {
     const header = headers[start];
     if (!isWhole)
       throw new Error(`a cell of row ${rows.length} begins with a quotation mark and does not end with one`);
-    if (NEEDED.every((name) => header.indexOf(name) === header.lastIndexOf(name))) {
-      return placeRows(header, rows, start + 1);
-    }
+    const isRepeated = (/** @type {string} */ name) => header.indexOf(name) !== header.lastIndexOf(name);
+    if (OPTIONAL.some(isRepeated)) throw new Error(`it has the column '${OPTIONAL.find(isRepeated)}' twice`);
+    if (!NEEDED.some(isRepeated)) return placeRows(header, rows, start + 1);
   }
   throw new Error("it needs one column each of cluster, n_cells and name");
 }
@@ -37,21 +38,31 @@ function placeRows(header, rows, first) {
   /** @type {Edits} */
   const work = new Map();
   /** @type {Map<number, string>} */
-  const names = new Map();
+  const decisions = new Map();
   const problems = [];
   for (let row = first; row < rows.length; row++) {
     const cellOf = (/** @type {string} */ column) => rows[row][header.indexOf(column)] ?? "";
     const [name, proposed, status, id] = ["name", "proposed", "status", "cells_id"].map(cellOf).map(asText);
-    if (!cellOf("cluster").trim() && !name) continue;
+    const lineage = asText(cellOf("lineage"));
+    const asked = asText(cellOf("action"));
+    const action = ACTIONS.find((each) => each === asked.toLowerCase());
+    if (asked && !action)
+      throw new Error(`an action is 'discard', 'split' or empty, but row ${row + 1} has '${asked}'`);
+    if (!cellOf("cluster").trim() && !name && !lineage && !action) continue;
+    const decision = JSON.stringify([name, lineage, action]);
     const position = findCluster(unguarded(cellOf("cluster")), cellOf("n_cells"), id.toLowerCase());
-    if (position < 0 || (names.get(position) ?? name) !== name) problems.push(`row ${row + 1} (${cellOf("cluster")})`);
-    names.set(position, name);
+    if (position < 0 || (decisions.get(position) ?? decision) !== decision)
+      problems.push(`row ${row + 1} (${cellOf("cluster")})`);
+    decisions.set(position, decision);
     const isChosen = status.toLowerCase() === "chosen";
     const isUntouched = header.includes("proposed") ? name === proposed : !name || status.toLowerCase() === "proposed";
     const isProposal = isUntouched && !isChosen;
     const note = asText(cellOf("note")) && unguarded(cellOf("note"));
     work.set(position, {
-      ...(!isProposal && { name, isDecided: isChosen || name !== "" }),
+      ...(!isProposal && { name, isDecided: isChosen || name !== "", leader: "" }),
+      ...(lineage && { lineage }),
+      // A row that was decided without an action takes back an earlier one.
+      ...((action || (!isProposal && header.includes("action"))) && { action: action ?? "" }),
       ...(note && { note }),
     });
   }

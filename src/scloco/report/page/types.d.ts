@@ -6,9 +6,14 @@ interface Marker {
   logfoldchange: number | null;
   pct_group: number | null;
   pct_reference: number | null;
-  reference: string;
-  /** With batches: "donors" if it had to recur across them. */
-  test?: string;
+  pval_adj: number | null;
+}
+
+/** The genes that passed a test. */
+interface Comparison {
+  genes: Marker[];
+  /** With batches: whether a gene had to recur in them, was only compared within them, or all were pooled. */
+  basis: "recurring" | "within" | "pooled" | "few" | null;
 }
 
 interface ListFit {
@@ -44,8 +49,6 @@ interface Cluster {
   colour: string;
   cells: number;
   cells_id: string;
-  /** Whether the tree has its genes against `closest`. */
-  is_compared: boolean | null;
   /** Clusters that only noise or a covariate divides have one number. */
   twins: number | null;
   population: string | null;
@@ -63,18 +66,22 @@ interface Cluster {
   replication?: number | null;
   is_of_one_batch?: boolean | null;
   mostly_from?: string | null;
-  lineage: string | null;
+  branch_genes: string | null;
   known_as?: string | null;
   unnamed_because?: string | null;
-  markers: Marker[];
-  against_closest: Marker[];
-  against_sibling: Marker[];
+  markers: Comparison;
+  /** Against each cluster that it was tested against. */
+  pairs: (Comparison & { reference: string })[];
   lists?: ListFit[];
   sets?: SetShare[];
   composition: Composition[];
-  medians: [string, number][];
+  /** Of the report's `measurements`. */
+  medians: (number | null)[];
   earlier: Composition | null;
   earlier_name: string | null;
+  earlier_lineage: string | null;
+  /** In a report with nothing left to name, every cluster has one. */
+  final_name: string | null;
 }
 
 interface TreeNode {
@@ -91,13 +98,20 @@ interface Embedding {
   y: number[];
   clusters: number[];
   columns: { name: string; values: string[]; colours: string[]; codes: number[] }[];
-  tiles: { of_points: number[]; usual_cells: number; ranges: string; levels: string } | null;
+  tiles: number[];
+  tile_cells: number;
+  /** Each tile's mean of the report's `measurements`. */
+  measurements: (number | null)[][];
+  genes: { ranges: string; levels: string } | null;
 }
 
 interface ClusterReport {
   batch_key: string | null;
   title: string;
   groupby: string;
+  /** The same in every report of these clusters. */
+  clustering_id: string;
+  measurements: string[];
   clusters: Cluster[];
   nodes: TreeNode[];
   embedding: Embedding | null;
@@ -114,14 +128,21 @@ interface ClusterReport {
 
 // What the script keeps.
 
-/** The reader's work on a cluster. A name of null follows the report's proposal. */
+/** The reader's work on a cluster. A name or a lineage of null follows the report's. */
 interface Entry {
   name: string | null;
+  lineage: string | null;
+  action: Action;
   note: string;
+  /** Whether its name is chosen. */
   isDecided: boolean;
+  /** The `cells_id` of the cluster that it was named along with, if any. */
+  leader: string;
 }
 
+type Action = "discard" | "split" | "";
 type Edits = Map<number, Partial<Entry>>;
+type Step = { edits: Edits; field: string };
 type Change = "chosen" | "edited" | "saved" | "genes" | "view" | "colouring";
 type Value = string | number | null;
 
@@ -137,8 +158,22 @@ interface Paint {
   colour: (point: number) => string;
   layer: (point: number) => number;
   describe: (point: number) => string;
-  legend: Child[];
+  key: Key | null;
 }
+
+/** What the colours mean: a swatch for each, or the two ends of a scale. */
+interface Key {
+  title: string;
+  swatches?: Swatch[];
+  scale?: { lowest: string; highest: string; meaning: string };
+}
+
+type Swatch = { text: string; colour: string };
+type Size = { width: number; height: number };
+type Camera = Place & { zoom: number };
+/** Its middle, half of its width, and the point that it stands for. */
+type Label = Place & { text: string; half: number; point: number; anchor: Place };
+type OwnerAt = (x: number, y: number) => string | undefined;
 
 interface Place {
   x: number;
