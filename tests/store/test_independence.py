@@ -77,7 +77,8 @@ def call(tool, key="main", groupby="leiden", **options):
 
 def key_of(key, tool):
     """Main runs go under the tools' own keys."""
-    return TOOLS[tool][0].__wrapped__.__kwdefaults__["key_added"] if key == "main" else f"{key} {tool}"
+    own_keys = {"audit": "cluster_audit", "tree": "cluster_tree", "ranking": "cluster_loco", "sets": "gene_set_loco"}
+    return own_keys.get(tool, tool) if key == "main" else f"{key} {tool}"
 
 
 def make(adata, tool, key, groupby, options):
