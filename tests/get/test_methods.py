@@ -13,7 +13,7 @@ import scloco
 #: Words that must be there for the calls that name their topic, and for no other.
 TOPICS = {
     "within": "within each mouse",
-    "recurs": "higher in each mouse",
+    "recurs": "from one mouse to the next",
     "donor": "mouse",
     "pooled": "all cells were pooled",
     "conditions": "each diet (chow and fat) separately",
@@ -70,10 +70,21 @@ def test_it_names_what_was_done_and_nothing_else(mice, options, topics):
 
 def test_a_cluster_that_few_donors_have_is_named(mice):
     mice.obs.loc[mice.obs["cell_type"] == "type2", "mouse"] = "a"
-    assert "higher in each mouse, except for cluster type2," in scloco.get.methods(run(mice, batch_key="mouse"))
+    assert "enough cells, except for cluster type2," in scloco.get.methods(run(mice, batch_key="mouse"))
     with pytest.warns(UserWarning, match="cannot be tested"):
         run(mice, batch_key="mouse", test="donors")
     assert "too few cells or batches to test cluster type2" in scloco.get.methods(mice)
+
+
+def test_a_trees_pooled_pairs_are_counted(mice):
+    mice.obs["mouse"] = mice.obs["mouse"].mask(mice.obs["cell_type"] == "type1", "a")
+    mice.obs["mouse"] = mice.obs["mouse"].mask(mice.obs["cell_type"] == "type2", "b")
+    mice.obs["cell_type"] = mice.obs["cell_type"].astype(str)
+    mice.X = np.asarray(mice.X.todense())
+    mice.X[(mice.obs["cell_type"] != "type0").to_numpy(), 60:90] += 2
+    with pytest.warns(UserWarning, match="Too few cells share"):
+        scloco.tl.cluster_tree(mice, "cell_type", batch_key="mouse")
+    assert "In 2 of the 5 comparisons between clusters" in scloco.get.methods(mice, "cluster_tree")
 
 
 def test_scaled_values_have_no_rule_of_shares_or_fold_changes(mice):

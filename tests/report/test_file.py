@@ -142,7 +142,8 @@ def test_a_measurement_goes_in_only_as_means_of_five_cells_or_more(odd, tmp_path
         (["B", "NK", "7"], False),
         (["B", "NK", "Cluster 7"], False),
         (["B", "T cells,0", "T cells,1"], False),
-        (["c1", "c2", "c10"], False),
+        (["type 1", "type 2", "type 10"], False),
+        (["0a", "0b", "C2_1"], False),
     ],
 )
 def test_a_report_is_finished_if_every_label_is_a_name(labels, is_finished):

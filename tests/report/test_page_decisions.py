@@ -60,18 +60,51 @@ def test_twins_with_different_names_stay_flagged(reader, odd):
 def test_a_finer_report_leaves_the_names_of_the_first(reader, odd, tmp_path):
     reader.read(odd)
     reader.fill(of_row("1,2", "input"), "DC")
+    reader.click(of_row("Glía; a/b", ".label"))
+    reader.click("#split")
     odd.obs["finer"] = odd.obs["cell_type"].astype(str).where(odd.obs["cell_type"] != "0", odd.obs["donor"])
     scloco.tl.cluster_tree(odd, "finer")
     # Firefox keeps work by the file's path, so only a file that is written over can meet the first one's.
     first = (tmp_path / "report.html").read_bytes()
     reader.read(odd)
     assert reader.values(of_row("1,2", "input")) == ["DC"]
+    assert "to be split" not in reader.text("#rows")
     reader.fill(of_row("1,2", "input"), "wrong")
     reader.fill(of_row("=1+1", "input"), "NK")
 
     (tmp_path / "report.html").write_bytes(first)
     reader.open(tmp_path / "report.html")
     assert reader.values(of_row("1,2", "input")) + reader.values(of_row("=1+1", "input")) == ["DC", ""]
+
+
+def test_the_analysts_correction_goes_before_older_work_in_the_browser(reader, odd):
+    reader.read(odd)
+    reader.fill(of_row("1,2", "input"), "wrong")
+    odd.obs["name"] = odd.obs["lineage"] = odd.obs["cell_type"].astype(str).map({"1,2": "right"})
+    reader.read(odd, names="name", lineages="lineage")
+    assert reader.values(of_row("1,2", "input")) == ["right"]
+    assert reader.text("#rows .lineage").strip() == ""
+
+
+def test_twins_share_a_lineage_and_an_unticked_one_keeps_out(reader, odd):
+    reader.read(odd)
+    reader.click(of_row("0", ".label"))
+    reader.fill("#lineage", "L")
+    assert "in L" in reader.text(of_row("01"))
+    reader.click("#together input")
+    reader.fill(of_row("0", "input"), "T")
+    assert sorted(reader.values(TWINS)) == ["", "T"]
+
+
+def test_work_that_a_loaded_sheet_lacks_is_kept_and_said_to_be(reader, odd, tmp_path):
+    reader.read(odd)
+    reader.click(of_row("1,2", ".label"))
+    reader.click("#discard")
+    reader.download("#save")
+    (tmp_path / "newer.csv").write_text('cluster,n_cells,name,action\n"1,2",40,,\n')
+    reader.upload("#sheet", tmp_path / "newer.csv")
+    reader.wait_for("document.getElementById('status').textContent.includes('earlier work on 1,2')")
+    assert "1 cluster not saved" in reader.text("#unsaved")
 
 
 def test_a_discard_or_a_split_closes_a_cluster_and_can_be_taken_back(reader, odd):

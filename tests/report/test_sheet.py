@@ -101,6 +101,18 @@ def test_the_log_has_every_note_and_a_line_that_splits(numbered, tmp_path, log):
     assert set(adata.obs["leiden_split"].str.replace(r",\d+", ",n", regex=True)) == {"0", "1,n", "Late T,n"}
 
 
+def test_a_name_in_two_lineages_is_logged_and_numbers_are_made_strings_for_a_split(numbered, tmp_path, log):
+    adata = numbered[numbered.obs["leiden"].notna()].copy()
+    adata.obs["number"] = adata.obs["leiden"].cat.codes
+    path = sheet(tmp_path, "cluster,n_cells,name,lineage,action\n0,1089,T,X,\n1,70,T,Y,split\n")
+    for column in ("name", "lineage"):
+        scloco.read_names(adata, path, groupby="number", column=column)
+    assert "named 'T' are in different lineages" in log.text
+    exec(re.search(r"adata\.obs\[.*", log.text)[0], {"adata": adata})
+    assert list(adata.obs["number_split"].cat.categories) == ["0", "1", "2"]
+    assert "restrict_to=('number_split', ['1'])" in log.text
+
+
 def test_any_column_of_the_sheet_can_be_read_and_a_missing_one_is_named(numbered, tmp_path):
     path = sheet(tmp_path, "cluster,n_cells,name,Ontology\n0,1089,T,CL:0000084\n1,70,B,\n")
     terms = scloco.read_names(numbered, path, groupby="leiden", column="Ontology")

@@ -123,6 +123,10 @@ def _of_tree(stored: _store.StoredTree, software: str) -> list[str]:
     names = [stored.leaf_names[leaf] for leaf in of_leaves.index]
     if params.get("batch_key") is not None:
         sentences += _of_batches(params, names, of_leaves["shares_batches"])
+        of_pairs = stored.genes("pairs").groupby(["node", "reference"])["shares_batches"].first()
+        if of_leaves["shares_batches"].any() and not of_pairs.all():
+            n_pooled = f"{np.count_nonzero(~of_pairs)} of the {len(of_pairs)} comparisons between clusters or branches"
+            sentences.append(f"In {n_pooled}, too few cells shared a {params['batch_key']}, so all were pooled.")
     return sentences + _of_test(params, names, of_leaves.get("test", []))
 
 
@@ -200,7 +204,10 @@ def _of_test(params: Params, names: Sequence[str | None], tests: Any) -> list[st
     unreplicated = [name for name, own in zip(names, tests, strict=False) if own != "donors"]
     if len(unreplicated) < len(tests):
         but = f", except for {_some_clusters(unreplicated)}, whose cells came from too few" if unreplicated else ""
-        sentences.append(f"A gene also had to be higher in each {params['batch_key']}{but}.")
+        sentences.append(
+            f"Its difference also had to recur from one {params['batch_key']} to the next, in a test of the weakest "
+            f"that had enough cells{but}."
+        )
     return [*sentences, _marker_rule(params["scale"])]
 
 
@@ -222,8 +229,9 @@ def _of_audit(audit: _store.StoredAudit, of_call: Params, *, has_tests: bool) ->
     params = audit.params
     embedding = "" if params.get("use_rep") is None else f" in the embedding {params['use_rep']}"
     sentences = [
-        f"Each cluster was judged against its neighbours as distinct (with a gap in density{embedding}), continuous "
-        "(with no gap, but a difference on which two halves of the genes agreed) or noise."
+        "Each cluster was judged against the most similar clusters as distinct (with a gap in "
+        f"density{embedding}), continuous (with no gap, but a difference on which two halves of the genes agreed) "
+        "or noise."
     ]
     has_noise = (audit.columns["noise_group"] != audit.columns["cluster"]).any()
     if has_tests and has_noise and of_call.get("test") not in ("external", "population"):

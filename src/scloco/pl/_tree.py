@@ -26,6 +26,7 @@ _MIN_AXES_WIDTH = 1.5
 _BARE_STEP = 0.14  # the length of a branch that carries no genes
 _LABEL_SCALE = 0.85
 _KEYS_WIDTH = 1.3
+_KEY_WIDTH = 1.6  # of one column of the legend
 _EXTRA_HEIGHT = 0.9
 _BAND_COLOUR = "#EFEFEF"
 _GENE_TEXT = {"style": "italic"}
@@ -52,7 +53,7 @@ def tree(
     """Draw the tree with each lineage's genes on its branch, beside a dot plot of the clusters.
 
     A branch has the colour of its verdict in :func:`scloco.get.tree`, and its length has no meaning. A grey band holds
-    the clusters of one population. Of more than 50 clusters, the closest relatives share a row, whose name `node`
+    the clusters of one population. Of more than 50 clusters, the most similar share a row, whose name `node`
     takes.
 
     Parameters
@@ -125,7 +126,7 @@ def tree(
         ]
         if has_bands:
             keys.append(Patch(color=_BAND_COLOUR, label="one population"))
-        figure.legend(handles=[*keys, *dot_keys], loc="outside lower center", ncols=4)
+        figure.legend(handles=[*keys, *dot_keys], loc="outside lower center", ncols=min(4, int(width / _KEY_WIDTH)))
     return _canvas.finish([left, right], "tree", show, save, return_fig)
 
 

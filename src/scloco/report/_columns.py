@@ -15,8 +15,8 @@ from scloco.inputs.loading import read_labels
 from scloco.pl import _colours
 
 _N_VALUES = 12
-# "7", "cluster 7", and what scanpy's restrict_to makes of a name: "T cells,1".
-_NUMBERED = re.compile(r"(cluster|leiden|louvain)?[\W\d_]*|.*,\d+", re.IGNORECASE)
+# "7", "7b", "C7", "cluster 7", and what scanpy's restrict_to makes of a name: "T cells,1".
+_NUMBERED = re.compile(r"(cluster|leiden|louvain)?[\W\d_]*|c?\d[\W\d_]*[a-z]?|.*,\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

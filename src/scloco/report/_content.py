@@ -81,6 +81,7 @@ def content(
         cluster["earlier_name"] = None if names is None else columns[names].agreed_name(cells)
         cluster["earlier_lineage"] = None if lineages is None else columns[lineages].agreed_name(cells)
         cluster["final_name"] = final_name
+    _drop_lone_lineages(clusters)
     return {
         "groupby": tree.groupby,
         "clustering_id": f"{zlib.crc32(repr(sorted(_store.cluster_ids(adata, labelling).items())).encode()):x}",
@@ -126,6 +127,18 @@ def _clusters(
         table["mostly_from"] = audit["mostly_from"] if tree.params["batch_key"] in composition else None
     table["branch_genes"] = overview["lineage"]
     return _records(table.join(overview.filter(["population", "known_as", "unnamed_because"])))
+
+
+def _drop_lone_lineages(clusters: Records) -> None:
+    """Forget a lineage that only repeats a name, as `read_names` makes them. It would outlive a correction of that."""
+    wider = {
+        each["earlier_lineage"]
+        for each in clusters
+        if each["earlier_lineage"] not in (each["earlier_name"], each["label"])
+    }
+    for cluster in clusters:
+        if cluster["earlier_lineage"] not in wider:
+            cluster["earlier_lineage"] = None
 
 
 def _gene_sets(

@@ -1,6 +1,7 @@
 """Reading the sheet of names, as the page or a spreadsheet saved it. page/sheet.js has the same rules."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from scloco import _store
 from scloco._base.docs import shared_docs
 from scloco._base.messages import first_few, listing, refuse_mudata
 from scloco.inputs.labels import Grouping
+from scloco.inputs.loading import holds_strings, obs_column
 from scloco.inputs.text_files import Rows, TextFile, tidied
 
 _NEEDED = ("cluster", "n_cells", "name")
@@ -98,7 +100,7 @@ def read_names(adata: AnnData, path: str | PathLike[str], *, groupby: str, colum
         raise ValueError(f"{path} has no column {column!r}. There: {listing(columns)}.")
 
     kept = [label for label in labelling.names if label not in rows or rows[label].action != "discard"]
-    _log_decisions(rows, kept, groupby, wanted)
+    _log_decisions(rows, kept, obs_column(adata, groupby), wanted)
     given = {label: _value(rows.get(label), label, wanted) for label in kept}
     of_clusters = [given.get(label) for label in labelling.names]
     values = pd.Categorical([*of_clusters, None], list(filter(None, dict.fromkeys(of_clusters))))[labelling.labels]
@@ -112,7 +114,7 @@ def _value(row: _Row | None, label: str, column: str) -> str | None:
     return label if column == "name" else _value(row, label, "name")
 
 
-def _log_decisions(rows: dict[str, _Row], kept: list[str], groupby: str, column: str) -> None:
+def _log_decisions(rows: dict[str, _Row], kept: list[str], labels: pd.Series, column: str) -> None:
     """Say in one message all that the sheet holds beside the values."""
     lines = []
     if discarded := [label for label in rows if label not in kept]:
@@ -120,22 +122,25 @@ def _log_decisions(rows: dict[str, _Row], kept: list[str], groupby: str, column:
         lines.append(f"Discarded, so their {n_cells:,} cells have no value: {listing(discarded, len(rows))}.")
     # A user who reads both levels gets the rest once.
     if column == "name":
-        lines += _requests(rows, groupby) + _open_names(rows, kept)
-    elif column == "lineage" and (lone := [label for label in kept if label not in rows or not rows[label][column]]):
-        lines.append(f"No lineage for {listing(lone)}, so each is a lineage of its own.")
+        lines += _requests(rows, labels) + _open_names(rows, kept)
+    elif column == "lineage":
+        lines += _open_lineages(rows, kept)
     if lines:
         logg.warning("\n    ".join(lines))
 
 
-def _requests(rows: dict[str, _Row], groupby: str) -> list[str]:
+def _requests(rows: dict[str, _Row], labels: pd.Series) -> list[str]:
     lines = [f"Note on {label!r}: {row['note']}" for label, row in rows.items() if row["note"]]
     to_split = [label for label, row in rows.items() if row.action == "split"]
     if to_split:
         lines.append(f"A split is asked for: {listing(to_split, len(rows))}. Raise the resolution for more parts:")
+    source, finer = labels.name, f"{labels.name}_split"
+    if to_split and not (labels.dtype == "category" and holds_strings(labels.cat.categories.to_series())):
+        lines.append(f"adata.obs[{finer!r}] = adata.obs[{source!r}].convert_dtypes().astype(str).astype('category')")
+        source = finer
     # Each line starts from the one before, so that every cluster is cut on its own.
-    finer = f"{groupby}_split"
     for number, label in enumerate(to_split):
-        restriction = (finer if number else groupby, [label])
+        restriction = (finer if number else source, [label])
         options = "resolution=0.3, flavor='igraph', n_iterations=2"
         lines.append(f"sc.tl.leiden(adata, restrict_to={restriction!r}, key_added={finer!r}, {options})")
     return lines
@@ -148,6 +153,16 @@ def _open_names(rows: dict[str, _Row], kept: list[str]) -> list[str]:
         lines.append(f"The names of {listing(proposals, 30)} are proposals, which nobody has accepted.")
     if unnamed := [label for label in kept if label not in named]:
         lines.append(f"The sheet gives no name to {listing(unnamed)}, so those clusters keep their labels.")
+    return lines
+
+
+def _open_lineages(rows: dict[str, _Row], kept: list[str]) -> list[str]:
+    lines = []
+    if lone := [label for label in kept if label not in rows or not rows[label]["lineage"]]:
+        lines.append(f"No lineage for {listing(lone)}, so each is a lineage of its own.")
+    both = {(_value(rows.get(label), label, "name"), _value(rows.get(label), label, "lineage")) for label in kept}
+    if divided := sorted(str(name) for name, count in Counter(name for name, _ in both).items() if count > 1):
+        lines.append(f"The clusters named {listing(divided)} are in different lineages. Give each name one.")
     return lines
 
 

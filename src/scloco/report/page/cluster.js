@@ -27,9 +27,9 @@ function evidence(cluster) {
     cluster.markers.genes.length
       ? markerTable(`markers of ${label}`, cluster.markers, "all other cells", "In all others")
       : aside("No gene passed the test against all other cells."),
-    make("h3", {}, "What tells it from its neighbour, ", clusterLink(closest)),
+    make("h3", {}, "What tells it from its closest cluster, ", clusterLink(closest)),
     againstClosest?.genes.length
-      ? markerTable(`${label} against ${closest}`, againstClosest, closest, "In the neighbour")
+      ? markerTable(`${label} against ${closest}`, againstClosest, closest, "In the closest")
       : aside(againstClosest ? "No gene passed the test against it." : "The genes of these two were not tested."),
     aside(link("Put the two side by side", () => compare(pair[0], pair[1]))),
     ...members,
@@ -59,7 +59,7 @@ function measuresOf({ medians }) {
 /** @param {Cluster} cluster */
 function verdictInWords({ verdict, closest, borderline, replication }) {
   const [before, after] = {
-    distinct: ["Distinct: few cells lie between it and any neighbour, even the closest, ", "."],
+    distinct: ["Distinct: few cells lie between it and any other cluster, even the closest, ", "."],
     continuous: ["Continuous: it really differs from ", ", but runs into it. Its border is a choice."],
     noise: ["Noise: nothing reproducible tells it from ", "."],
   }[verdict ?? "noise"];
@@ -88,10 +88,14 @@ function flagsInWords(cluster) {
     cluster.explained_by &&
       !cluster.split_from &&
       notice(
-        `Its split from a neighbour cannot be told from “${cluster.explained_by}”. That is no reason to merge it.`,
+        `It differs from a similar cluster in “${cluster.explained_by}” too, so that could be what sets them apart. That is no reason to merge it.`,
       ),
     cluster.is_of_one_batch && notice(`Most of its cells come from ${batch}. That alone is no reason to merge it.`),
-    cluster.can_split && notice("A gap runs through it, so it may hold two kinds of cell. You can ask for a split."),
+    cluster.can_split &&
+      notice(
+        "A gap runs through it, so it may hold two kinds of cell.",
+        make("span", { className: "editing" }, " You can ask for a split."),
+      ),
   ];
 }
 

@@ -116,7 +116,7 @@ function paintOfList(embedding, genes) {
 /** @param {Embedding} embedding @param {string} title @param {(number | null)[]} values of the tiles @param {number[]} [range] */
 function paintOfTiles({ tiles, tile_cells }, title, values, range) {
   const known = values.filter((value) => value !== null);
-  const pooling = `Each cell shows the mean of about ${counted(tile_cells)} neighbours in its cluster.`;
+  const pooling = `Each cell shows the mean of about ${counted(tile_cells)} nearby cells of its cluster.`;
   const tooFew = tiles.includes(-1) || known.length < values.length ? " Grey-blue cells are too few to pool." : "";
   const ofValues = known.length ? [Math.min(...known), Math.max(...known)] : [0, 0];
   return paintOfNumbers(title, tiles, values, range ?? ofValues, figures, pooling + tooFew);

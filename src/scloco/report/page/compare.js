@@ -4,7 +4,7 @@ const GENES_EACH_WAY = 10;
 /** Added to a gene's spread, so that one in a few cells does not lead. */
 const LEAST_SPREAD = 0.1;
 let beside = 0;
-/** Once the reader has set the second cluster, only they change it. Until then it is the first one's closest. */
+/** Once the reader has set the second cluster, only they change it. Until then the view opens on the closest. */
 let isBesideSet = false;
 
 /** @param {number} first @param {number} second */
@@ -21,11 +21,10 @@ function startCompare() {
   first.addEventListener("change", () => choose(first.selectedIndex));
   second.addEventListener("change", () => compare(chosen, second.selectedIndex));
   on(["chosen"], () => {
-    if (!isBesideSet) beside = positionOf.get(clusters[chosen].closest ?? "") ?? 0;
+    if (!isBesideSet && view !== "compare") beside = positionOf.get(clusters[chosen].closest ?? "") ?? 0;
   });
   on(["chosen", "edited", "genes", "view"], () => {
     if (view !== "compare") return;
-    isBesideSet = true;
     for (const select of [first, second]) fill(select, ...positions.map((each) => make("option", {}, titleOf(each))));
     first.selectedIndex = chosen;
     second.selectedIndex = beside;

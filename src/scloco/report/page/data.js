@@ -10,7 +10,7 @@ const leafCount = report.nodes.filter((node) => node.is_leaf).length;
 /** @type {("discard" | "split")[]} */
 const ACTIONS = ["discard", "split"];
 
-/** An earlier name was a person's, so it goes before the lists'. Junk gets neither. @param {number} position */
+/** An earlier name was a person's, so it goes before the lists'. Low quality gets neither. @param {number} position */
 function proposalFor(position) {
   const { final_name, earlier_name, known_as, low_quality } = clusters[position];
   return final_name ?? (low_quality ? "" : (earlier_name ?? known_as ?? ""));
@@ -40,7 +40,7 @@ function concerns(cluster) {
     cluster.mixture_of && "doublets?",
     (pieces.length > 0 || cluster.verdict === "noise") && `merge with ${labelsOf(pieces) || cluster.closest}?`,
     cluster.split_from && `${cluster.explained_by} twin of ${cluster.split_from}`,
-    cluster.explained_by && !cluster.split_from && `cannot be told from ${cluster.explained_by}`,
+    cluster.explained_by && !cluster.split_from && `confounded with ${cluster.explained_by}`,
     cluster.is_of_one_batch && `mostly one ${report.batch_key}`,
     cluster.can_split && "gap inside",
     cluster.verdict === null && "too small",

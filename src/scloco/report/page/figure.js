@@ -37,8 +37,10 @@ function drawFigure(canvas, embedding) {
   const isLabelled = byId("labelled", HTMLInputElement).checked;
   const places = placesOf(embedding, size, wholeView(extentOf(embedding)));
   const { placed, unplaced } = isLabelled ? placeLabels(pen, size, places, texts) : { placed: [], unplaced: 0 };
-  // Names need no key if they all stand by their cells.
-  const key = isColouredByClusters() && isLabelled && !unplaced ? null : (paint.key ?? keyOfClusters());
+  // Names need no key if each colour has its label.
+  const isLabelOfEach = colouring !== "clusters" || new Set(texts).size === new Set(embedding.clusters).size;
+  const key =
+    isColouredByClusters() && isLabelled && !unplaced && isLabelOfEach ? null : (paint.key ?? keyOfClusters());
   const swatches = placeSwatches(pen, key?.swatches ?? [], size.width);
   const keyHeight = key ? (swatches.at(-1)?.y ?? KEY_ROW) + KEY_ROW : 0;
 

@@ -2,9 +2,10 @@
 
 let isKeptByBrowser = true;
 
-/** @param {number} position */
+/** With other names from the analyst it is another report, so that old work hides no correction. @param {number} position */
 function ownKey(position) {
-  return `scloco ${report.clustering_id} ${clusters[position].cells_id}`;
+  const { cells_id, final_name, earlier_name, earlier_lineage } = clusters[position];
+  return `scloco ${report.clustering_id} ${cells_id} ${JSON.stringify([final_name, earlier_name, earlier_lineage])}`;
 }
 
 /** The last work on these cells, in any report. A new report starts from it. @param {number} position */
@@ -39,13 +40,13 @@ function restoreWork() {
   if (inherited.length) announce(`Your work on ${labelsOf(inherited)} was taken over from a report of the same cells.`);
 }
 
-/** Take over another report's work, unless the analyst has given other names since. @param {number} position */
+/** Take over another report's work, unless the analyst has given other names since, or tried its split. @param {number} position */
 function inherit(position) {
   const { final_name, earlier_name, earlier_lineage } = clusters[position];
   withStorage((storage) => {
     const [latest] = JSON.parse(storage.getItem(latestKey(position)) ?? "[]");
     const isOverruled = earlier_name !== null && earlier_name !== tidied(latest?.name ?? "");
-    if (!latest || final_name !== null || isOverruled) return;
+    if (!latest || final_name !== null || isOverruled || latest.action === "split") return;
     entries[position] = { ...untouched(position), ...latest, ...(earlier_lineage !== null && { lineage: null }) };
   });
   return isUnsaved(position);

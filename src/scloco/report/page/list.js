@@ -76,9 +76,12 @@ function reveal(row) {
 /** @param {number} position @param {SVGElement | undefined} slice */
 function listRow(position, slice) {
   const cluster = clusters[position];
-  const acceptName = () => accept(position, followersOf(position));
+  const acceptName = () => {
+    if (position !== chosen) choose(position);
+    accept(position, tickedTwins());
+  };
   const name = make("input", { ariaLabel: `Name of cluster ${cluster.label}`, autocomplete: "off" });
-  name.addEventListener("input", () => typeName(position, followersOf(position), name.value));
+  name.addEventListener("input", () => typeName(position, tickedTwins(), name.value));
   name.addEventListener("keydown", (event) => event.key === "Enter" && !name.readOnly && acceptName());
   name.addEventListener("focus", () => entries[position].isDecided || name.select());
   const tick = make("button", { type: "button", className: "tick", ariaLabel: `Accept cluster ${cluster.label}` }, "✓");

@@ -8,7 +8,6 @@ function startNaming() {
   const lineage = byId("lineage", HTMLInputElement);
   const note = byId("note", HTMLTextAreaElement);
   const acceptName = () => accept(chosen, ticked());
-  const tickedTwins = () => ticked().filter((other) => twinsOf[chosen].includes(other) || follows(other, chosen));
   name.addEventListener("input", () => typeName(chosen, tickedTwins(), name.value));
   name.addEventListener("focus", () => entries[chosen].isDecided || name.select());
   name.addEventListener("keydown", (event) => event.key === "Enter" && acceptName());
@@ -54,11 +53,13 @@ function drawJoined() {
   );
 }
 
-/** The clusters that the field of the lineage speaks for: a clicked branch, or those of the chosen cluster's name. */
+/** The clusters that the field of the lineage speaks for: a clicked branch, or the chosen one, its twins and namesakes. */
 function ofOneLineage() {
   const isNamesake = (/** @type {number} */ other) => entries[other].isDecided && nameOf(other) === nameOf(chosen);
   const namesakes = nameOf(chosen) ? positions.filter(isNamesake) : [];
-  return [...new Set(branch.length ? branch : [chosen, ...namesakes])].filter((each) => !isDiscarded(each));
+  return [...new Set(branch.length ? branch : [chosen, ...tickedTwins(), ...namesakes])].filter(
+    (each) => !isDiscarded(each),
+  );
 }
 
 /** @param {HTMLInputElement} field */
@@ -76,6 +77,11 @@ function drawLineage(field) {
 
 function ticked() {
   return [...offered.keys()].filter((other) => offered.get(other) && !entries[other].action);
+}
+
+/** Those that take the chosen cluster's name as it is typed. */
+function tickedTwins() {
+  return ticked().filter((other) => twinsOf[chosen].includes(other) || follows(other, chosen));
 }
 
 function drawAccept() {

@@ -77,13 +77,15 @@ async function loadSheet(file) {
       throw new Error("your own work was kept");
     }
     edit(loaded);
-    // What the sheet has no word on is still the reader's own, and as saved or unsaved as it was.
-    for (const [position, entry] of loaded) entriesInSheet[position] = { ...entriesInSheet[position], ...entry };
+    // What the sheet has no word on is still the reader's own, and so is marked as not saved.
+    for (const [position, entry] of loaded) entriesInSheet[position] = { ...untouched(position), ...entry };
+    const differing = [...loaded.keys()].filter(isUnsaved);
+    const kept = differing.length ? ` Your earlier work on ${labelsOf(differing)}, which it lacks, was kept.` : "";
     keep([...loaded.keys()]);
     tell("saved");
     const nameCount = [...loaded.values()].filter((entry) => entry.name).length;
     const doubt = isUnicode ? "" : " It was read as Western European: if a name is garbled, save it as CSV UTF-8.";
-    announce(`Loaded ${several(nameCount, "chosen name")} from ${file.name}.${doubt}`);
+    announce(`Loaded ${several(nameCount, "chosen name")} from ${file.name}.${kept}${doubt}`);
   } catch (error) {
     announce(`${file.name} was not loaded: ${error instanceof Error ? error.message : error}.`);
   }

@@ -73,13 +73,6 @@ function follows(other, position) {
   return entries[other].leader === clusters[position].cells_id;
 }
 
-/** The twins that take a cluster's name with it: all but those that have a decision of their own. @param {number} position */
-function followersOf(position) {
-  return twinsOf[position].filter(
-    (other) => !clusters[other].low_quality && (!isClosed(other) || follows(other, position)),
-  );
-}
-
 /** The twins that were kept under another name. @param {number} position */
 function partedTwins(position) {
   const isKept = (/** @type {number} */ each) => entries[each].isDecided && !entries[each].action;
