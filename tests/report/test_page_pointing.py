@@ -36,10 +36,10 @@ def test_a_click_on_a_label_chooses_its_cluster_and_44_keep_their_names(reader, 
 def test_no_label_stands_on_another_clusters_cells(reader, odd):
     # A small cluster in the middle of a large one, whose own middle it is too.
     rng = np.random.default_rng(0)
-    radius = odd.obs["cell_type"].astype(str).map({"0": 1, "1,2": 0.05}).to_numpy()
+    radius = odd.obs["cell_type"].astype(str).map({"Glía; a/b": 1, "1,2": 0.05}).to_numpy()
     angle = rng.uniform(0, 2 * np.pi, odd.n_obs)
     around = np.sqrt(rng.uniform(0.1, 1, odd.n_obs)) * radius * [np.cos(angle), np.sin(angle)]
-    odd.obsm["X_umap"] = np.where(np.isnan(around), 4, around).T
+    odd.obsm["X_umap"] = np.where(np.isnan(around), 3, around).T
     reader.read(odd)
     (label,) = [each for each in labels_on_map(reader) if each["text"] == "1,2"]
     reader.click("#labelled")
@@ -95,6 +95,7 @@ def test_a_narrow_page_stays_where_it_is_read_and_scrolls_over_the_cells(reader,
     reader.resize(600, 700)
     reader.read(many)
     label = labels_on_map(reader)[-1]
+    reader.ask("middle.scrollIntoView() ?? 0")
     frame, before = reader.box("#map"), reader.ask("scrollY")
     reader.click_at(frame["x"] + label["x"], frame["y"] + label["y"] - 1)
     assert (chosen(reader), reader.ask("scrollY")) == (label["text"], before)
