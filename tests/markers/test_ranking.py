@@ -177,6 +177,18 @@ def test_a_gene_that_a_treatment_switches_on_is_no_conserved_marker(treated_shar
         assert table[column][0] == pytest.approx(untreated[column][table["gene"][0]], rel=1e-5)
 
 
+def test_a_conserved_marker_is_in_a_tenth_of_the_cells_of_every_condition():
+    adata = planted((800, 800, 800))
+    adata.obs["treated"] = np.arange(adata.n_obs) % 2 == 0
+    is_own = adata.obs["cell_type"] == "type 0"
+    share = np.where(adata.obs["treated"], 0.9, 0.07)
+    draw = np.random.default_rng(0).random(adata.n_obs)
+    adata = with_genes(adata, induced=4.0 * (is_own & (draw < share)), steady=4.0 * (is_own & (draw < 0.2)))
+    ranking = scloco._store.load(run(adata, conserved_in="treated"), KEY).ranking("type 0").set_index("gene")
+    assert ranking.loc["induced", "pval_adj"] < 0.05
+    assert (ranking.loc["induced", "why_not"], ranking.loc["steady", "marker"]) == ("not in every condition", True)
+
+
 @pytest.mark.parametrize("reference", ["rest", "type 0"])
 def test_a_cluster_that_a_condition_lacks_is_judged_on_the_others(reference, log):
     adata = planted((120, 120, 64, 12), n_markers=8)

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from scloco._base.limits import MIN_CLUSTER_SIZE
+from scloco._base.marker_rule import ENOUGH_TO_SEE
+from scloco._base.reasons import WhyNot
 from scloco._base.types import Array
 from scloco.data.matrix import cross_counts
+from scloco.data.summary import summarise
 from scloco.markers.contrasts import Contrast
 from scloco.markers.findings import ContrastScores, Findings
 from scloco.markers.search import MarkerSearch
@@ -63,14 +66,35 @@ class Conservation:
             settings += found.settings
         assert overall is not None
 
+        is_rare = self._rare_in_some_condition(search)
         by_contrast = []
         for position, together in enumerate(search.measure(self.contrasts)):
             assert together.significance is not None
             is_turned = np.sign(weakest[position].difference) != np.sign(together.difference)
             significance = together.significance.confirmed_by(np.maximum(highest_pvalue[position], is_turned))
+            is_lost = is_rare[np.where(together.difference < 0, 1, 0), position, np.arange(len(is_turned))]
+            significance = significance.failing(is_lost, WhyNot.NOT_CONSERVED)
             how_tested: Any = {"test": together.test, "shares_batches": together.shares_batches}
             by_contrast.append(replace(weakest[position], significance=significance, **how_tested))
         return Findings(by_contrast, overall, search.sample.spread, search.sample.is_varying, settings)
+
+    def _rare_in_some_condition(self, search: MarkerSearch) -> Array:
+        """Mark, for the targets and then the reference, the contrasts x genes that only some conditions have in sight.
+
+        Pooled shares would hide that a gene which a treatment switches on is in hardly any untreated cell.
+        """
+        survey = search.survey
+        is_seen, is_missed = np.zeros((2, 2, len(self.contrasts), len(survey.source.features)), bool)
+        n_clusters = len(survey.summary.sizes)
+        for condition in np.flatnonzero(self.judged.any(axis=1)):
+            labels = np.where(self.conditions == condition, survey.labels, -1)
+            summary = summarise(survey.source.X, labels, survey.source.features, search.executor, n_clusters=n_clusters)
+            for position in np.flatnonzero(self.judged[condition]):
+                contrast = self.contrasts[position]
+                shares = np.array([summary.side(side).fraction for side in (contrast.targets, contrast.reference)])
+                is_seen[:, position] |= shares >= ENOUGH_TO_SEE
+                is_missed[:, position] |= shares < ENOUGH_TO_SEE
+        return is_seen & is_missed
 
     def _searches(self) -> list[tuple[Array, Array]]:
         """List each search's cells, and the positions of the contrasts that it judges."""

@@ -57,6 +57,10 @@ class Significance:
         why_not = np.where(is_candidate & (adjusted >= SIGNIFICANCE), WhyNot.NOT_CONSERVED, self.why_not)
         return Significance(np.maximum(self.pvalue, in_conditions), np.maximum(self.adjusted, adjusted), why_not)
 
+    def failing(self, is_failed: Array, reason: WhyNot) -> "Significance":
+        """Take some significant genes for no markers, and leave their p-values."""
+        return replace(self, why_not=np.where(is_failed & (self.why_not == 0), reason, self.why_not))
+
 
 def significance_of(
     as_given: Hypotheses,
