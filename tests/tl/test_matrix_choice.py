@@ -75,6 +75,16 @@ def test_a_scale_that_is_only_assumed_is_named(adata, counts, log):
     assert "assuming that .X is log-normalised" in log.text
 
 
+def test_log_values_of_some_genes_are_known_by_the_counts_in_them(counts, log):
+    run(sc.datasets.pbmc68k_reduced(), "louvain")
+    assert "assuming" not in log.text
+    counts.X = np.log1p(
+        counts.X.toarray() * np.resize([1, 1, 1, 0], counts.n_obs)[:, None] ** (np.arange(120) > 20)
+    ).round(3)
+    run(counts)
+    assert "assuming" in log.text
+
+
 def test_logs_of_counts_that_were_corrected_for_depth_are_normalised(adata, log):
     corrected = adata.X.expm1().toarray() * np.random.default_rng(0).lognormal(0, 0.1, (adata.n_obs, 1))
     adata.X = np.log1p(np.round(corrected))

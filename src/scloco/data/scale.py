@@ -10,7 +10,7 @@ from scloco._base.limits import LARGEST_LOG_VALUE
 from scloco._base.types import Array, Matrix
 from scloco.data.matrix import blocks, read, within
 
-#: "log" is borne out by the cells' totals. "assumed log" is what remains when nothing else fits.
+#: "log" is borne out by the cells' totals, or by the counts in them. "assumed log" is what remains.
 Kind = Literal["log", "assumed log", "log of counts", "scaled", "counts", "unlogged", "logged twice"]
 
 _WHOLE_CELLS = 100
@@ -21,6 +21,9 @@ _LEAST_CELLS = 6
 # dropping some genes afterwards, leaves a little. Raw libraries vary by more.
 _EQUAL_TOTALS = 3e-4
 _SIMILAR_TOTALS = 0.2
+# Files round their values, so a count comes back within this of a whole number, if it is no larger than the next.
+_ROUNDING = 0.05
+_SMALL_COUNT = 10
 # Logging log-normalised values again leaves them below this.
 _LARGEST_DOUBLE_LOG = 3
 
@@ -90,7 +93,9 @@ class Glimpse:
         if _spread_of_totals(unlogged) < _SIMILAR_TOTALS:
             return "log"
         were_whole = unlogged.nnz > 0 and np.allclose(unlogged.data, np.round(unlogged.data), rtol=1e-5, atol=0)
-        return "log of counts" if were_whole else "assumed log"
+        if were_whole:
+            return "log of counts"
+        return "log" if _are_scaled_counts(unlogged) else "assumed log"
 
 
 def scale_of_first_values(X: Matrix, log_base: float) -> Scale:
@@ -102,6 +107,18 @@ def scale_of_first_values(X: Matrix, log_base: float) -> Scale:
         if (block != 0).sum():
             break
     return glimpse.scale(log_base)
+
+
+def _are_scaled_counts(cells: sparse.csr_array) -> bool:
+    """Whether each cell has whole multiples of a unit of its own, which holds even if only some genes were kept."""
+    if cells.shape[0] < _LEAST_CELLS:
+        return False
+    units = np.minimum.reduceat(cells.data, cells.indptr[:-1])
+    multiples = cells.data / np.repeat(units, np.diff(cells.indptr))
+    small = multiples[(multiples > 1 + _ROUNDING) & (multiples < _SMALL_COUNT)]
+    are_whole = len(small) >= cells.shape[0] and np.quantile(np.abs(small - small.round()), 0.9) < _ROUNDING
+    # Counts that were never scaled have one unit in all cells.
+    return bool(are_whole and np.log(units).std() > _ROUNDING)
 
 
 def _spread_of_totals(cells: sparse.csr_array) -> float:

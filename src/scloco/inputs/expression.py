@@ -103,8 +103,8 @@ class Expression:
             )
         elif scale.kind == "assumed log":
             caution(
-                f"assuming that {self.name} is log-normalised, which the cells' totals do not confirm, as after "
-                "keeping some genes only. If it was never logged, run sc.pp.log1p on it.",
+                f"assuming that {self.name} is log-normalised, which its values do not confirm. "
+                "If it was never logged, run sc.pp.log1p on it.",
                 for_readers="The expression values were taken to be log-normalised, which could not be confirmed.",
             )
 

@@ -1,5 +1,6 @@
 """What surrounds every tool's computation: its guards, its threads, and the first pass over the matrix."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -85,7 +86,9 @@ def writable(adata: AnnData, *, copy: bool) -> AnnData:
 
 
 def _log_compiling() -> None:
-    logg.warning("compiling scloco's kernels, which takes a few seconds, once after installing")
+    # It explains a wait, and is no warning. scanpy's log has no other level that shows by default.
+    if settings.verbosity:
+        print("Compiling scloco, which takes a few seconds, once after installing.", file=sys.stderr)
 
 
 def _threads(n_jobs: int | None) -> int | None:
