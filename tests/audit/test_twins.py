@@ -61,9 +61,9 @@ def test_a_split_that_cannot_be_told_from_a_covariate_says_so_and_shares_no_name
     adata = study(kinds, np.zeros(400, bool), np.random.default_rng(0), sample=kinds)
     scloco.tl.cluster_tree(adata, "cell_type", covariates="sample")
     table = scloco.get.overview(adata, known_markers={"first": ["0", "1"]})
-    assert set(table["flags"]) == {"its split from a neighbour cannot be told from sample"}
+    assert set(table["flags"]) == {"confounded with sample"}
     assert table["known_as"].dropna().to_dict() == {"0": "first"}
-    assert "cannot be told from 'sample'. That is no reason to merge." in log.text
+    assert "Confounded with 'sample', which may be" in log.text
 
 
 def test_donors_that_are_nested_in_a_condition_leave_the_blame_to_it(log):

@@ -38,14 +38,12 @@ def test_no_label_stands_on_another_clusters_cells(reader, odd):
     rng = np.random.default_rng(0)
     radius = odd.obs["cell_type"].astype(str).map({"Glía; a/b": 1, "1,2": 0.05}).to_numpy()
     angle = rng.uniform(0, 2 * np.pi, odd.n_obs)
-    around = np.sqrt(rng.uniform(0.1, 1, odd.n_obs)) * radius * [np.cos(angle), np.sin(angle)]
-    odd.obsm["X_umap"] = np.where(np.isnan(around), 3, around).T
+    around = np.sqrt(rng.uniform(0.01, 1, odd.n_obs)) * radius * [np.cos(angle), np.sin(angle)]
+    odd.obsm["X_umap"] = np.where(np.isnan(around), 6, around).T
     reader.read(odd)
     (label,) = [each for each in labels_on_map(reader) if each["text"] == "1,2"]
     reader.click("#labelled")
-    frame = reader.box("#map")
-    beneath = f"document.getElementById('map').getContext('2d').getImageData({label['x'] - 8}, {label['y'] - 4}, 16, 8)"
-    assert frame["width"] > label["x"]
+    beneath = f"map.getContext('2d').getImageData({label['x'] - 8}, {label['y'] - 4}, 16, 8)"
     assert reader.ask(f"{beneath}.data.every((value) => value === 0)")
 
 

@@ -140,9 +140,9 @@ def _flags(cluster: Any) -> str:
     if cluster.borderline:
         flags.append("borderline verdict")
     if pd.notna(cluster.split_from):
-        flags.append(f"split from {cluster.split_from} by {cluster.explained_by}")
+        flags.append(f"twin, split from {cluster.split_from} by {cluster.explained_by}")
     elif pd.notna(cluster.explained_by):
-        flags.append(f"its split from a neighbour cannot be told from {cluster.explained_by}")
+        flags.append(f"confounded with {cluster.explained_by}")
     if pd.notna(getattr(cluster, "mostly_from", None)):
         flags.append(f"{cluster.largest_batch_share:.0%} from the batch {cluster.mostly_from}")
     if cluster.can_split:

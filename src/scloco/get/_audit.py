@@ -32,7 +32,7 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
     `group`, `n_cells`
         The cluster and its size.
     `verdict`, `closest`
-        Its verdict against the neighbour that it is hardest to tell from, and that neighbour. ``"distinct"``: a gap
+        Its verdict against the cluster that it is hardest to tell from, and that cluster. ``"distinct"``: a gap
         separates them. ``"continuous"``: they really differ, but run into each other. ``"noise"``: nothing
         reproducible tells them apart.
     `borderline`
@@ -40,9 +40,9 @@ def clusters(adata: AnnData, *, key: str | None = None, groupby: str | None = No
     `merged_as`
         The label that :func:`merged_labels` gives its cells.
     `explained_by`, `split_from`
-        The covariate that its split from a neighbour follows, if there is one. If the two are one type by their own
-        genes, they are twins, and `split_from` names the other. If it is missing, the split cannot be told from the
-        covariate, and is no reason to merge.
+        The covariate that its split from a similar cluster follows, if there is one. If the two are one type by their
+        own genes, they are twins, and `split_from` names the other. If that is missing, the cluster is only confounded
+        with the covariate, which is no reason to merge.
     `low_quality`
         Whether it looks like damaged cells or empty droplets. Look at it, and remove it.
     `genes_per_cell`, `mito_share`
@@ -85,7 +85,7 @@ def merged_labels(
     """Return each cell's label after the audit's merges, ready for `.obs`.
 
     By default it undoes only the cuts that are surely through noise, and leaves a cluster alone if its verdict is
-    borderline, if it looks like junk or doublets, or if it has a gap inside. A merged group takes the name of its
+    borderline, if it is low quality or doublets, or if it has a gap inside. A merged group takes the name of its
     largest cluster. It works on a subset of the audited cells too, but is refused once the column has been
     clustered again.
 
@@ -146,7 +146,7 @@ def _log_merges(present: pd.DataFrame) -> None:
     logg.info(f"merged {first_few(groups) or 'nothing'}")
     is_flagged = merged["mixture_of"].notna() | merged[["low_quality", "can_split"]].eq(True).any(axis=1)
     if is_flagged.any():
-        logg.warning(f"merged {listing(merged['name'][is_flagged])}, flagged as doublets, as junk or for a gap inside.")
+        logg.warning(f"merged {listing(merged['name'][is_flagged])}, flagged for doublets, low quality or a gap.")
 
 
 @shared_docs
@@ -163,7 +163,7 @@ def resolutions(adata: AnnData, *, key: str = "cluster_audit") -> pd.DataFrame:
     Returns
     -------
     A row for each column, indexed by its name: `n_clusters`; how many are `distinct`, `continuous` and `noise`; how
-    many `can_split`, and how many are `explained` by a covariate, as doublets or as junk; and `n_populations`.
+    many `can_split`, and how many are `explained` by a covariate, doublets or low quality; and `n_populations`.
 
     Examples
     --------

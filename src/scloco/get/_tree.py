@@ -204,7 +204,7 @@ def overview(
         against its sibling in the tree.
     `known_as`, `known_genes`, `known_score`, `runner_up`, `unnamed_because`
         With `known_markers`: the name that fits it, the genes behind that, its z-score, and the next best that fits.
-        Where there is no name, the last says why: the cluster is junk or doublets, nothing fits, two lists fit alike,
+        Where there is no name, the last says why: it is low quality or doublets, nothing fits, two lists fit alike,
         or its twin fits another. Twins are one type that a covariate split, and they get one name. See
         :func:`name_scores`.
     `"column: value"`

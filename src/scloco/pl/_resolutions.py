@@ -65,7 +65,7 @@ def resolutions(
     """Draw how cells flow from each audited column to the next, with the clusters coloured by their verdicts.
 
     A cluster's height is its share of the cells, and it is named where there is room. Hatched ones are explained by a
-    covariate, as doublets or as junk.
+    covariate, as doublets or as low quality.
 
     Parameters
     ----------
@@ -197,6 +197,6 @@ def _draw_legend(ax: Axes, *, any_hatched: bool) -> None:
     handles = [Patch(color=colour, label=verdict) for verdict, colour in _colours.VERDICTS.items()]
     ncols = len(handles)
     if any_hatched:
-        handles.append(Patch(fill=False, hatch=_HATCH, label="covariate, doublets or junk"))
+        handles.append(Patch(fill=False, hatch=_HATCH, label="covariate, doublets or low quality"))
         ncols = len(handles) // 2
     ax.legend(handles=handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=ncols)

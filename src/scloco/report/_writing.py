@@ -62,7 +62,7 @@ def write_report(
     composition
         Columns of `.obs`, such as the donor and the condition, whose shares of each cluster are shown. They can
         colour the cells too. Of a measurement, such as `n_genes`, each cluster's median is shown, and the cells are
-        coloured by the means of small groups of neighbours.
+        coloured by the means of small groups of nearby cells.
     names
         A column of `.obs` with earlier names, which need not follow today's clusters. Each cluster shows what its cells
         were called, and that name is proposed if 80% of them had it.

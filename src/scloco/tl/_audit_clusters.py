@@ -35,7 +35,7 @@ def audit_clusters(
     rng: Seed = 0,
     copy: bool = False,
 ) -> AnnData | None:
-    """Say which clusters are distinct, which run into a neighbour, and which are cuts through noise.
+    """Say which clusters are distinct, which run into another, and which are cuts through noise.
 
     It also points out splits that a covariate accounts for, clusters of doublets, and clusters with a gap inside.
     :func:`cluster_loco` and :func:`cluster_tree` run the same audit, and give the same verdicts with the same options.

@@ -148,10 +148,11 @@ def note_audit(audit: StoredAudit) -> None:
 
     is_merged = table["merged_as"].duplicated(keep=False)
     if is_merged.any():
-        note(Concern.NOISE, f"Only noise tells {some(is_merged)} from a neighbour. get.merged_labels merges them.")
+        note(Concern.NOISE, f"Only noise tells {some(is_merged)} from their closest. get.merged_labels merges them.")
     is_in_doubt = (table["verdict"] == "noise") & ~is_merged & ~is_junk
     if is_in_doubt.any():
-        note(Concern.NOISE, f"{some(is_in_doubt)} may differ from a neighbour by noise alone: let the biology decide.")
+        line = f"{some(is_in_doubt)} may differ from the closest cluster by noise alone: let the biology decide."
+        note(Concern.NOISE, line)
 
     for covariate, rows in table.groupby("explained_by"):
         pairs = sorted({tuple(sorted(pair)) for pair in rows["split_from"].dropna().items()})
@@ -161,8 +162,8 @@ def note_audit(audit: StoredAudit) -> None:
         # Those of the batches have their own line.
         untold = rows.index[rows["split_from"].isna()] if covariate != audit.params.get("batch_key") else []
         if len(untold):
-            line = f"What sets {listing(untold, _FEW)} apart from a neighbour cannot be told from {covariate!r}."
+            line = f"Confounded with {covariate!r}, which may be what sets them apart: {listing(untold, _FEW)}."
             note(Concern.TWINS, f"{line} That is no reason to merge.")
-    has_gap = table["can_split"] & ~is_junk
+    has_gap = table["can_split"] & ~is_junk & table["mixture_of"].isna()
     if has_gap.any():
         note(Concern.GAP, f"There is a gap inside {some(has_gap)}. Cluster each again on its own.")
