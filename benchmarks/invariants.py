@@ -59,7 +59,7 @@ def markers_by_type(adata):
 
 
 def first_page(design, groupby):
-    """Name the types as the manual does, unless they have their authors' names, and find their markers."""
+    """Merge noise and twins, unless they have their authors' names, and find their markers."""
     adata = design.adata
     options = {"batch_key": design.batch_key, "covariates": design.condition}
     if groupby == "type":

@@ -5,7 +5,7 @@ from itertools import permutations
 import pandas as pd
 import scanpy as sc
 from blood import SET_ASIDE, STUDIES, lineage_of, study
-from common import IMAGES, normalised, run, seconds, show, sized
+from common import normalised, run, seconds, show, sized
 from names import by_scloco, by_ulm
 from simulations import leiden
 
@@ -94,7 +94,6 @@ def shared(folder):
     show(pd.concat([table, table.mean().to_frame("mean").T]), 2)
     best = scloco.get.shared_markers(studies, n_genes=10)
     print(best.groupby("group", observed=True)["gene"].agg(" ".join).to_string())
-    scloco.pl.shared_markers(studies, save=IMAGES / "shared_markers.png", show=False)
 
 
 def cost(_):

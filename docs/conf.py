@@ -6,27 +6,20 @@ copyright = f"2026, {author}"
 release = metadata.version(project)
 
 extensions = [
-    "myst_nb",
+    "myst_parser",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
     "matplotlib.sphinxext.plot_directive",
 ]
 templates_path = ["_templates"]
-exclude_patterns = ["_build", "_templates", "jupyter_execute"]
+exclude_patterns = ["_build", "_templates"]
 html_theme = "furo"
 default_role = "literal"
 autodoc_typehints = "none"
 napoleon_use_rtype = False
 napoleon_use_ivar = True
 myst_heading_anchors = 3
-
-# The notebooks keep their outputs. CI overrides this, to check that they still run.
-nb_execution_mode = "off"
-nb_execution_in_temp = True
-nb_execution_raise_on_error = True
-# In a new environment scanpy's neighbours first compile for over a minute, and CI gives them a fifth of the machine.
-nb_execution_timeout = 1200
 
 plot_include_source = True
 plot_html_show_source_link = plot_html_show_formats = False

@@ -15,7 +15,6 @@ KNOWN = {
     "Progenitors": ["PRSS57", "EGFL7", "CYTL1"],
 }
 
-sc.settings.verbosity = "error"
 adata = sc.datasets.pbmc68k_reduced()
 scloco.tl.cluster_tree(adata, "louvain")
 
@@ -24,6 +23,6 @@ table = overview[["n_cells", "verdict"]].assign(name=overview["known_as"].fillna
 table["markers"] = overview["genes"]
 print(table.to_string())
 
-scloco.pl.tree(adata, n_genes=2, save="./quickstart.png", show=False)
+scloco.pl.tree(adata, n_genes=2, return_fig=True).savefig("quickstart.png")
 scloco.write_report(adata, "report.html", known_markers=KNOWN, composition="phase", title="700 blood cells")
 print("Saved quickstart.png and report.html. Open the report in a browser.")

@@ -141,7 +141,7 @@ def _requests(rows: dict[str, _Row], labels: pd.Series) -> list[str]:
     # Each line starts from the one before, so that every cluster is cut on its own.
     for number, label in enumerate(to_split):
         restriction = (finer if number else source, [label])
-        options = "resolution=0.3, flavor='igraph', n_iterations=2"
+        options = "resolution=0.5, flavor='igraph', n_iterations=2"
         lines.append(f"sc.tl.leiden(adata, restrict_to={restriction!r}, key_added={finer!r}, {options})")
     return lines
 
