@@ -24,7 +24,7 @@ PROGRAMMES = {
     ("B",): "CD79A MS4A1 CD79B TCL1A BANK1 VPREB3 FCER2",
     ("B", "Monocyte", "cDC", "pDC"): "CD74 HLA-DRA HLA-DPB1 HLA-DRB1",
     ("Monocyte", "cDC", "pDC"): "CST3 TYROBP FCER1G GRN",
-    ("Monocyte",): "LYZ S100A9 S100A8 FCN1 CD14 VCAN LST1 CFD",
+    ("Monocyte",): "LYZ S100A9 S100A8 FCN1 CD14 VCAN LST1 CFD AIF1 CTSS MS4A6A S100A12 CSTA CYBB MNDA",
     ("cDC", "pDC"): "FLT3 SERPINF1 PLD4 PPP1R14B CCDC88A",
     ("cDC",): "FCER1A CLEC10A CD1C ENHO CD1E NDRG2",
     ("pDC",): "LILRA4 IL3RA CLEC4C TCF4 IRF7 JCHAIN",
@@ -35,7 +35,7 @@ SPREADS |= {("cDC", "pDC"): 0.4, ("cDC",): 0.25, ("pDC",): 0.25}
 NAIVE = "CCR7 SELL LEF1 TCF7 NOSIP FHIT"
 MEMORY = "S100A4 KLRB1 ANXA1 LGALS1 AQP3 ITGB1"
 INTERFERON = "ISG15 IFI6 MX1 IFIT1 IFIT3 ISG20"
-INTERFERON_IN_MONOCYTES = "CCL8 CXCL10 APOBEC3A CXCL11 IFITM3 RSAD2 IDO1 IL1RN TNFSF10 CCL7"
+INTERFERON_IN_MONOCYTES = "CCL8 CXCL10 APOBEC3A CXCL11 IFITM3 RSAD2 IDO1 IL1RN"
 MITOCHONDRIAL = "MT-CO1 MT-CO2 MT-CO3 MT-ND1 MT-ND4 MT-CYB"
 
 
@@ -48,7 +48,7 @@ def mean_counts(cells, rng):
     for types, genes in PROGRAMMES.items():
         for place, gene in enumerate(genes.split()):
             means[gene] = np.where(np.isin(truth, types), 9 / (1 + place / 2), 0.03)
-    means |= {gene: np.where(is_treated, 0.7, 0.1) * (1 + 5 * is_responding) for gene in INTERFERON.split()}
+    means |= {gene: np.where(is_treated, 0.7, 0.1) * (1 + 3 * is_responding) for gene in INTERFERON.split()}
     for place, gene in enumerate(INTERFERON_IN_MONOCYTES.split()):
         means[gene] = np.where(is_responding, 16 / (1 + place), 0.01)
     means |= {gene: np.full(len(cells), 6.0) for gene in MITOCHONDRIAL.split()}
@@ -71,7 +71,7 @@ def simulated_study():
     rng = np.random.default_rng(0)
     cells = pd.DataFrame({"truth": np.repeat(list(N_CELLS), list(N_CELLS.values()))})
     cells["donor"] = rng.choice([f"donor {number}" for number in range(1, 7)], len(cells))
-    cells["condition"] = rng.choice(["control", "interferon"], len(cells))
+    cells["condition"] = np.resize(["control", "interferon"], len(cells))
     means = mean_counts(cells, rng)
 
     # A damaged cell has lost most of its RNA, but not its mitochondria.
