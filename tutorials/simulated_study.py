@@ -57,7 +57,7 @@ def mean_counts(cells, rng):
     is_cd4 = truth == "CD4 T"
     progress = rng.random(len(cells))
     for genes, level in [(NAIVE, 1 - progress), (MEMORY, progress)]:
-        means |= dict.fromkeys(genes.split(), 0.03 + 5 * level ** 2 * is_cd4)
+        means |= dict.fromkeys(genes.split(), 0.03 + 5 * level**2 * is_cd4)
 
     unnamed = np.tile(rng.lognormal(-1.3, 1, N_UNNAMED_GENES), (len(cells), 1))
     for group, spread in SPREADS.items():

@@ -173,7 +173,7 @@ def _of_batches(params: Params, names: Sequence[str | None], shares_batches: Any
     if len(pooled) == len(names):
         return [f"Too few cells shared a {batch} for comparisons within it, so all cells were pooled."]
     exceptions = f", except for {_some_clusters(pooled)}, for which all cells were pooled" if pooled else ""
-    return [f"Comparisons were made within each {batch}{exceptions}."]
+    return [f"Markers came from comparisons within each {batch}{exceptions}."]
 
 
 def _of_conditions(stored: _store.Stored) -> list[str]:

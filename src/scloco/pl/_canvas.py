@@ -28,6 +28,7 @@ MAX_ROWS = 60
 _MIN_FONT_SIZE = 6
 _TITLE_PADDING = 0.5  # in rows
 _CAPTION_HEIGHT = 0.5
+_LEGEND_COLUMN_WIDTH = 1.6
 
 _SWITCHED_OFF = [
     "text.parse_math",
@@ -70,6 +71,11 @@ def new_figure(width: float, height: float, figsize: Size) -> Figure:
     settings["axes.titlesize"] = _text.TITLE_SCALE * font_size
     mpl.rcParams.update(settings)
     return plt.figure(figsize=figsize, layout="constrained")
+
+
+def legend_columns(width: float, most: int) -> int:
+    """Return how many columns a legend can have under contents of some width, and not be cut off."""
+    return max(min(most, int(width / _LEGEND_COLUMN_WIDTH)), 1)
 
 
 def readable_groups(groups: Groups, known: list[str], most: int) -> list[str]:

@@ -93,7 +93,7 @@ def name_scores(
         keys: list[Any] = _draw_scores(left, naming, leaves, lists)
         _text.label_rows(left, row_labels)
         keys += _draw_genes(right, genes, leaves)
-        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+        figure.legend(handles=keys, loc="outside lower center", ncols=_canvas.legend_columns(width, len(keys)))
     return _canvas.finish([left, right], "name_scores", show, save, return_fig)
 
 

@@ -26,7 +26,6 @@ _MIN_AXES_WIDTH = 1.5
 _BARE_STEP = 0.14  # the length of a branch that carries no genes
 _LABEL_SCALE = 0.85
 _KEYS_WIDTH = 1.3
-_KEY_WIDTH = 1.6  # of one column of the legend
 _EXTRA_HEIGHT = 0.9
 _BAND_COLOUR = "#EFEFEF"
 _GENE_TEXT = {"style": "italic"}
@@ -126,7 +125,7 @@ def tree(
         ]
         if has_bands:
             keys.append(Patch(color=_BAND_COLOUR, label="one population"))
-        figure.legend(handles=[*keys, *dot_keys], loc="outside lower center", ncols=min(4, int(width / _KEY_WIDTH)))
+        figure.legend(handles=[*keys, *dot_keys], loc="outside lower center", ncols=_canvas.legend_columns(width, 4))
     return _canvas.finish([left, right], "tree", show, save, return_fig)
 
 

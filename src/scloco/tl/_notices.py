@@ -111,8 +111,8 @@ def note_lack_of_donors(names: Sequence[str], tests: Sequence[str | None], batch
     lacking = [name for name, test in zip(names, tests, strict=True) if test == "cluster"]
     if batch_key is not None and lacking:
         line = (
-            f"Too few batches of {batch_key!r} hold enough cells of {listing(lacking, _FEW)} and of the reference, so "
-            "those markers may not recur in another."
+            f"Too few batches of {batch_key!r} hold enough cells of {listing(lacking, _FEW)} to tell whether their "
+            "markers would recur in another."
         )
         record(line)
         note(Concern.FEW_SAMPLES, line)

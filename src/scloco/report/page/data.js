@@ -42,7 +42,7 @@ function concerns(cluster) {
     cluster.split_from && `${cluster.explained_by} twin of ${cluster.split_from}`,
     cluster.explained_by && !cluster.split_from && `confounded with ${cluster.explained_by}`,
     cluster.is_of_one_batch && `mostly one ${report.batch_key}`,
-    cluster.can_split && "gap inside",
+    cluster.can_split && !cluster.low_quality && !cluster.mixture_of && "gap inside",
     cluster.verdict === null && "too small",
   ].flatMap((concern) => (concern ? [concern] : []));
 }
