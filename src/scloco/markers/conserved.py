@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -72,14 +71,14 @@ class Conservation:
             assert together.significance is not None
             is_turned = np.sign(weakest[position].difference) != np.sign(together.difference)
             significance = together.significance.confirmed_by(np.maximum(highest_pvalue[position], is_turned))
-            is_lost = is_rare[np.where(together.difference < 0, 1, 0), position, np.arange(len(is_turned))]
-            significance = significance.failing(is_lost, WhyNot.NOT_CONSERVED)
-            how_tested: Any = {"test": together.test, "shares_batches": together.shares_batches}
-            by_contrast.append(replace(weakest[position], significance=significance, **how_tested))
+            in_targets, in_reference = is_rare[:, position]
+            is_lost = np.where(together.difference < 0, in_reference, in_targets)
+            scores = replace(weakest[position], significance=significance.failing(is_lost, WhyNot.NOT_CONSERVED))
+            by_contrast.append(replace(scores, test=together.test, shares_batches=together.shares_batches))
         return Findings(by_contrast, overall, search.sample.spread, search.sample.is_varying, settings)
 
     def _rare_in_some_condition(self, search: MarkerSearch) -> Array:
-        """Mark, for the targets and then the reference, the contrasts x genes that only some conditions have in sight.
+        """Mark sides x contrasts x genes that are in enough cells in one condition, and in too few in another.
 
         Pooled shares would hide that a gene which a treatment switches on is in hardly any untreated cell.
         """

@@ -106,7 +106,7 @@ def write_report(
     template = jinja2.Template(_source("page.html"), autoescape=True)
     as_json = htmlsafe_json_dumps(report, allow_nan=False, separators=(",", ":"))
     script = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
-    style = _source("style.css") + _source("print.css")
+    style = "".join(_source(f"{name}.css") for name in ("style", "narrow", "print"))
     page = template.render(report=report, as_json=as_json, script=script, style=style, version=version("scloco"))
     _write_whole(page, path.resolve())
     logg.info(f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")
