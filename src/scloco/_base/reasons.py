@@ -40,7 +40,7 @@ FOR_A_CLUSTER = {
     WhyNot.MISPLACED: "its best genes are far higher in another cluster.",
     WhyNot.RARE: "its best genes are in under a tenth of its cells.",
     WhyNot.FAINT: "its best genes differ too little to stain for.",
-    WhyNot.NOT_SIGNIFICANT: "no higher gene is significant, with so few cells.",
+    WhyNot.NOT_SIGNIFICANT: "no higher gene is significant.",
     WhyNot.NOT_PREDICTED: "its best genes may only have drawn its border: the other genes do not recognise its cells.",
     WhyNot.NOT_RECURRING: "its best genes are not clearly higher in every donor.",
     WhyNot.NOT_CONSERVED: "its best genes are not higher in every condition.",

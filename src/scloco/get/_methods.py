@@ -144,8 +144,10 @@ def _of_estimator(params: Params) -> str:
         patches, cells, genes = (_span(params[name]) for name in ("n_patches", "patch_cells", "patch_genes"))
         last = "the last round had" if params["algorithm"] == "rampart" else "there were"
         sizes = f"; {last} {patches} patches of {cells} cells and {genes} genes"
+    is_repeated = params.get("conserved_in") is not None or params["reference"] != "rest"
+    sample = f"{_span(params['n_cells'])} cells{' at a time' if is_repeated else ''}"
     return (
-        f"Importances were estimated on {_span(params['n_cells'])} cells from {_ALGORITHMS[params['algorithm']]}, "
+        f"Importances were estimated on {sample} from {_ALGORITHMS[params['algorithm']]}, "
         f"following {recipe}, with {_learner(params['clusterer'])} to cluster, {_learner(params['classifier'])} to "
         f"classify, and the {params['error']} error{sizes}."
     )
@@ -187,7 +189,8 @@ def _of_conditions(stored: _store.Stored) -> list[str]:
     where = "" if is_judged.all() else " that had enough cells of the cluster"
     sentences = [f"Genes were scored in each {column}{named} separately, and a marker had to hold in every one{where}."]
     if in_none.any():
-        sentences.append(f"None had enough of {_some_clusters(list(in_none.index[in_none]))}, so all were pooled.")
+        lacking = _some_clusters(list(in_none.index[in_none]))
+        sentences.append(f"For {lacking}, no {column} had enough cells, so they were pooled.")
     return sentences
 
 
@@ -203,7 +206,8 @@ def _of_test(params: Params, names: Sequence[str | None], tests: Any) -> list[st
     sentences = [f"Each gene was tested{between} by a likelihood ratio, {cells}."]
     unreplicated = [name for name, own in zip(names, tests, strict=False) if own != "donors"]
     if len(unreplicated) < len(tests):
-        but = f", except for {_some_clusters(unreplicated)}, whose cells came from too few" if unreplicated else ""
+        too_few = f"whose cells came from too few values of {params['batch_key']}"
+        but = f", except for {_some_clusters(unreplicated)}, {too_few}" if unreplicated else ""
         sentences.append(
             f"Its difference also had to recur from one {params['batch_key']} to the next, in a test of the weakest "
             f"that had enough cells{but}."
