@@ -58,7 +58,7 @@ def markers_by_type(adata):
     return table.groupby("group", observed=False)["gene"].agg(set).to_dict()
 
 
-def first_page(design, groupby):
+def plain_and_found(design, groupby):
     """Merge noise and twins, unless they have their authors' names, and find their markers."""
     adata = design.adata
     options = {"batch_key": design.batch_key, "covariates": design.condition}
@@ -86,13 +86,13 @@ def losses(plain, markers):
 
 
 def plain_markers(folder):
-    """A plain gene is a marker, under the authors' labels and under those that the first page arrives at."""
+    """A plain gene is a marker, under the authors' labels and under Leiden's merged clusters."""
     rows = []
     for name in some(STUDIES):
         for design in designs(name, study(folder, name)):
-            for labels, groupby in {"authors'": "cell_type", "first page's": "type"}.items():
+            for labels, groupby in {"authors'": "cell_type", "merged": "type"}.items():
                 row = {"study": name, "design": design.name, "labels": labels}
-                rows.append(row | losses(*first_page(design, groupby)))
+                rows.append(row | losses(*plain_and_found(design, groupby)))
     table = pd.DataFrame(rows)
     show(table.query("lost > 0"), index=False)
     print(f"{sum(200 * table['lost'] <= table['plain'])} of {len(table)} runs lose at most 1 in 200", end="\n\n")
