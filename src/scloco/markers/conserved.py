@@ -88,7 +88,7 @@ class Conservation:
         for condition in np.flatnonzero(self.judged.any(axis=1)):
             labels = np.where(self.conditions == condition, survey.labels, -1)
             summary = summarise(survey.source.X, labels, survey.source.features, search.executor, n_clusters=n_clusters)
-            for position in np.flatnonzero(self.judged[condition]):
+            for position in np.flatnonzero(self.judged[condition]).tolist():
                 contrast = self.contrasts[position]
                 shares = np.array([summary.side(side).fraction for side in (contrast.targets, contrast.reference)])
                 is_seen[:, position] |= shares >= ENOUGH_TO_SEE
