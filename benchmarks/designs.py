@@ -1,4 +1,4 @@
-"""Every shared study, clustered as on the manual's first page, in each design that it allows."""
+"""Every shared study, clustered as in the manual's guide, in each design that it allows."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ class Design:
 
 
 def clustered(adata):
-    """Take counts through the first page's steps of scanpy."""
+    """Take counts through the guide's steps of scanpy."""
     sc.pp.normalize_total(adata, target_sum=1e4)
     sc.pp.log1p(adata)
     sc.pp.highly_variable_genes(adata, n_top_genes=2000)

@@ -191,7 +191,7 @@ def lacks_genes(adata, cells, genes):
 
 
 def joins(adata, groupby, key):
-    """Return the lineages of each group that the first page's merge makes of two or more."""
+    """Return the lineages of each group that `merge_explained` makes of two or more."""
     lineages = pd.Series(main_types(adata, groupby), dtype=object).map(lineage)
     merged = scloco.get.merged_labels(adata, key=key, merge_explained=True)
     groups = merged.groupby(adata.obs[groupby].astype(str)).first()[lineages.index]

@@ -102,7 +102,7 @@ def databases(folder):
 
 
 def conditions(folder):
-    """The first page's recipe on kang_8donors, unintegrated. Count each name's cells by condition."""
+    """The guide's recipe on kang_8donors, unintegrated. Count each name's cells by condition."""
     adata = load(folder, "kang_8donors")
     leiden(adata, scale=False, n_components=30)
     scloco.tl.cluster_tree(adata, "leiden", batch_key="donor", covariates="batch")
