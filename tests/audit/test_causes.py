@@ -116,7 +116,7 @@ def test_no_merge_hides_a_flag_unless_asked_to(log):
     assert not table["borderline"].any()
     assert scloco.get.merged_labels(adata).nunique() == 5
     assert scloco.get.merged_labels(adata, keep="distinct").nunique() == 4
-    assert "merged 'doublets a', 'doublets b', flagged as doublets" in log.text
+    assert "merged 'doublets a', 'doublets b', flagged for doublets" in log.text
 
     # A donor may have more doublets than the others.
     stored = adata.uns["cluster_audit"]["audits"]["0"]["clusters"]

@@ -44,7 +44,7 @@ def test_a_type_that_few_donors_have_is_tested_within_them_or_not_at_all(log):
     table = scloco.get.markers(run(adata, batch_key="donor"))
     assert table.groupby("group", observed=True)["test"].first().tolist() == ["donors", "donors", "cluster"]
     assert markers(adata, "type 2") == truth(adata)["type 2"]
-    assert "of 'type 2' and of the reference" in log.text
+    assert "enough cells of 'type 2' to tell" in log.text
 
     with pytest.warns(UserWarning, match="(?s)'type 2' cannot be tested.*No markers for 'type 2': nothing could"):
         run(adata, batch_key="donor", test="donors")
