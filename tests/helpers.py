@@ -51,6 +51,14 @@ def from_counts(counts, **obs):
     return adata
 
 
+def treated_types(kinds, treated, rng, **obs):
+    """Each of four types has 20 genes, two pairs of them share 10 more, and a treatment raises 15 in all."""
+    on = [kinds == kind for kind in range(4) for _ in range(20)] + [kinds < 2, kinds >= 2] * 10 + [treated] * 15
+    means = np.column_stack([*(0.05 + 4 * each for each in on), np.ones((len(kinds), 150))])
+    labels = np.char.add(kinds.astype(str), np.where(treated, "+", ""))
+    return from_counts(rng.poisson(means), cell_type=labels, treated=treated, **obs)
+
+
 def slices(adata, n):
     """Cut cells by k-means, whether or not there is anything to find."""
     return KMeans(n, random_state=0).fit_predict(PCA(5, random_state=0).fit_transform(adata.X.toarray())).astype(str)

@@ -18,9 +18,13 @@ PUBLIC = {
 
 
 @pytest.fixture(scope="module")
-def opening():
+def openings():
+    return [opening("example_result"), opening("example_tree")]
+
+
+def opening(name):
     """The lines that many examples open with. They are run once, and each example gets a copy of their `adata`."""
-    lines = [example.source for example in doctest.DocTestParser().get_examples(_SHARED["example_result"])]
+    lines = [example.source for example in doctest.DocTestParser().get_examples(_SHARED[name])]
     variables = {}
     exec("".join(lines), variables)
     pickled = pickle.dumps(variables["adata"])
@@ -29,11 +33,11 @@ def opening():
 
 @pytest.mark.filterwarnings("ignore:The top 10 did not settle", "ignore:FigureCanvasAgg", "ignore::UserWarning:scanpy")
 @pytest.mark.parametrize("name", PUBLIC)
-def test_example(name, opening):
+def test_example(name, openings):
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
     assert example.examples
-    lines, fresh_variables = opening
-    if [each.source for each in example.examples[: len(lines)]] == lines:
-        example.examples = example.examples[len(lines) :]
-        example.globs = fresh_variables()
+    for lines, fresh_variables in openings:
+        if [each.source for each in example.examples[: len(lines)]] == lines:
+            example.examples = example.examples[len(lines) :]
+            example.globs = fresh_variables()
     assert doctest.DocTestRunner().run(example).failed == 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import audited, from_counts
+from helpers import audited, from_counts, treated_types
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,14 +10,6 @@ import scloco
 from scloco.audit.twins import TwinFinder
 
 pytestmark = pytest.mark.filterwarnings("ignore:Too few cells share")
-
-
-def study(kinds, treated, rng, **obs):
-    """Each of four types has 20 genes, two pairs of them share 10 more, and a treatment raises 15 in all."""
-    on = [kinds == kind for kind in range(4) for _ in range(20)] + [kinds < 2, kinds >= 2] * 10 + [treated] * 15
-    means = np.column_stack([*(0.05 + 4 * each for each in on), np.ones((len(kinds), 150))])
-    labels = np.char.add(kinds.astype(str), np.where(treated, "+", ""))
-    return from_counts(rng.poisson(means), cell_type=labels, treated=treated, **obs)
 
 
 def merged(adata):
@@ -31,14 +23,14 @@ def test_sorted_types_are_never_joined(seed, share_of_strays, is_treated, n_type
     rng = np.random.default_rng(seed)
     kinds = np.repeat(range(n_types), 160)
     samples = np.where(rng.random(len(kinds)) < share_of_strays, rng.permutation(kinds), kinds)
-    adata = study(kinds, is_treated & (np.arange(len(kinds)) % 2 == 0), rng, sample=samples)
+    adata = treated_types(kinds, is_treated & (np.arange(len(kinds)) % 2 == 0), rng, sample=samples)
     assert audited(adata, batch_key="sample")["split_from"].isna().all()
     assert merged(adata) == set(adata.obs["cell_type"])
 
 
 def test_two_clusters_alone_are_no_twins():
     kinds = np.repeat(range(2), 100)
-    table = audited(study(kinds, kinds < 0, np.random.default_rng(0), sample=kinds), covariates="sample")
+    table = audited(treated_types(kinds, kinds < 0, np.random.default_rng(0), sample=kinds), covariates="sample")
     assert table["explained_by"].notna().all()
     assert table["split_from"].isna().all()
 
@@ -58,7 +50,7 @@ def test_strays_do_not_make_twins_of_sorted_relatives(share_of_strays):
 
 def test_a_split_that_cannot_be_told_from_a_covariate_says_so_and_shares_no_name(log):
     kinds = np.repeat(range(4), 100)
-    adata = study(kinds, np.zeros(400, bool), np.random.default_rng(0), sample=kinds)
+    adata = treated_types(kinds, np.zeros(400, bool), np.random.default_rng(0), sample=kinds)
     scloco.tl.cluster_tree(adata, "cell_type", covariates="sample")
     table = scloco.get.overview(adata, known_markers={"first": ["0", "1"]})
     assert set(table["flags"]) == {"confounded with sample"}
@@ -68,7 +60,7 @@ def test_a_split_that_cannot_be_told_from_a_covariate_says_so_and_shares_no_name
 
 def test_donors_that_are_nested_in_a_condition_leave_the_blame_to_it(log):
     donors = np.arange(800) % 4
-    adata = study(np.repeat(range(4), 200), donors < 2, np.random.default_rng(0), donor=donors)
+    adata = treated_types(np.repeat(range(4), 200), donors < 2, np.random.default_rng(0), donor=donors)
     assert set(audited(adata, covariates=["donor", "treated"])["explained_by"]) == {"treated"}
     assert merged(adata) == {f"{kind} {kind}+" for kind in range(4)}
     assert "Twins, of one type that 'treated' split: '0' and '0+';" in log.text

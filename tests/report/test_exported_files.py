@@ -230,7 +230,8 @@ def test_scaled_values_alone_give_no_share_of_cells_and_the_page_says_why(counts
     report = page(counts)
     assert set(np.concatenate(markers(report, "pct_group"))) == {None}
     assert "values were scaled" in report["notices"][0]
-    scloco.tl.select_panel(counts, "cell_type", n_genes=2)
+    with pytest.warns(UserWarning, match="scaled data"):
+        scloco.tl.select_panel(counts, "cell_type", n_genes=2)
     assert np.isnan(counts.uns["panel"]["genes"]["fractions"]).all()
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scanpy as sc
 from browsers import SPY_ON_TEXT, of_row
+from helpers import treated_types
 from page_actions import records
 from PIL import Image
 
@@ -34,6 +35,23 @@ def test_clusters_that_share_no_donor_are_not_said_to_be_tested_within_donors(re
     assert "within each donor" not in reader.text("#evidence")
     reader.click(of_row("=1+1", ".label"))
     assert reader.text("#evidence").count("Tested within each donor") == 2
+
+
+def test_the_details_explain_twins_and_confounding_in_the_words_of_the_flags(reader):
+    kinds = np.repeat(range(4), 160)
+    is_treated = np.arange(len(kinds)) % 2 == 0
+    adata = treated_types(kinds, is_treated, np.random.default_rng(0))
+    scloco.tl.cluster_tree(adata, "cell_type", covariates="treated")
+    reader.read(adata)
+    reader.click(of_row("0", ".label"))
+    assert "treated twin of 0+" in reader.text(of_row("0", ".flags"))
+    assert "It is a twin of 0+" in reader.text("#evidence")
+
+    adata = treated_types(kinds, kinds < 0, np.random.default_rng(0), sample=kinds)
+    scloco.tl.cluster_tree(adata, "cell_type", covariates="sample")
+    reader.read(adata, "sorted.html")
+    assert "confounded with sample" in reader.text(of_row("0", ".flags"))
+    assert "It is confounded with “sample”" in reader.text("#evidence")
 
 
 def test_a_pair_in_which_no_gene_passed_lists_none_and_a_download_says_what_was_tested(reader, odd):

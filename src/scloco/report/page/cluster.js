@@ -81,14 +81,14 @@ function flagsInWords(cluster) {
     merged.length > 0 && notice(`Only noise divides it from ${labelsOf(merged)}. Give them one name.`),
     cluster.split_from &&
       notice(
-        `“${cluster.explained_by}” accounts for its split from `,
+        "It is a twin of ",
         clusterLink(cluster.split_from),
-        ". Give them one name, or counts by name will show a change that is not there.",
+        `: they are one type that “${cluster.explained_by}” has split. Give them one name, or counts by name will show a change that is not there.`,
       ),
     cluster.explained_by &&
       !cluster.split_from &&
       notice(
-        `It differs from a similar cluster in “${cluster.explained_by}” too, so that could be what sets them apart. That is no reason to merge it.`,
+        `It is confounded with “${cluster.explained_by}”: it differs from a similar cluster in that too, which could be what sets them apart. That is no reason to merge it.`,
       ),
     cluster.is_of_one_batch && notice(`Most of its cells come from ${batch}. That alone is no reason to merge it.`),
     cluster.can_split &&
